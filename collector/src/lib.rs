@@ -1,0 +1,1 @@
+//! Drains events and writes reports, traces and statistics.

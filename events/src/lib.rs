@@ -1,0 +1,1 @@
+//! The shared memory through which observations leave a process.

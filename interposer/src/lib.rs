@@ -1,0 +1,1 @@
+//! libsyscomb.so, the preloaded syscall interposer.

@@ -1,0 +1,1 @@
+//! The policy model, its graph algorithms and its compiler.

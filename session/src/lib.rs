@@ -1,0 +1,1 @@
+//! What one run consists of, and how it crosses exec.

@@ -1,0 +1,1 @@
+//! What syscomb needs to know about ELF files.

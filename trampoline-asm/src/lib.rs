@@ -1,0 +1,1 @@
+//! All of syscomb's assembly.
