@@ -1,1 +1,31 @@
-//! End-to-end tests and their harness.
+//! The harness of the end-to-end tests, which drive the release `syscomb` and
+//! `libsyscomb.so` as a user would. `docs/testing.md` lists its variables.
+//!
+//! ```no_run
+//! use syscomb_tests::*;
+//!
+//! let scratch = Scratch::new();
+//! let policy = Policy::everything_but(&["mkdir"]).save(&scratch);
+//! let made = scratch.path("made");
+//! let outcome = enforce(&policy, &[]).arg("mkdir").arg(&made).run();
+//! outcome.assert_code(1).assert_stderr_has("mkdir");
+//! assert!(!made.exists());
+//! ```
+#![forbid(unsafe_code)]
+
+mod compile;
+mod policy;
+mod process;
+mod product;
+mod records;
+mod scratch;
+mod setting;
+
+pub use compile::{Source, compile, source_path};
+pub use policy::{Policy, State, every_syscall};
+pub use process::{Outcome, Run, Running, eventually};
+pub use product::{enforce, library, native, preloaded, syscomb, syscomb_path};
+pub use records::{Stats, json_lines, read_json, read_stats, state_syscalls};
+pub use scratch::Scratch;
+pub use serde_json::{Value, json};
+pub use setting::{full_length, in_guest, is_root, runs_elsewhere, skip, tool};

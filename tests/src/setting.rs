@@ -1,0 +1,61 @@
+//! Where the tests are running, and what to say when one can't.
+
+use std::env;
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+fn is_set(variable: &str) -> bool {
+    env::var_os(variable).is_some_and(|value| value == "1")
+}
+
+/// Whether this is root in the QEMU guest, where page zero can be mapped.
+pub fn in_guest() -> bool {
+    is_set("SYSCOMB_TEST_GUEST")
+}
+
+/// Whether the long form of a test is wanted, as under `cargo xtask suites`.
+pub fn full_length() -> bool {
+    is_set("SYSCOMB_TEST_FULL")
+}
+
+pub fn is_root() -> bool {
+    nix::unistd::geteuid().is_root()
+}
+
+/// Says that the test lacks something installable; the caller then returns.
+/// Under `cargo xtask`, which installs everything, this is a failure.
+#[track_caller]
+pub fn skip(reason: &str) {
+    assert!(!is_set("SYSCOMB_TEST_STRICT"), "cannot run: {reason}");
+    announce("SKIPPED", reason);
+}
+
+/// Says that the test belongs to another pass of `cargo xtask test` (root, an
+/// ordinary user or the guest); the caller then returns.
+pub fn runs_elsewhere(reason: &str) {
+    announce("NOT RUN HERE", reason);
+}
+
+fn announce(label: &str, reason: &str) {
+    let thread = std::thread::current();
+    let line = format!("{label} {}: {reason}\n", thread.name().unwrap_or("test"));
+    // libtest captures `eprintln!`, but not the stream itself.
+    io::stderr().write_all(line.as_bytes()).unwrap();
+}
+
+/// Finds a program, or calls [`skip`]. The distribution's copy comes before
+/// `PATH`, which may lead to a version manager's shim.
+#[track_caller]
+pub fn tool(name: &str) -> Option<PathBuf> {
+    let path = env::var_os("PATH").unwrap_or_default();
+    let found = ["/usr/bin", "/usr/sbin"]
+        .into_iter()
+        .map(PathBuf::from)
+        .chain(env::split_paths(&path))
+        .map(|directory| directory.join(name))
+        .find(|candidate| candidate.is_file());
+    if found.is_none() {
+        skip(&format!("{name} is not installed"));
+    }
+    found
+}
