@@ -1,1 +1,27 @@
 //! The shared memory through which observations leave a process.
+//!
+//! Every interposed process maps one [`Region`] and posts [`Event`]s to it; one
+//! collector takes them out with a [`Reader`].
+//!
+//! The posting side runs between a syscall site and the kernel, so it uses no
+//! libc, syscalls, locks or allocation, and cannot panic. Any process that maps
+//! the region can write any byte of it, so neither side trusts what it reads
+//! there: indices are masked, loops are bounded and waits time out.
+
+mod capture;
+mod encoding;
+mod event;
+mod execs;
+mod learned;
+mod reader;
+mod region;
+mod ring;
+pub mod signatures;
+mod tallies;
+
+pub use capture::{CAPTURE_LIMIT, Piece, capture, pieces};
+pub use event::{Abi, Answer, Event, Frame, Offence, Outcome, Stats, Task};
+pub use learned::Learned;
+pub use reader::{Next, Reader};
+pub use region::{Region, Ticket};
+pub use tallies::{THREADS_PER_KEY, Tally};

@@ -1,0 +1,357 @@
+//! Events as 64-bit words, the unit in which the ring is written.
+//!
+//! The first word holds the kind, and a byte string is its length followed by
+//! its bytes, padded to a whole word.
+
+use crate::CAPTURE_LIMIT;
+use crate::event::{Abi, Answer, Event, Frame, Offence, Outcome, Stats, Task};
+
+const PATH_LIMIT: usize = 4096;
+const TEXT_LIMIT: usize = 8192;
+
+/// No event is longer. The longest is a violation with four paths.
+pub(crate) const MAX_WORDS: usize = 4 * PATH_LIMIT / 8 + 32;
+const _: () = assert!(CAPTURE_LIMIT <= 4 * PATH_LIMIT);
+
+const VIOLATION: u32 = 1;
+const CALL: u32 = 2;
+const EXEC_ENDED: u32 = 3;
+const FORKED: u32 = 4;
+const STATS: u32 = 5;
+const NOTICE: u32 = 6;
+const POINT_RESOLVED: u32 = 7;
+const POINT_FIRED: u32 = 8;
+const SETTLE: u32 = 9;
+
+const NO_TALLY: u32 = u32::MAX;
+
+pub(crate) trait Encoder {
+    fn word(&mut self, word: u64);
+
+    fn pair(&mut self, low: u32, high: u32) {
+        self.word(u64::from(low) | u64::from(high) << 32);
+    }
+
+    fn words(&mut self, words: &[u64]) {
+        words.iter().for_each(|&word| self.word(word));
+    }
+
+    fn bytes(&mut self, bytes: &[u8], limit: usize) {
+        let bytes = bytes.get(..limit).unwrap_or(bytes);
+        self.word(bytes.len() as u64);
+        let (whole, rest) = bytes.as_chunks();
+        for chunk in whole {
+            self.word(u64::from_le_bytes(*chunk));
+        }
+        if !rest.is_empty() {
+            self.word((rest.iter().rev()).fold(0, |word, &byte| word << 8 | u64::from(byte)));
+        }
+    }
+}
+
+struct Counter(usize);
+
+impl Encoder for Counter {
+    fn word(&mut self, _: u64) {
+        self.0 += 1;
+    }
+}
+
+pub(crate) fn length_in_words(event: &Event<'_>) -> usize {
+    let mut counter = Counter(0);
+    encode(event, &mut counter);
+    counter.0
+}
+
+pub(crate) fn encode(event: &Event<'_>, out: &mut impl Encoder) {
+    match event {
+        Event::Violation {
+            task,
+            state,
+            offence,
+            answer,
+            frames,
+            tally,
+        } => {
+            out.pair(VIOLATION, *state);
+            out.pair(task.pid, task.tid);
+            match offence {
+                Offence::Syscall { number, args } => {
+                    out.pair(0, *number);
+                    out.words(args);
+                }
+                Offence::Foreign {
+                    number,
+                    abi: Abi::I386,
+                } => out.pair(1, *number),
+                Offence::Foreign {
+                    number,
+                    abi: Abi::X32,
+                } => out.pair(2, *number),
+                Offence::Transition { to } => out.pair(3, *to),
+            }
+            match *answer {
+                Answer::Errno(errno) => out.pair(0, errno.into()),
+                Answer::Killed => out.pair(1, 0),
+                Answer::Allowed => out.pair(2, 0),
+            }
+            let present =
+                (frames.iter().rev()).fold(0, |bits, frame| bits << 1 | u32::from(frame.is_some()));
+            out.pair(present, tally.unwrap_or(NO_TALLY));
+            for frame in frames.iter().flatten() {
+                out.word(frame.address);
+                out.bytes(frame.object, PATH_LIMIT);
+            }
+        }
+        Event::Call {
+            task,
+            state,
+            number,
+            args,
+            outcome,
+            captured,
+        } => {
+            out.pair(CALL, *state);
+            out.pair(task.pid, task.tid);
+            let (ending, result) = match *outcome {
+                Outcome::Returned(result) => (0, result),
+                Outcome::Denied(result) => (1, result),
+                Outcome::Killed => (2, 0),
+                Outcome::NoReturn => (3, 0),
+                Outcome::Pending => (4, 0),
+            };
+            out.pair(ending, *number);
+            out.word(result as u64);
+            out.words(args);
+            out.bytes(captured, CAPTURE_LIMIT);
+        }
+        Event::ExecEnded { task, result } => {
+            out.pair(EXEC_ENDED, 0);
+            out.pair(task.pid, task.tid);
+            out.word(*result as u64);
+        }
+        Event::Forked { parent, child } => {
+            out.pair(FORKED, 0);
+            out.pair(*parent, *child);
+        }
+        Event::Stats { pid, stats, last } => {
+            out.pair(STATS, *pid);
+            out.word(u64::from(*last));
+            out.word(stats.slow_path_calls);
+            out.word(stats.sites_call_rax);
+            out.word(stats.sites_detoured);
+            out.word(stats.sites_left);
+        }
+        Event::Notice { task, text } => {
+            out.pair(NOTICE, 0);
+            out.pair(task.pid, task.tid);
+            out.bytes(text, TEXT_LIMIT);
+        }
+        Event::PointResolved { state, object } => {
+            out.pair(POINT_RESOLVED, *state);
+            out.bytes(object, PATH_LIMIT);
+        }
+        Event::PointFired { state, object } => {
+            out.pair(POINT_FIRED, *state);
+            out.bytes(object, PATH_LIMIT);
+        }
+        Event::Settle => out.pair(SETTLE, 0),
+    }
+}
+
+pub(crate) fn decode(record: &[u8]) -> Option<Event<'_>> {
+    let mut input = Decoder(record);
+    let (kind, subject) = input.pair()?;
+    let event = match kind {
+        VIOLATION => input.violation(subject)?,
+        CALL => input.call(subject)?,
+        EXEC_ENDED => Event::ExecEnded {
+            task: input.task()?,
+            result: input.word()? as i64,
+        },
+        FORKED => {
+            let (parent, child) = input.pair()?;
+            Event::Forked { parent, child }
+        }
+        STATS => Event::Stats {
+            pid: subject,
+            last: input.word()? != 0,
+            stats: Stats {
+                slow_path_calls: input.word()?,
+                sites_call_rax: input.word()?,
+                sites_detoured: input.word()?,
+                sites_left: input.word()?,
+            },
+        },
+        NOTICE => Event::Notice {
+            task: input.task()?,
+            text: input.bytes(TEXT_LIMIT)?,
+        },
+        POINT_RESOLVED => Event::PointResolved {
+            state: subject,
+            object: input.bytes(PATH_LIMIT)?,
+        },
+        POINT_FIRED => Event::PointFired {
+            state: subject,
+            object: input.bytes(PATH_LIMIT)?,
+        },
+        SETTLE => Event::Settle,
+        _ => return None,
+    };
+    input.0.is_empty().then_some(event)
+}
+
+struct Decoder<'a>(&'a [u8]);
+
+impl<'a> Decoder<'a> {
+    fn word(&mut self) -> Option<u64> {
+        let (word, rest) = self.0.split_first_chunk()?;
+        self.0 = rest;
+        Some(u64::from_le_bytes(*word))
+    }
+
+    fn pair(&mut self) -> Option<(u32, u32)> {
+        self.word().map(|word| (word as u32, (word >> 32) as u32))
+    }
+
+    fn task(&mut self) -> Option<Task> {
+        self.pair().map(|(pid, tid)| Task { pid, tid })
+    }
+
+    fn args(&mut self) -> Option<[u64; 6]> {
+        let mut args = [0; 6];
+        for arg in &mut args {
+            *arg = self.word()?;
+        }
+        Some(args)
+    }
+
+    fn bytes(&mut self, limit: usize) -> Option<&'a [u8]> {
+        let length = Some(self.word()? as usize).filter(|&length| length <= limit)?;
+        let (padded, rest) = self.0.split_at_checked(length.next_multiple_of(8))?;
+        self.0 = rest;
+        padded.get(..length)
+    }
+
+    fn violation(&mut self, state: u32) -> Option<Event<'a>> {
+        let task = self.task()?;
+        let offence = match self.pair()? {
+            (0, number) => Offence::Syscall {
+                number,
+                args: self.args()?,
+            },
+            (1, number) => Offence::Foreign {
+                number,
+                abi: Abi::I386,
+            },
+            (2, number) => Offence::Foreign {
+                number,
+                abi: Abi::X32,
+            },
+            (3, to) => Offence::Transition { to },
+            _ => return None,
+        };
+        let answer = match self.pair()? {
+            (0, errno) => Answer::Errno(errno.try_into().ok()?),
+            (1, _) => Answer::Killed,
+            (2, _) => Answer::Allowed,
+            _ => return None,
+        };
+        let (present, tally) = self.pair()?;
+        let mut frames = [None; 4];
+        for (index, frame) in frames.iter_mut().enumerate() {
+            if present >> index & 1 == 1 {
+                *frame = Some(Frame {
+                    address: self.word()?,
+                    object: self.bytes(PATH_LIMIT)?,
+                });
+            }
+        }
+        let tally = (tally != NO_TALLY).then_some(tally);
+        Some(Event::Violation {
+            task,
+            state,
+            offence,
+            answer,
+            frames,
+            tally,
+        })
+    }
+
+    fn call(&mut self, state: u32) -> Option<Event<'a>> {
+        let task = self.task()?;
+        let (ending, number) = self.pair()?;
+        let result = self.word()? as i64;
+        let outcome = match ending {
+            0 => Outcome::Returned(result),
+            1 => Outcome::Denied(result),
+            2 => Outcome::Killed,
+            3 => Outcome::NoReturn,
+            4 => Outcome::Pending,
+            _ => return None,
+        };
+        let args = self.args()?;
+        let captured = self.bytes(CAPTURE_LIMIT)?;
+        Some(Event::Call {
+            task,
+            state,
+            number,
+            args,
+            outcome,
+            captured,
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    impl Encoder for Vec<u8> {
+        fn word(&mut self, word: u64) {
+            self.extend(word.to_le_bytes());
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 2000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        /// Small words make most kinds, tags and lengths plausible.
+        #[test]
+        fn whatever_decodes_survives_another_round(
+            words in prop::collection::vec(prop_oneof![9 => 0..10u64, 1 => any::<u64>()], 0..14),
+        ) {
+            let mut record = Vec::new();
+            record.words(&words);
+            for length in 0..=record.len() {
+                if let Some(event) = decode(&record[..length]) {
+                    let mut again = Vec::new();
+                    encode(&event, &mut again);
+                    prop_assert_eq!(decode(&again), Some(event));
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn the_longest_event_fits_a_record() {
+        let event = Event::Violation {
+            task: Task::default(),
+            state: 0,
+            offence: Offence::Syscall {
+                number: 0,
+                args: [0; 6],
+            },
+            answer: Answer::Killed,
+            frames: [Some(Frame {
+                object: &[b'a'; 3 * PATH_LIMIT],
+                address: 0,
+            }); 4],
+            tally: None,
+        };
+        assert!(length_in_words(&event) <= MAX_WORDS);
+    }
+}

@@ -1,0 +1,115 @@
+//! What a process can tell the collector.
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Task {
+    pub pid: u32,
+    pub tid: u32,
+}
+
+/// A place in the program's code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Frame<'a> {
+    /// The path of the object; empty outside any file.
+    pub object: &'a [u8],
+    /// An ELF virtual address in `object`, or absolute if there is none.
+    pub address: u64,
+}
+
+/// A way into the kernel other than the x86-64 syscall table.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Abi {
+    I386,
+    X32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Offence {
+    Syscall { number: u32, args: [u64; 6] },
+    Foreign { number: u32, abi: Abi },
+    Transition { to: u32 },
+}
+
+/// What was done about an offence.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Answer {
+    /// For a transition: the state stayed as it was.
+    Errno(u16),
+    Killed,
+    Allowed,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Stats {
+    pub slow_path_calls: u64,
+    pub sites_call_rax: u64,
+    pub sites_detoured: u64,
+    pub sites_left: u64,
+}
+
+/// How a traced call ended. Results are the kernel's: an error is `-errno`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    Returned(i64),
+    Denied(i64),
+    Killed,
+    /// An exit, a return from a signal handler, or an exec that is not followed.
+    NoReturn,
+    /// An exec, whose result comes in [`Event::ExecEnded`].
+    Pending,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Event<'a> {
+    Violation {
+        task: Task,
+        state: u32,
+        offence: Offence,
+        answer: Answer,
+        /// The site, then the return addresses of its callers.
+        frames: [Option<Frame<'a>>; 4],
+        /// From [`crate::Tally::Report`].
+        tally: Option<u32>,
+    },
+    Call {
+        task: Task,
+        state: u32,
+        number: u32,
+        args: [u64; 6],
+        outcome: Outcome,
+        /// From [`crate::capture`].
+        captured: &'a [u8],
+    },
+    /// `task` is as in the pending call.
+    ExecEnded {
+        task: Task,
+        result: i64,
+    },
+    /// A traced child's first word. Its calls can overtake the parent's `fork`,
+    /// and always overtake a `vfork`, so this says whose descriptors it has.
+    Forked {
+        parent: u32,
+        child: u32,
+    },
+    /// Cumulative counters, sent at the start and on each change.
+    Stats {
+        pid: u32,
+        stats: Stats,
+        last: bool,
+    },
+    /// Words for the user.
+    Notice {
+        task: Task,
+        text: &'a [u8],
+    },
+    PointResolved {
+        state: u32,
+        object: &'a [u8],
+    },
+    PointFired {
+        state: u32,
+        object: &'a [u8],
+    },
+    /// Asks for the counts of repeated violations to be written now.
+    /// [`crate::Region::await_written`] posts it.
+    Settle,
+}

@@ -1,0 +1,193 @@
+//! The layout of the shared memory, and the producers' side of it.
+
+use std::num::NonZeroU64;
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
+use std::sync::atomic::{AtomicU32, AtomicU64};
+
+use crate::event::Event;
+use crate::execs::Execs;
+use crate::learned::Learned;
+use crate::ring::{Position, Ring};
+use crate::tallies::{Tallies, Tally};
+
+/// About a second. The time-stamp counter is the only clock that needs no syscall.
+const PATIENCE_CYCLES: u64 = 3_000_000_000;
+
+/// Atomics only, so any contents are valid, and all zeroes is an empty region.
+#[repr(C)]
+pub struct Region {
+    collector: AtomicU32,
+    /// One more than the collector's progress when a producer last gave up on it.
+    stalled_at: AtomicU64,
+    pub(crate) lost: AtomicU64,
+    /// Every event before this position has reached its file.
+    pub(crate) written: Position,
+    execs: Execs,
+    learned: Learned,
+    tallies: Tallies,
+    pub(crate) ring: Ring,
+}
+
+/// Stands for a posted event. A later event has a greater ticket.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Ticket(NonZeroU64);
+
+impl Ticket {
+    pub fn new(raw: u64) -> Option<Ticket> {
+        NonZeroU64::new(raw).map(Ticket)
+    }
+
+    /// Never zero.
+    pub fn get(self) -> u64 {
+        self.0.get()
+    }
+}
+
+impl From<Ticket> for u64 {
+    fn from(ticket: Ticket) -> u64 {
+        ticket.get()
+    }
+}
+
+impl Region {
+    /// Set in [`Region::collector_word`] once nobody will read the ring again.
+    /// It is the bit that the kernel sets in a robust futex whose owner died.
+    pub const COLLECTOR_GONE: u32 = 1 << 30;
+
+    /// An empty region in private memory.
+    pub fn boxed() -> Box<Region> {
+        // SAFETY: a region holds only atomic integers, for which zero is valid.
+        unsafe { Box::new_zeroed().assume_init() }
+    }
+
+    /// Never waits: if the ring is full, the event is counted as lost.
+    pub fn post(&self, event: &Event<'_>) -> Option<Ticket> {
+        self.ring
+            .push(event)
+            .map_or_else(|| self.lose(event), Ticket::new)
+    }
+
+    /// Waits for room while the collector makes progress. After about a second
+    /// without any, no producer waits again until the collector has moved.
+    pub fn post_patiently(&self, event: &Event<'_>, mut pause: impl FnMut()) -> Option<Ticket> {
+        let mut watch = None;
+        loop {
+            if let Some(end) = self.ring.push(event) {
+                return Ticket::new(end);
+            }
+            let progress = self.progress();
+            if !self.worth_waiting(progress) {
+                return self.lose(event);
+            }
+            match watch {
+                Some((seen, since)) if seen == progress => {
+                    if out_of_patience(since) {
+                        self.give_up(progress);
+                        return self.lose(event);
+                    }
+                }
+                _ => watch = Some((progress, cycles())),
+            }
+            pause();
+        }
+    }
+
+    /// Waits about a second at most for the collector to write that event, and
+    /// the counts of repeated violations, so that whoever sees this process end
+    /// finds its reports complete.
+    pub fn await_written(&self, ticket: Ticket, mut pause: impl FnMut()) {
+        let settled = self
+            .tallies
+            .take_unsettled()
+            .then(|| self.ring.push(&Event::Settle));
+        let end = settled.flatten().unwrap_or(ticket.get());
+        let (seen, since) = (self.progress(), cycles());
+        while self.written.0.load(Acquire) < end && self.worth_waiting(self.progress()) {
+            if out_of_patience(since) {
+                return self.give_up(seen);
+            }
+            pause();
+        }
+    }
+
+    /// Counts a violation. Those with the same `key` are repeats of each other.
+    pub fn tally(&self, key: u64, tid: u32) -> Tally {
+        self.tallies.count(key, tid)
+    }
+
+    /// How often [`Region::tally`] answered `Counted` for the key with this index.
+    pub fn repeats(&self, tally: u32) -> u64 {
+        self.tallies.repeats(tally)
+    }
+
+    /// Keeps the collector alive while `pid` maps no region. Only for an exec
+    /// that the library expects to follow: one that never ends is reported.
+    pub fn begin_exec(&self, pid: u32) {
+        self.execs.begin(pid);
+    }
+
+    /// The library runs in `pid` again: in the new program, or after a failed exec.
+    pub fn end_exec(&self, pid: u32) {
+        self.execs.end(pid);
+    }
+
+    /// Forgets a begun exec after which the library will not run.
+    pub fn cancel_exec(&self, pid: u32) {
+        self.execs.cancel(pid);
+    }
+
+    pub fn begun_execs(&self) -> impl Iterator<Item = u32> {
+        self.execs.pids()
+    }
+
+    /// Whether [`Region::end_exec`] was ever called, so that some program ran with the library.
+    pub fn was_entered(&self) -> bool {
+        self.execs.any_ended()
+    }
+
+    pub fn learned(&self) -> &Learned {
+        &self.learned
+    }
+
+    /// A robust futex: zero until the collector starts, then its thread id.
+    /// Producers only read it.
+    pub fn collector_word(&self) -> &AtomicU32 {
+        &self.collector
+    }
+
+    fn lose(&self, event: &Event<'_>) -> Option<Ticket> {
+        self.lost.fetch_add(1, Relaxed);
+        if let Event::Violation {
+            task,
+            tally: Some(tally),
+            ..
+        } = event
+        {
+            self.tallies.forget_thread(*tally, task.tid);
+        }
+        None
+    }
+
+    fn progress(&self) -> u64 {
+        (self.ring.tail.0.load(Relaxed)).wrapping_add(self.written.0.load(Relaxed))
+    }
+
+    fn worth_waiting(&self, progress: u64) -> bool {
+        self.collector.load(Relaxed) & Self::COLLECTOR_GONE == 0
+            && self.stalled_at.load(Relaxed) != progress.wrapping_add(1)
+    }
+
+    fn give_up(&self, progress: u64) {
+        self.stalled_at.store(progress.wrapping_add(1), Relaxed);
+    }
+}
+
+fn cycles() -> u64 {
+    // SAFETY: every x86-64 processor has the instruction, and it touches no memory.
+    unsafe { std::arch::x86_64::_rdtsc() }
+}
+
+/// A move to another processor can step the counter back a little.
+fn out_of_patience(since: u64) -> bool {
+    cycles().abs_diff(since) > PATIENCE_CYCLES
+}

@@ -1,0 +1,145 @@
+//! A ring with many writers and one reader, in which no writer waits for another.
+//!
+//! A writer reserves cells by advancing `head`, fills them, and last of all
+//! stamps the first one. Positions count cells and never wrap; the stamp names
+//! the lap, so the reader can tell a finished record from what was there before.
+//! A writer that dies leaves cells without a stamp, which the reader skips after
+//! a while. One that was merely stopped may wake and write over a newer record,
+//! so the stamp holds a checksum too.
+
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+
+use crate::encoding::{self, Encoder, MAX_WORDS};
+use crate::event::Event;
+
+pub(crate) const CELLS: u64 = 1 << 16;
+const WORDS_PER_CELL: usize = 7;
+
+#[repr(C, align(64))]
+struct Cell {
+    /// Bits 0-15: the length in words. 16-31: the lap. 32-63: the checksum.
+    /// Zero in all but a record's first cell, so that data never passes for a stamp.
+    stamp: AtomicU64,
+    words: [AtomicU64; WORDS_PER_CELL],
+}
+
+/// A position with a cache line to itself.
+#[repr(C, align(64))]
+pub(crate) struct Position(pub(crate) AtomicU64);
+
+#[repr(C)]
+pub(crate) struct Ring {
+    /// The first cell that no writer has reserved.
+    pub(crate) head: Position,
+    /// The first cell that the reader still needs.
+    pub(crate) tail: Position,
+    cells: [Cell; CELLS as usize],
+}
+
+const _: () = assert!(size_of::<Cell>() == 64 && MAX_WORDS <= u16::MAX as usize);
+
+pub(crate) fn cells_for(words: usize) -> u64 {
+    words.div_ceil(WORDS_PER_CELL) as u64
+}
+
+fn lap(position: u64) -> u16 {
+    (position / CELLS) as u16
+}
+
+fn mix(checksum: u64, word: u64) -> u64 {
+    (checksum.rotate_left(23) ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+}
+
+impl Ring {
+    fn cell(&self, position: u64) -> &Cell {
+        &self.cells[(position % CELLS) as usize]
+    }
+
+    /// Returns the position just after the record, or `None` if there is no room.
+    pub(crate) fn push(&self, event: &Event<'_>) -> Option<u64> {
+        let words = encoding::length_in_words(event);
+        let start = self.reserve(cells_for(words))?;
+        self.fill(start, words, event);
+        Some(start.wrapping_add(cells_for(words)))
+    }
+
+    pub(crate) fn reserve(&self, cells: u64) -> Option<u64> {
+        let mut head = self.head.0.load(Acquire);
+        loop {
+            let used = head.wrapping_sub(self.tail.0.load(Acquire));
+            // A stale `head` can lie behind the tail, so "full" needs confirming too.
+            let full = used > CELLS - cells;
+            let end = if full { head } else { head.wrapping_add(cells) };
+            match self.head.0.compare_exchange(head, end, AcqRel, Acquire) {
+                Ok(_) => return (!full).then_some(head),
+                Err(newer) => head = newer,
+            }
+        }
+    }
+
+    pub(crate) fn fill(&self, start: u64, words: usize, event: &Event<'_>) {
+        let mut writer = Writer {
+            ring: self,
+            position: start,
+            index: 0,
+            checksum: start,
+        };
+        encoding::encode(event, &mut writer);
+        let stamp = writer.checksum >> 32 << 32 | u64::from(lap(start)) << 16 | words as u64;
+        self.cell(start).stamp.store(stamp, Release);
+    }
+
+    /// The stamp of the finished record that starts at `position`, if there is one.
+    pub(crate) fn stamp_at(&self, position: u64) -> Option<Stamp> {
+        let stamp = self.cell(position).stamp.load(Acquire);
+        let words = usize::from(stamp as u16);
+        ((stamp >> 16) as u16 == lap(position) && (1..=MAX_WORDS).contains(&words)).then_some(
+            Stamp {
+                words,
+                checksum: (stamp >> 32) as u32,
+            },
+        )
+    }
+
+    /// Copies a record out, and says whether it is the one that was stamped.
+    pub(crate) fn copy(&self, start: u64, stamp: Stamp, out: &mut Vec<u8>) -> bool {
+        out.clear();
+        let cells = (0..).map(|index| self.cell(start.wrapping_add(index)));
+        let mut checksum = start;
+        for word in cells.flat_map(|cell| &cell.words).take(stamp.words) {
+            let word = word.load(Relaxed);
+            checksum = mix(checksum, word);
+            out.extend_from_slice(&word.to_le_bytes());
+        }
+        (checksum >> 32) as u32 == stamp.checksum
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Stamp {
+    pub(crate) words: usize,
+    checksum: u32,
+}
+
+struct Writer<'a> {
+    ring: &'a Ring,
+    position: u64,
+    index: usize,
+    checksum: u64,
+}
+
+impl Encoder for Writer<'_> {
+    fn word(&mut self, word: u64) {
+        if self.index >= WORDS_PER_CELL {
+            self.position = self.position.wrapping_add(1);
+            self.index = 0;
+            self.ring.cell(self.position).stamp.store(0, Relaxed);
+        }
+        if let Some(slot) = self.ring.cell(self.position).words.get(self.index) {
+            slot.store(word, Relaxed);
+        }
+        self.index += 1;
+        self.checksum = mix(self.checksum, word);
+    }
+}
