@@ -1,1 +1,20 @@
-//! What syscomb needs to know about ELF files.
+//! What syscomb needs to know about ELF files: where a function is, which
+//! function holds an address, and whether a program would load the library.
+//!
+//! The library calls this from inside the host program, so nothing here makes a
+//! syscall except through [`Files`].
+
+#![deny(unsafe_code)]
+
+mod debug_file;
+mod demangle;
+mod elf;
+mod files;
+mod image;
+mod lookup;
+mod query;
+
+pub use elf::{is_code, is_shared_library};
+pub use files::{Files, HostFiles};
+pub use image::{GLIBC_LOADER, HEAD_SIZE, Image, classify};
+pub use lookup::{Definition, SymbolError, find_symbol, function_at};

@@ -1,0 +1,68 @@
+use std::fs;
+
+use syscomb_symbols::{HEAD_SIZE, Image, classify, is_shared_library};
+
+use crate::Built;
+
+fn image_of(bytes: &[u8]) -> Image {
+    classify(&bytes[..bytes.len().min(HEAD_SIZE)], |offset, buffer| {
+        let rest = bytes.get(offset as usize..).unwrap_or_default();
+        let length = rest.len().min(buffer.len());
+        buffer[..length].copy_from_slice(&rest[..length]);
+        length
+    })
+}
+
+fn linked(flags: &str) -> Vec<u8> {
+    let script = format!("cc -Wall -Werror -nostdlib {flags} a.c -o out");
+    Built::new("a.c", "void _start(void) {}", &script).bytes()
+}
+
+#[test]
+fn programs_are_told_apart_by_their_loader() {
+    for (flags, image) in [
+        ("-pie", Image::Glibc),
+        ("-static", Image::Static),
+        ("-static-pie", Image::Static),
+        ("-pie -Wl,-I/lib/ld-musl-x86_64.so.1", Image::OtherLoader),
+        ("-static -m32", Image::Foreign),
+        ("-c", Image::Unknown),
+    ] {
+        assert_eq!(image_of(&linked(flags)), image, "{flags}");
+    }
+    let loader = fs::read("/lib64/ld-linux-x86-64.so.2").unwrap();
+    assert_eq!(image_of(&loader), Image::Glibc);
+    assert_eq!(image_of(&linked("-pie")[..100]), Image::Unknown);
+}
+
+#[test]
+fn scripts_are_read_as_the_kernel_reads_them() {
+    let too_long = format!("#!/{}", "a".repeat(300));
+    for (script, expected) in [
+        ("#!/bin/sh\n", Some("/bin/sh")),
+        ("#! \t/usr/bin/env python3\n", Some("/usr/bin/env")),
+        ("#!/bin/sh", Some("/bin/sh")),
+        ("#!/bin/sh\r\n", Some("/bin/sh\r")),
+        ("#! \n/bin/sh", None),
+        ("#!", None),
+        ("echo\n", None),
+        ("", None),
+        (&too_long, None),
+    ] {
+        let interpreter = match image_of(script.as_bytes()) {
+            Image::Script { interpreter } => Some(&script[interpreter]),
+            _ => None,
+        };
+        assert_eq!(interpreter, expected, "{script:?}");
+    }
+}
+
+#[test]
+fn only_a_whole_library_can_be_preloaded() {
+    let library = linked("-shared");
+    assert!(is_shared_library(&library));
+    assert!(!is_shared_library(&library[..library.len() / 2]));
+    for flags in ["-pie", "-static", "-shared -m32"] {
+        assert!(!is_shared_library(&linked(flags)), "{flags}");
+    }
+}
