@@ -1,1 +1,107 @@
-fn main() {}
+//! `cargo xtask`: everything that needs more than cargo. See `docs/testing.md`.
+#![forbid(unsafe_code)]
+
+mod cargo;
+mod command;
+mod demo;
+mod guest;
+mod install;
+mod stage;
+mod test;
+mod unpack;
+mod user;
+
+use std::ffi::OsString;
+use std::process::{Command, ExitCode};
+use std::time::Duration;
+
+use anyhow::Result;
+use clap::Parser;
+
+use crate::command::Checked;
+
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Learn nginx's phases on loopback, enforce them and show a denial
+    Demo,
+    /// Install what is missing, then run the tests here and in the guest
+    Test(test::Selection),
+    /// Run the long form of the outside suites, the runtimes and the soak
+    Suites {
+        /// Files of tests/tests, without `.rs`
+        #[arg(default_values = ["suites", "runtimes", "soak"])]
+        files: Vec<String>,
+    },
+    /// Run a command under QEMU, on a stock kernel that grants root page zero
+    Guest {
+        /// Run it as an ordinary user instead of root
+        #[arg(long)]
+        user: bool,
+        /// Give up, with status 124, after this long
+        #[arg(long, value_name = "SECONDS", default_value_t = 900)]
+        timeout: u64,
+        #[arg(required = true, last = true)]
+        command: Vec<OsString>,
+    },
+    /// Compare the cost of each choice of layers with native and plain seccomp
+    #[command(disable_help_flag = true)]
+    Bench {
+        #[arg(allow_hyphen_values = true)]
+        arguments: Vec<OsString>,
+    },
+    /// Lint the shell scripts
+    Shellcheck,
+}
+
+fn main() -> ExitCode {
+    run(Task::parse()).unwrap_or_else(|error| {
+        eprintln!("xtask: {error:#}");
+        ExitCode::from(125)
+    })
+}
+
+fn run(task: Task) -> Result<ExitCode> {
+    match task {
+        Task::Demo => demo::run().map(|()| ExitCode::SUCCESS),
+        Task::Test(selection) => test::run(&selection),
+        Task::Suites { files } => test::run_long_form(&files),
+        Task::Guest {
+            user,
+            timeout,
+            command,
+        } => {
+            let job = guest::Job {
+                command,
+                directory: std::env::current_dir()?,
+                environment: user::passed_on_variables(),
+                as_root: !user,
+                time_limit: Duration::from_secs(timeout),
+            };
+            guest::run(&job).map(ExitCode::from)
+        }
+        Task::Bench { arguments } => bench(&arguments).map(|()| ExitCode::SUCCESS),
+        Task::Shellcheck => shellcheck().map(|()| ExitCode::SUCCESS),
+    }
+}
+
+fn bench(arguments: &[OsString]) -> Result<()> {
+    install::missing(&[install::PYTHON])?;
+    let release = cargo::build_release()?;
+    // A build of its own, so that its dependencies' features don't reach the product.
+    cargo::command()
+        .args(["build", "--release", "--package", "syscomb-bench"])
+        .succeed()?;
+    Command::new(release.join("syscomb-bench"))
+        .env_remove("LD_LIBRARY_PATH")
+        .args(arguments)
+        .succeed()
+}
+
+fn shellcheck() -> Result<()> {
+    install::missing(&[install::SHELLCHECK])?;
+    Command::new("shellcheck")
+        .current_dir(cargo::workspace())
+        .args([".ci/run", "xtask/src/guest/init.sh"])
+        .succeed()
+}

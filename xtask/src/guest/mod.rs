@@ -1,0 +1,82 @@
+//! Runs one command in an emulated machine that sees this one's files, read-only.
+
+mod image;
+mod job;
+
+use std::fs::{self, File};
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+use std::{io, thread};
+
+use anyhow::{Context, Result, bail};
+use tempfile::TempDir;
+
+use self::image::Image;
+pub use self::job::Job;
+
+/// As from `timeout`.
+const TIMED_OUT: u8 = 124;
+
+/// Returns the command's exit status, as a shell reports it.
+pub fn run(job: &Job) -> Result<u8> {
+    let image = Image::get()?;
+    let exchange = TempDir::with_prefix("syscomb-guest-")?;
+    let file = |name: &str| exchange.path().join(name);
+    fs::write(file("job"), job.script())?;
+    fs::write(file("kept-in-tmp"), job.kept_in_tmp()?)?;
+    let mut stdout = File::create_new(file("stdout"))?;
+    let mut stderr = File::create_new(file("stderr"))?;
+    let console = File::create_new(file("console"))?;
+
+    let mut qemu = machine(&image, exchange.path())
+        .stdin(Stdio::null())
+        .stdout(console.try_clone()?)
+        .stderr(console)
+        .spawn()
+        .context("cannot start QEMU")?;
+    let start = Instant::now();
+    loop {
+        let ended = qemu.try_wait()?.is_some();
+        io::copy(&mut stdout, &mut io::stdout())?;
+        io::Write::flush(&mut io::stdout())?;
+        io::copy(&mut stderr, &mut io::stderr())?;
+        if ended {
+            break;
+        }
+        if start.elapsed() > job.time_limit {
+            qemu.kill()?;
+            qemu.wait()?;
+            eprintln!("xtask: the guest was stopped after {:?}", job.time_limit);
+            return Ok(TIMED_OUT);
+        }
+        thread::sleep(Duration::from_millis(50));
+    }
+
+    let Ok(status) = fs::read_to_string(file("status")) else {
+        let console = fs::read(file("console"))?;
+        let console = String::from_utf8_lossy(&console);
+        bail!("the guest ended before its command did:\n{console}");
+    };
+    Ok(status.trim().parse()?)
+}
+
+fn machine(image: &Image, exchange: &Path) -> Command {
+    let mut qemu = image.qemu();
+    qemu.current_dir(exchange)
+        .args(["-nodefaults", "-no-user-config", "-no-reboot"])
+        .args(["-display", "none", "-nic", "none", "-serial", "stdio"])
+        .args(["-accel", "tcg", "-cpu", "max", "-smp", "2", "-m", "2048"])
+        .arg("-kernel")
+        .arg(image.kernel())
+        .arg("-initrd")
+        .arg(image.initramfs())
+        .args(["-append", "console=ttyS0 quiet panic=-1 maxcpus=1 no5lvl"]);
+    for share in [
+        "mount_tag=host,path=/,readonly=on,multidevs=remap",
+        "mount_tag=exchange,path=.",
+    ] {
+        qemu.args(["-virtfs", &format!("local,security_model=none,{share}")]);
+    }
+    qemu
+}

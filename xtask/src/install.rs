@@ -1,0 +1,85 @@
+//! Installs the missing tools with apt. None of them brings a service:
+//! nginx, which would, is only ever unpacked.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Context, Result};
+
+use crate::command::{self, Checked};
+use crate::user;
+
+/// A package, and the program or absolute path that shows it isn't needed.
+type Need<'a> = (&'a str, &'a str);
+
+pub const PYTHON: Need = ("python3", "/usr/bin/python3");
+pub const SHELLCHECK: Need = ("shellcheck", "shellcheck");
+
+const FOR_TESTS: &[Need] = &[
+    PYTHON,
+    ("binutils", "objcopy"),
+    ("default-jdk-headless", "javac"),
+    ("g++", "g++"),
+    ("gcc", "gcc"),
+    ("gdb", "gdb"),
+    ("git", "git"),
+    ("golang-go", "go"),
+    ("libc6-dev", "/usr/lib/x86_64-linux-gnu/libc.a"),
+    ("make", "make"),
+    ("musl-tools", "musl-gcc"),
+    ("nodejs", "node"),
+    ("strace", "strace"),
+    ("stress-ng", "stress-ng"),
+    ("tcc", "tcc"),
+];
+
+pub fn for_tests() -> Result<()> {
+    missing(FOR_TESTS)?;
+    // The suite's package is named after the version: python3 links to python3.N.
+    let python = fs::canonicalize(PYTHON.1)?;
+    let version = python.file_name().unwrap_or_default().display();
+    missing(&[(
+        &format!("lib{version}-testsuite"),
+        &format!("/usr/lib/{version}/test/test_signal.py"),
+    )])
+}
+
+pub fn missing(needs: &[Need]) -> Result<()> {
+    let is_present = |evidence: &str| match Path::new(evidence) {
+        path if path.is_absolute() => path.exists(),
+        _ => command::find(evidence).is_some(),
+    };
+    let absent = needs.iter().filter(|(_, evidence)| !is_present(evidence));
+    let packages: Vec<&str> = absent.map(|&(package, _)| package).collect();
+    if packages.is_empty() {
+        return Ok(());
+    }
+    let names = packages.join(" ");
+    eprintln!("xtask: installing {names}");
+    install(&packages)
+        .with_context(|| format!("cannot install packages; as root, run `apt-get install {names}`"))
+}
+
+fn install(packages: &[&str]) -> Result<()> {
+    // One unreachable third-party source fails the update, but not the installation.
+    if let Err(error) = apt_get()?.arg("update").succeed() {
+        eprintln!("xtask: {error:#}; trying with the lists at hand");
+    }
+    apt_get()?
+        .args(["install", "--yes", "--no-remove", "--no-install-recommends"])
+        .args(packages)
+        .succeed()
+}
+
+fn apt_get() -> Result<Command> {
+    let mut apt = Command::new("env");
+    if !user::is_root() {
+        apt.arg(command::find("sudo").context("this is not root, and there is no sudo")?);
+        apt.arg("env");
+    }
+    // needrestart would otherwise restart the machine's services.
+    apt.args(["DEBIAN_FRONTEND=noninteractive", "NEEDRESTART_SUSPEND=1"]);
+    apt.args(["apt-get", "-qq", "-o", "DPkg::Lock::Timeout=600"]);
+    Ok(apt)
+}

@@ -1,0 +1,169 @@
+//! `cargo xtask test` and `cargo xtask suites`.
+
+use std::os::unix::process::CommandExt;
+use std::process::{Command, ExitCode};
+use std::time::Duration;
+
+use anyhow::{Result, bail, ensure};
+use clap::{Args, ValueEnum};
+
+use crate::stage::Stage;
+use crate::{cargo, guest, install, user};
+
+/// The files of `tests/tests` whose results depend on how sites are rewritten.
+const IN_GUEST: [&str; 4] = ["actions", "bypass", "hazards", "tcc"];
+
+const GUEST_TIME_LIMIT: Duration = Duration::from_secs(40 * 60);
+
+#[derive(Args)]
+pub struct Selection {
+    /// Run only these passes
+    #[arg(long = "pass", value_name = "PASS", value_delimiter = ',')]
+    passes: Vec<Pass>,
+    /// Run only these files of tests/tests, without `.rs`
+    files: Vec<String>,
+    /// Arguments for each test binary, such as a test's name
+    #[arg(last = true)]
+    arguments: Vec<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Pass {
+    /// Each crate's own tests
+    Crates,
+    /// The end-to-end tests as an ordinary user
+    User,
+    /// The end-to-end tests as root
+    Root,
+    /// Those that depend on page zero, in the guest
+    Guest,
+}
+
+impl Selection {
+    fn has(&self, pass: Pass) -> bool {
+        if self.passes.is_empty() {
+            pass != Pass::Crates || self.files.is_empty()
+        } else {
+            self.passes.contains(&pass)
+        }
+    }
+}
+
+/// Every step runs, whatever came before, and the failures are listed at the end.
+#[derive(Default)]
+struct Steps {
+    count: usize,
+    failed: Vec<String>,
+}
+
+impl Steps {
+    fn run(&mut self, title: String, step: impl FnOnce() -> Result<bool>) -> Result<()> {
+        eprintln!("\n==== {title}");
+        self.count += 1;
+        if !step()? {
+            self.failed.push(title);
+        }
+        Ok(())
+    }
+
+    fn conclude(self) -> Result<ExitCode> {
+        ensure!(self.count > 0, "that selection holds no test");
+        if self.failed.is_empty() {
+            eprintln!("\nxtask: all {} steps passed", self.count);
+            return Ok(ExitCode::SUCCESS);
+        }
+        eprintln!("\nxtask: these failed:\n  {}", self.failed.join("\n  "));
+        Ok(ExitCode::FAILURE)
+    }
+}
+
+pub fn run(selection: &Selection) -> Result<ExitCode> {
+    let (stage, files) = prepare(&selection.files)?;
+    let arguments = &selection.arguments;
+    let mut steps = Steps::default();
+    if selection.has(Pass::Crates) {
+        steps.run("each crate's own tests".into(), || crate_tests(arguments))?;
+    }
+    for (pass, who) in [(Pass::User, "an ordinary user"), (Pass::Root, "root")] {
+        if !selection.has(pass) {
+            continue;
+        }
+        if pass == Pass::Root && !user::is_root() {
+            eprintln!("\nxtask: NOT RUN: the pass as root, because this is not root");
+            continue;
+        }
+        for file in &files {
+            let mut test = on_host(&stage, file, pass == Pass::Root)?;
+            let step = || Ok(test.args(arguments).status()?.success());
+            steps.run(format!("{file}, as {who}"), step)?;
+        }
+    }
+    if selection.has(Pass::Guest) {
+        for file in files
+            .iter()
+            .filter(|file| IN_GUEST.contains(&file.as_str()))
+        {
+            let step = || in_guest(&stage, file, arguments);
+            steps.run(format!("{file}, in the guest"), step)?;
+        }
+    }
+    steps.conclude()
+}
+
+pub fn run_long_form(files: &[String]) -> Result<ExitCode> {
+    let (stage, files) = prepare(files)?;
+    let mut steps = Steps::default();
+    for file in files {
+        let mut test = on_host(&stage, &file, false)?;
+        test.env("SYSCOMB_TEST_FULL", "1");
+        steps.run(format!("{file}, in full"), || Ok(test.status()?.success()))?;
+    }
+    steps.conclude()
+}
+
+/// Installs, builds and stages the `wanted` test files, or all of them.
+fn prepare(wanted: &[String]) -> Result<(Stage, Vec<String>)> {
+    install::for_tests()?;
+    let release = cargo::build_release()?;
+    let mut tests = cargo::build_end_to_end_tests()?;
+    if let Some(unknown) = wanted.iter().find(|name| !tests.contains_key(*name)) {
+        let known = Vec::from_iter(tests.into_keys()).join(", ");
+        bail!("there is no test file {unknown}; there are {known}");
+    }
+    tests.retain(|name, _| wanted.is_empty() || wanted.contains(name));
+    Ok((Stage::new(&release, &tests)?, tests.into_keys().collect()))
+}
+
+fn crate_tests(arguments: &[String]) -> Result<bool> {
+    let mut cargo = cargo::command();
+    cargo.args(["test", "--workspace", "--exclude", "syscomb-tests"]);
+    cargo.args(["--no-fail-fast", "--"]).args(arguments);
+    Ok(cargo.status()?.success())
+}
+
+fn on_host(stage: &Stage, file: &str, as_root: bool) -> Result<Command> {
+    let mut test = Command::new(stage.test_binary(file));
+    test.env_clear().envs(stage.environment(as_root)?);
+    test.env("HOME", stage.home(as_root));
+    test.current_dir(stage.home(as_root));
+    if user::is_root() && !as_root {
+        let (uid, gid) = user::ordinary_ids();
+        test.uid(uid).gid(gid);
+    }
+    Ok(test)
+}
+
+fn in_guest(stage: &Stage, file: &str, arguments: &[String]) -> Result<bool> {
+    let mut environment = stage.environment(true)?;
+    environment.insert("SYSCOMB_TEST_GUEST".into(), "1".into());
+    let mut command = vec![stage.test_binary(file).into()];
+    command.extend(arguments.iter().map(Into::into));
+    let job = guest::Job {
+        command,
+        directory: "/tmp".into(),
+        environment,
+        as_root: true,
+        time_limit: GUEST_TIME_LIMIT,
+    };
+    Ok(guest::run(&job)? == 0)
+}
