@@ -1,1 +1,46 @@
 //! The policy model, its graph algorithms and its compiler.
+//!
+//! Data flows one way: JSON becomes a checked [`Policy`], which compiles to one flat [`Table`]
+//! per state, from which [`seccomp`] builds the kernel's programs. Every layer reads the same
+//! tables, so the layers cannot disagree.
+//!
+//! Functions marked *raw* may run between a syscall site and the kernel: they do not allocate,
+//! lock, panic or call libc.
+
+#![forbid(unsafe_code)]
+
+mod compile;
+mod condition;
+mod entry;
+mod error;
+mod findings;
+mod graph;
+mod json;
+mod keywords;
+mod point;
+mod policy;
+pub mod seccomp;
+pub mod syscalls;
+mod table;
+mod text;
+
+pub use compile::{Compiled, CompiledState};
+pub use condition::{Condition, Op, Width};
+pub use entry::{Entry, Group};
+pub use error::{EntryError, PointError, PolicyError, StateError, StateName, UnknownWord};
+pub use findings::{Concern, Finding};
+pub use keywords::{Action, Mode};
+pub use point::Point;
+pub use policy::{Policy, State};
+pub use table::{Table, Verdict};
+
+/// The version of the file format, which also fixes what each group holds.
+pub const VERSION: u64 = 1;
+/// The most states that a policy may have.
+pub const MAX_STATES: usize = 256;
+/// The largest policy file. A reader need not take in more than one byte beyond it.
+pub const MAX_BYTES: usize = 16 << 20;
+/// The most entries with argument conditions in one policy.
+pub const MAX_CONDITIONAL_ENTRIES: usize = 8192;
+/// The most conditions in one entry.
+pub const MAX_CONDITIONS: usize = 24;

@@ -1,0 +1,117 @@
+//! From each state's own list to what the layers enforce: back-propagation and pruning.
+
+use ::syscalls::Sysno;
+
+use crate::graph::Graph;
+use crate::{Mode, Policy, Table};
+
+/// States keep the ids that they have in the policy.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Compiled {
+    pub states: Vec<CompiledState>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct CompiledState {
+    pub next: Vec<usize>,
+    /// What the interposer enforces in this state.
+    pub table: Table,
+    /// The union over all states reachable from here, this one included. With the runtime
+    /// list, it is what the kernel filter lets through.
+    pub reachable: Table,
+    /// Equal for states whose kernel filters are the same, and less than the number of states.
+    /// It never changes inside a cycle, so a thread stacks a bounded number of filters.
+    pub filter: usize,
+    /// A predecessor whose table and filter this state shares, if entering it changes no table.
+    pub pruned_into: Option<usize>,
+    /// Whether some reachable state may create a thread or a process.
+    pub creates_tasks: bool,
+    /// Whether a state with another `filter` is reachable.
+    pub narrows: bool,
+}
+
+/// All that decides a kernel filter.
+#[derive(PartialEq)]
+struct Filter {
+    reachable: Table,
+    narrows: bool,
+}
+
+impl Policy {
+    pub fn compile(&self) -> Compiled {
+        let graph = Graph::new(self.states());
+        let own = self.states().iter().map(|state| Table::of(&state.syscalls));
+        let own: Vec<Table> = own.collect();
+        let (filters, filter_of) = self.back_propagate(&graph, &own);
+
+        let mut states = Vec::with_capacity(own.len());
+        for ((state, mut table), filter) in self.states().iter().zip(own).zip(filter_of) {
+            let Filter { reachable, narrows } = &filters[filter];
+            if self.mode() == Mode::Seccomp {
+                table.absorb(reachable);
+            }
+            states.push(CompiledState {
+                next: state.next.clone(),
+                table,
+                reachable: reachable.clone(),
+                filter,
+                pruned_into: None,
+                creates_tasks: creates_tasks(reachable),
+                narrows: *narrows,
+            });
+        }
+        prune(&graph, &mut states);
+        Compiled { states }
+    }
+
+    /// Algorithm 1 of the SysComb paper: from the last component to the first, each takes the
+    /// union of its members and of its successors. Returns the distinct filters, and each
+    /// state's index among them.
+    fn back_propagate(&self, graph: &Graph, own: &[Table]) -> (Vec<Filter>, Vec<usize>) {
+        let mut filters: Vec<Filter> = Vec::new();
+        let mut filter_of: Vec<Option<usize>> = vec![None; own.len()];
+        for component in graph.components() {
+            // Edges inside the component drop out here, as its members have no filter yet.
+            let edges = component.iter().flat_map(|&id| &self.states()[id].next);
+            let mut later: Vec<usize> = edges.filter_map(|&to| filter_of[to]).collect();
+            later.sort_unstable();
+            later.dedup();
+            let later = || later.iter().map(|&index| &filters[index]);
+
+            let mut reachable = Table::of(&[]);
+            component.iter().for_each(|&id| reachable.absorb(&own[id]));
+            later().for_each(|next| reachable.absorb(&next.reachable));
+            let narrows = later().any(|next| next.narrows || next.reachable != reachable);
+
+            let filter = Filter { reachable, narrows };
+            let known = filters.iter().position(|known| *known == filter);
+            let index = known.unwrap_or_else(|| {
+                filters.push(filter);
+                filters.len() - 1
+            });
+            component.iter().for_each(|&id| filter_of[id] = Some(index));
+        }
+        (filters, filter_of.into_iter().flatten().collect())
+    }
+}
+
+fn creates_tasks(table: &Table) -> bool {
+    [Sysno::clone, Sysno::clone3, Sysno::fork, Sysno::vfork]
+        .into_iter()
+        .any(|call| table.may_allow(call as u32))
+}
+
+/// A state is pruned only into one visited before it, so that every chain of them ends, and only
+/// into one with its filter, so that the kernel's verdicts stay as they are.
+fn prune(graph: &Graph, states: &mut [CompiledState]) {
+    let mut visited = vec![false; states.len()];
+    for id in graph.reached_from_start() {
+        let mut previous = graph.previous(id).iter().copied();
+        let same_table = |from: usize| states[from].table == states[id].table;
+        if previous.clone().all(same_table) {
+            states[id].pruned_into =
+                previous.find(|&from| visited[from] && states[from].filter == states[id].filter);
+        }
+        visited[id] = true;
+    }
+}

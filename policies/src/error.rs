@@ -1,0 +1,192 @@
+//! One variant for each way in which a policy can be wrong.
+//!
+//! Messages quote the user's text with its control characters escaped.
+
+use std::fmt;
+
+use thiserror::Error;
+
+use crate::entry::MAX_ERRNO;
+use crate::{MAX_BYTES, MAX_CONDITIONAL_ENTRIES, MAX_CONDITIONS, MAX_STATES, VERSION, text};
+
+#[derive(Clone, Debug, Error, PartialEq, Eq)]
+pub enum PolicyError {
+    #[error("the file is empty")]
+    Empty,
+    #[error("the file is larger than the limit of {} MiB", MAX_BYTES >> 20)]
+    TooLarge,
+    #[error("line {line}, column {column}: the file ends too early; is it truncated?")]
+    Truncated { line: usize, column: usize },
+    #[error("line {line}, column {column}: not valid JSON: {message}")]
+    Syntax {
+        line: usize,
+        column: usize,
+        message: String,
+    },
+    /// Valid JSON with a key that is unknown, missing or repeated, or a value of the wrong kind.
+    #[error("line {line}, column {column}: {message}")]
+    Shape {
+        line: usize,
+        column: usize,
+        message: String,
+    },
+    #[error("unknown policy version {0}; this syscomb reads version {VERSION}")]
+    UnknownVersion(u64),
+    #[error("\"states\" is empty; a policy needs at least its start state")]
+    NoStates,
+    #[error("{0} states are more than the limit of {MAX_STATES}")]
+    TooManyStates(usize),
+    #[error("{0} entries with \"args\" are more than the limit of {MAX_CONDITIONAL_ENTRIES}")]
+    TooManyConditionalEntries(usize),
+    #[error("two states have the id {0}")]
+    DuplicateId(usize),
+    #[error("found id {found} where {expected} belongs; states come in id order, counting from 0")]
+    IdOutOfOrder { expected: usize, found: usize },
+    #[error("{state}: {problem}")]
+    State {
+        state: StateName,
+        problem: StateError,
+    },
+    /// `position` counts from 1.
+    #[error("{state}, entry {position} ({name:?}): {problem}")]
+    Entry {
+        state: StateName,
+        position: usize,
+        name: Box<str>,
+        problem: EntryError,
+    },
+}
+
+#[derive(Clone, Debug, Error, PartialEq, Eq)]
+pub enum StateError {
+    #[error("the name is empty")]
+    EmptyName,
+    #[error("state {0} has the same name")]
+    DuplicateName(usize),
+    #[error("the name is the id of state {0}")]
+    NameIsAnotherId(usize),
+    #[error("the start state cannot have a probe")]
+    ProbeOnStart,
+    #[error("no \"probe\"; every state but the start needs a point at which threads enter it")]
+    MissingProbe,
+    #[error("bad probe: {0}")]
+    Probe(PointError),
+    #[error("{0} has the same point, and a point can lead to one state only")]
+    DuplicatePoint(StateName),
+    #[error("\"next\" names state {to}, but the last state is {last}")]
+    DanglingEdge { to: usize, last: usize },
+    #[error("{syscall} has two errnos, {first} and {second}")]
+    ConflictingErrnos {
+        syscall: &'static str,
+        first: u16,
+        second: u16,
+    },
+}
+
+#[derive(Clone, Debug, Error, PartialEq, Eq)]
+pub enum EntryError {
+    /// A syscall, group, op or errno.
+    #[error(transparent)]
+    Unknown(#[from] UnknownWord),
+    #[error("no syscall has the number {0}")]
+    UnknownNumber(u32),
+    #[error("a group takes no \"args\" or \"errno\"")]
+    QualifiedGroup,
+    #[error("this call is always allowed, so it takes no \"args\" or \"errno\"")]
+    AlwaysAllowed,
+    #[error(
+        "\"args\" and \"errno\" need an entry each; the errno then answers the calls that \
+         the conditions do not allow"
+    )]
+    ArgsWithErrno,
+    #[error("the errno must be a name, or from 1 to {MAX_ERRNO}")]
+    ErrnoOutOfRange,
+    #[error("more conditions than the limit of {MAX_CONDITIONS}")]
+    TooManyConditions,
+    #[error("there is no argument {0}; \"index\" is from 0 to 5")]
+    NoSuchArgument(u64),
+    #[error("\"width\" is 32 or 64, not {0}")]
+    UnknownWidth(u64),
+    #[error("{number} does not fit in {bits} bits")]
+    TooWide { number: String, bits: u32 },
+    #[error("the op \"masked_eq\" needs a \"mask\"")]
+    MissingMask,
+    #[error("the value {value:#x} has bits outside the mask {mask:#x}, so no argument equals it")]
+    ValueOutsideMask { value: u64, mask: u64 },
+}
+
+#[derive(Clone, Debug, Error, PartialEq, Eq)]
+pub enum PointError {
+    #[error(transparent)]
+    UnknownSyscall(#[from] UnknownWord),
+    #[error("no syscall has the number {0}")]
+    UnknownNumber(u32),
+    #[error("it needs exactly one of \"symbol\", \"address\" and \"syscall\"")]
+    NotOneKind,
+    #[error(
+        "the symbol is missing; a point is [PATH:]SYMBOL[+OFFSET], PATH:0xADDRESS or syscall:NAME"
+    )]
+    MissingSymbol,
+    #[error("an address needs the path of the file that it is in")]
+    AddressWithoutPath,
+    #[error("an offset goes with a symbol only")]
+    OffsetWithoutSymbol,
+    #[error("a syscall point takes no path")]
+    SyscallWithPath,
+    #[error("the path {0:?} has no \"/\"; give it in full, or begin it with \"./\"")]
+    PathWithoutSlash(Box<str>),
+    #[error("the path is not UTF-8, so a policy file cannot hold it")]
+    PathNotUtf8,
+    #[error("a path or symbol cannot hold a NUL character")]
+    Nul,
+    #[error("{0:?} is not a number from 0 to 0xffffffffffffffff")]
+    BadNumber(Box<str>),
+}
+
+/// A word that is not one of those that may stand in its place.
+#[derive(Clone, Debug, Error, PartialEq, Eq)]
+#[error("unknown {kind} {word:?}{hint}")]
+pub struct UnknownWord {
+    pub(crate) kind: &'static str,
+    pub(crate) word: Box<str>,
+    pub(crate) hint: Box<str>,
+}
+
+/// How messages refer to a state.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct StateName {
+    pub id: usize,
+    pub name: Option<Box<str>>,
+}
+
+impl StateName {
+    pub(crate) fn new(id: usize, name: Option<&str>) -> Self {
+        let name = name.map(text::shorten);
+        Self { id, name }
+    }
+
+    pub(crate) fn error(self, problem: StateError) -> PolicyError {
+        PolicyError::State {
+            state: self,
+            problem,
+        }
+    }
+
+    pub(crate) fn entry_error(self, index: usize, name: &str, problem: EntryError) -> PolicyError {
+        PolicyError::Entry {
+            state: self,
+            position: index + 1,
+            name: text::shorten(name),
+            problem,
+        }
+    }
+}
+
+impl fmt::Display for StateName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.name {
+            Some(name) => write!(f, "state {} ({name:?})", self.id),
+            None => write!(f, "state {}", self.id),
+        }
+    }
+}

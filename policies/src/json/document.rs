@@ -1,0 +1,254 @@
+//! A policy as the file spells it, not yet checked.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use serde::de::value::MapAccessDeserializer;
+use serde::de::{self, IgnoredAny, MapAccess, SeqAccess, Unexpected, Visitor};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use crate::{Mode, text};
+
+#[derive(Serialize)]
+pub(super) struct Document<'a> {
+    pub version: Option<u64>,
+    pub mode: Option<Mode>,
+    pub states: Vec<State<'a>>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a state object")]
+pub(super) struct State<'a> {
+    pub id: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub probe: Option<Probe>,
+    #[serde(borrow)]
+    pub syscalls: Vec<Entry<'a>>,
+    #[serde(default)]
+    pub next: Vec<usize>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a probe object")]
+pub(super) struct Probe {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub path: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub symbol: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub offset: Option<Number>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub address: Option<Number>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub syscall: Option<String>,
+}
+
+/// Names are borrowed from the input, as there are hundreds and every program start reads them.
+#[derive(Serialize)]
+#[serde(untagged)]
+pub(super) enum Entry<'a> {
+    Name(Cow<'a, str>),
+    Rule(Box<Rule>),
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Rule {
+    pub name: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub args: Vec<Argument>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub errno: Option<Scalar>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a condition object")]
+pub(super) struct Argument {
+    pub index: u64,
+    pub op: String,
+    pub value: Number,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mask: Option<Number>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub width: Option<u64>,
+}
+
+/// A JSON integer, or a string that holds one, since JSON has no hexadecimal.
+#[derive(Clone, Copy)]
+pub(super) struct Number(pub i128);
+
+#[derive(Serialize)]
+#[serde(untagged)]
+pub(super) enum Scalar {
+    Integer(Number),
+    Word(String),
+}
+
+impl Entry<'_> {
+    pub(super) fn name(&self) -> &str {
+        match self {
+            Self::Name(name) => name,
+            Self::Rule(rule) => &rule.name,
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for Document<'de> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(DocumentVisitor)
+    }
+}
+
+struct DocumentVisitor;
+
+impl<'de> Visitor<'de> for DocumentVisitor {
+    type Value = Document<'de>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a policy object with \"mode\" and \"states\"")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
+        let (mut version, mut mode, mut states) = (None, None, None);
+        let mut misspelt_mode = None;
+        while let Some(key) = map.next_key::<String>()? {
+            let repeated = match key.as_str() {
+                "version" => version.replace(map.next_value()?).is_some(),
+                "mode" => mode.replace(map.next_value()?).is_some(),
+                "states" => states.replace(map.next_value::<States>()?.0).is_some(),
+                // Other tools describe the application here.
+                other => {
+                    map.next_value::<IgnoredAny>()?;
+                    if text::slips(other, "mode") <= 1 {
+                        misspelt_mode = Some(key);
+                    }
+                    continue;
+                }
+            };
+            if repeated {
+                return Err(de::Error::custom(format_args!("duplicate field `{key}`")));
+            }
+        }
+        // Ignoring this slip would silently choose the wider mode.
+        if let (None, Some(key)) = (mode, misspelt_mode) {
+            return Err(de::Error::unknown_field(&key, &["mode"]));
+        }
+        Ok(Document {
+            version,
+            mode,
+            states: states.ok_or_else(|| de::Error::missing_field("states"))?,
+        })
+    }
+}
+
+/// The list of states, whose errors say which state they are in.
+struct States<'a>(Vec<State<'a>>);
+
+impl<'de> Deserialize<'de> for States<'de> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_seq(States(Vec::new()))
+    }
+}
+
+impl<'de> Visitor<'de> for States<'de> {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a list of states")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(mut self, mut list: A) -> Result<Self, A::Error> {
+        loop {
+            let id = self.0.len();
+            let in_state = |error| de::Error::custom(format_args!("state {id}: {error}"));
+            match list.next_element().map_err(in_state)? {
+                Some(state) => self.0.push(state),
+                None => return Ok(self),
+            }
+        }
+    }
+}
+
+impl<'de: 'a, 'a> Deserialize<'de> for Entry<'a> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(EntryVisitor)
+    }
+}
+
+struct EntryVisitor;
+
+impl<'de> Visitor<'de> for EntryVisitor {
+    type Value = Entry<'de>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a syscall's name, an @group or an object with \"name\"")
+    }
+
+    fn visit_borrowed_str<E>(self, name: &'de str) -> Result<Self::Value, E> {
+        Ok(Entry::Name(name.into()))
+    }
+
+    fn visit_str<E>(self, name: &str) -> Result<Self::Value, E> {
+        Ok(Entry::Name(name.to_owned().into()))
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Self::Value, A::Error> {
+        Box::deserialize(MapAccessDeserializer::new(map)).map(Entry::Rule)
+    }
+}
+
+impl<'de> Deserialize<'de> for Scalar {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(ScalarVisitor)
+    }
+}
+
+struct ScalarVisitor;
+
+impl Visitor<'_> for ScalarVisitor {
+    type Value = Scalar;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a whole number of at most 64 bits, or a string")
+    }
+
+    fn visit_u64<E>(self, number: u64) -> Result<Scalar, E> {
+        Ok(Scalar::Integer(Number(number.into())))
+    }
+
+    fn visit_i64<E>(self, number: i64) -> Result<Scalar, E> {
+        Ok(Scalar::Integer(Number(number.into())))
+    }
+
+    fn visit_str<E>(self, word: &str) -> Result<Scalar, E> {
+        Ok(match text::parse_number(word) {
+            Some(number) => Scalar::Integer(Number(number.into())),
+            None => Scalar::Word(word.to_owned()),
+        })
+    }
+}
+
+impl<'de> Deserialize<'de> for Number {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        match Scalar::deserialize(deserializer)? {
+            Scalar::Integer(number) => Ok(number),
+            Scalar::Word(word) => Err(de::Error::invalid_value(
+                Unexpected::Str(&text::shorten(&word)),
+                &"a number of at most 64 bits, such as 4096 or \"0x1000\"",
+            )),
+        }
+    }
+}
+
+/// Large numbers are addresses or flags. As strings they also survive tools that read every
+/// JSON number as a double.
+impl Serialize for Number {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self.0 {
+            ..0x1000 => serializer.serialize_i64(self.0 as i64),
+            large => serializer.collect_str(&format_args!("{large:#x}")),
+        }
+    }
+}

@@ -1,0 +1,184 @@
+//! From the file's words to the model.
+
+use std::cmp::Ordering;
+
+use serde::de::{self, IgnoredAny};
+use serde::{Deserialize, Deserializer};
+
+use super::document::{self, Argument, Document, Number, Probe, Rule, Scalar};
+use crate::entry::parse_errno;
+use crate::{
+    Condition, Entry, EntryError, MAX_BYTES, Op, Point, PointError, Policy, PolicyError, State,
+    StateError, StateName, VERSION, Width, syscalls, text,
+};
+
+const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+
+impl Policy {
+    pub fn from_json(bytes: &[u8]) -> Result<Self, PolicyError> {
+        if bytes.len() > MAX_BYTES {
+            return Err(PolicyError::TooLarge);
+        }
+        let bytes = bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(bytes);
+        if bytes.trim_ascii().is_empty() {
+            return Err(PolicyError::Empty);
+        }
+        policy(serde_json::from_slice(bytes).map_err(|error| diagnose(bytes, &error))?)
+    }
+}
+
+impl<'de> Deserialize<'de> for Policy {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        policy(Document::deserialize(deserializer)?).map_err(de::Error::custom)
+    }
+}
+
+/// Finds the most basic fault of a file that did not parse: its shape says little if it is not
+/// JSON at all, or if it is of a later version.
+fn diagnose(bytes: &[u8], error: &serde_json::Error) -> PolicyError {
+    #[derive(Deserialize)]
+    struct Versioned {
+        version: u64,
+    }
+
+    if let Err(basic) = serde_json::from_slice::<IgnoredAny>(bytes) {
+        let (line, column) = (basic.line(), basic.column());
+        if basic.is_eof() {
+            return PolicyError::Truncated { line, column };
+        }
+        // At the same place, the first attempt has the more exact words: "trailing comma".
+        let same_place = (line, column) == (error.line(), error.column());
+        return PolicyError::Syntax {
+            line,
+            column,
+            message: message(if same_place { error } else { &basic }),
+        };
+    }
+    match serde_json::from_slice(bytes) {
+        Ok(Versioned { version }) if version != VERSION => PolicyError::UnknownVersion(version),
+        _ => PolicyError::Shape {
+            line: error.line(),
+            column: error.column(),
+            message: message(error),
+        },
+    }
+}
+
+fn message(error: &serde_json::Error) -> String {
+    let place = format!(" at line {} column {}", error.line(), error.column());
+    text::printable(error.to_string().trim_end_matches(&place))
+}
+
+fn policy(document: Document) -> Result<Policy, PolicyError> {
+    if let Some(version) = document.version.filter(|&version| version != VERSION) {
+        return Err(PolicyError::UnknownVersion(version));
+    }
+    let states = document.states.into_iter().enumerate();
+    let states = states.map(|(id, written)| state(id, written));
+    Policy::new(
+        document.mode.unwrap_or_default(),
+        states.collect::<Result<_, _>>()?,
+    )
+}
+
+fn state(id: usize, written: document::State) -> Result<State, PolicyError> {
+    match written.id.cmp(&id) {
+        Ordering::Equal => {}
+        Ordering::Less => return Err(PolicyError::DuplicateId(written.id)),
+        Ordering::Greater => {
+            let (expected, found) = (id, written.id);
+            return Err(PolicyError::IdOutOfOrder { expected, found });
+        }
+    }
+    let named = || StateName::new(id, written.name.as_deref());
+    let probe = written.probe.map(point).transpose();
+    let probe = probe.map_err(|problem| named().error(StateError::Probe(problem)))?;
+    let mut syscalls = Vec::with_capacity(written.syscalls.len());
+    for (index, written) in written.syscalls.iter().enumerate() {
+        let locate = |problem| named().entry_error(index, written.name(), problem);
+        syscalls.push(entry(written).map_err(locate)?);
+    }
+    Ok(State {
+        name: written.name,
+        probe,
+        syscalls,
+        next: written.next,
+    })
+}
+
+fn point(probe: Probe) -> Result<Point, PointError> {
+    let unsigned = |Number(number)| {
+        u64::try_from(number).map_err(|_| PointError::BadNumber(number.to_string().into()))
+    };
+    let offset = probe.offset.map_or(Ok(0), unsigned)?;
+    match (probe.symbol, probe.address, probe.syscall) {
+        (Some(symbol), None, None) => Ok(Point::Symbol {
+            path: probe.path.map(Into::into),
+            symbol,
+            offset,
+        }),
+        (None, ..) if offset != 0 => Err(PointError::OffsetWithoutSymbol),
+        (None, Some(address), None) => Ok(Point::Address {
+            path: probe.path.ok_or(PointError::AddressWithoutPath)?.into(),
+            address: unsigned(address)?,
+        }),
+        (None, None, Some(_)) if probe.path.is_some() => Err(PointError::SyscallWithPath),
+        (None, None, Some(name)) => Ok(Point::Syscall(syscalls::parse(&name)?)),
+        _ => Err(PointError::NotOneKind),
+    }
+}
+
+fn entry(written: &document::Entry) -> Result<Entry, EntryError> {
+    let plain = match written.name() {
+        group if group.starts_with('@') => Entry::Group(group.parse()?),
+        name => Entry::Call(syscalls::parse(name)?),
+    };
+    let document::Entry::Rule(rule) = written else {
+        return Ok(plain);
+    };
+    let Rule { args, errno, .. } = &**rule;
+    match (plain.number(), &args[..], errno) {
+        (_, [], None) => Ok(plain),
+        (None, ..) => Err(EntryError::QualifiedGroup),
+        (Some(number), [], Some(written)) => Ok(Entry::Errno {
+            number,
+            errno: self::errno(written)?,
+        }),
+        (Some(number), args, None) => Ok(Entry::Conditional {
+            number,
+            conditions: args.iter().map(condition).collect::<Result<_, _>>()?,
+        }),
+        (Some(_), _, Some(_)) => Err(EntryError::ArgsWithErrno),
+    }
+}
+
+fn errno(written: &Scalar) -> Result<u16, EntryError> {
+    match written {
+        Scalar::Integer(number) => u16::try_from(number.0).or(Err(EntryError::ErrnoOutOfRange)),
+        Scalar::Word(name) => Ok(parse_errno(name)?),
+    }
+}
+
+fn condition(written: &Argument) -> Result<Condition, EntryError> {
+    let width = match written.width {
+        Some(32) => Width::Bits32,
+        Some(64) | None => Width::Bits64,
+        Some(other) => return Err(EntryError::UnknownWidth(other)),
+    };
+    // What other seccomp tools call "eq" with a mask.
+    let op = if written.op.eq_ignore_ascii_case("masked_eq") {
+        written
+            .mask
+            .map(|_| Op::Eq)
+            .ok_or(EntryError::MissingMask)?
+    } else {
+        written.op.parse()?
+    };
+    Ok(Condition {
+        index: u8::try_from(written.index).or(Err(EntryError::NoSuchArgument(written.index)))?,
+        op,
+        value: width.fit(written.value.0)?,
+        mask: written.mask.map(|mask| width.fit(mask.0)).transpose()?,
+        width,
+    })
+}

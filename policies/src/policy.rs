@@ -1,0 +1,152 @@
+//! The checked model: a graph of states, each with its own list of calls.
+
+use crate::{
+    Entry, MAX_CONDITIONAL_ENTRIES, MAX_STATES, Mode, Point, PolicyError, StateError, StateName,
+};
+
+/// A state's id is its index in the policy. State 0 is the start.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct State {
+    pub name: Option<String>,
+    /// Every state but the start has one.
+    pub probe: Option<Point>,
+    /// The state's own calls, before any back-propagation.
+    pub syscalls: Vec<Entry>,
+    /// The states that a thread may go to from here.
+    pub next: Vec<usize>,
+}
+
+/// A policy that has passed every check. Its lists are sorted and free of repeats.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Policy {
+    mode: Mode,
+    states: Vec<State>,
+}
+
+impl Policy {
+    pub fn new(mode: Mode, mut states: Vec<State>) -> Result<Self, PolicyError> {
+        check_size(&states)?;
+        for id in 0..states.len() {
+            check_entries(id, &states[id])?;
+            states[id].normalise();
+            check_state(id, &states).map_err(|problem| states[id].named(id).error(problem))?;
+        }
+        Ok(Self { mode, states })
+    }
+
+    pub fn mode(&self) -> Mode {
+        self.mode
+    }
+
+    pub fn states(&self) -> &[State] {
+        &self.states
+    }
+
+    /// The state's name, or else its id. No two states have the same label.
+    pub fn label(&self, id: usize) -> String {
+        let name = self.states.get(id).and_then(|state| state.name.clone());
+        name.unwrap_or_else(|| id.to_string())
+    }
+}
+
+impl State {
+    pub(crate) fn named(&self, id: usize) -> StateName {
+        StateName::new(id, self.name.as_deref())
+    }
+
+    fn normalise(&mut self) {
+        self.syscalls.iter_mut().for_each(Entry::normalise);
+        self.syscalls.sort_unstable();
+        self.syscalls.dedup();
+        self.next.sort_unstable();
+        self.next.dedup();
+    }
+}
+
+fn check_size(states: &[State]) -> Result<(), PolicyError> {
+    let conditional_entries = states
+        .iter()
+        .flat_map(|state| &state.syscalls)
+        .filter(|entry| matches!(entry, Entry::Conditional { .. }))
+        .count();
+    if states.is_empty() {
+        Err(PolicyError::NoStates)
+    } else if states.len() > MAX_STATES {
+        Err(PolicyError::TooManyStates(states.len()))
+    } else if conditional_entries > MAX_CONDITIONAL_ENTRIES {
+        Err(PolicyError::TooManyConditionalEntries(conditional_entries))
+    } else {
+        Ok(())
+    }
+}
+
+/// Runs before the list is sorted, so that positions are those in the file.
+fn check_entries(id: usize, state: &State) -> Result<(), PolicyError> {
+    for (index, entry) in state.syscalls.iter().enumerate() {
+        let locate = |problem| state.named(id).entry_error(index, entry.name(), problem);
+        entry.check().map_err(locate)?;
+    }
+    Ok(())
+}
+
+fn check_state(id: usize, states: &[State]) -> Result<(), StateError> {
+    check_name(id, states)?;
+    check_probe(id, states)?;
+    check_errnos(&states[id].syscalls)?;
+    let last = states.len() - 1;
+    match states[id].next.iter().find(|&&to| to > last) {
+        Some(&to) => Err(StateError::DanglingEdge { to, last }),
+        None => Ok(()),
+    }
+}
+
+fn check_name(id: usize, states: &[State]) -> Result<(), StateError> {
+    let Some(name) = &states[id].name else {
+        return Ok(());
+    };
+    if name.is_empty() {
+        return Err(StateError::EmptyName);
+    }
+    let has_this_name = |other: &State| other.name.as_ref() == Some(name);
+    if let Some(other) = states[..id].iter().position(has_this_name) {
+        return Err(StateError::DuplicateName(other));
+    }
+    // A state without a name goes by its id.
+    match name.parse() {
+        Ok(other) if states.get(other).is_some_and(|s: &State| s.name.is_none()) => {
+            Err(StateError::NameIsAnotherId(other))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn check_probe(id: usize, states: &[State]) -> Result<(), StateError> {
+    let point = match (id, &states[id].probe) {
+        (0, None) => return Ok(()),
+        (0, Some(_)) => return Err(StateError::ProbeOnStart),
+        (_, None) => return Err(StateError::MissingProbe),
+        (_, Some(point)) => point,
+    };
+    point.check().map_err(StateError::Probe)?;
+    let has_this_point = |other: &State| other.probe.iter().any(|p| p.coincides_with(point));
+    match states[..id].iter().position(has_this_point) {
+        Some(other) => Err(StateError::DuplicatePoint(states[other].named(other))),
+        None => Ok(()),
+    }
+}
+
+fn check_errnos(sorted: &[Entry]) -> Result<(), StateError> {
+    for [earlier, later] in sorted.array_windows() {
+        if let (&Entry::Errno { errno: first, .. }, &Entry::Errno { errno: second, .. }) =
+            (earlier, later)
+            && earlier.number() == later.number()
+        {
+            return Err(StateError::ConflictingErrnos {
+                syscall: earlier.name(),
+                first,
+                second,
+            });
+        }
+    }
+    Ok(())
+}

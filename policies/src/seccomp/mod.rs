@@ -1,0 +1,18 @@
+//! The kernel's side: classic BPF programs built from the tables, and an interpreter for them.
+//!
+//! A thread's filters stack and the strictest answer wins, so the filter of a state must let
+//! through all that any later state allows. No program looks at the instruction pointer.
+
+mod assembler;
+mod bpf;
+mod evaluate;
+mod program;
+mod runtime;
+mod search;
+
+pub use bpf::{
+    ARCH_X86_64, Data, Instruction, MAX_INSTRUCTIONS, RET_ALLOW, RET_ERRNO, RET_KILL_PROCESS,
+};
+pub use evaluate::{evaluate, evaluate_stack};
+pub use program::{QUERY, TooLong, program, query_answer, whole_policy_program};
+pub use runtime::{Runtime, RuntimeCall, runtime_list};

@@ -1,0 +1,118 @@
+//! What each filter answers.
+
+use ::syscalls::{Errno, Sysno};
+use thiserror::Error;
+
+use super::assembler::{Assembler, Target};
+use super::bpf::*;
+use super::runtime::{Runtime, runtime_list};
+use super::search::search;
+use crate::entry::MAX_ERRNO;
+use crate::syscalls::{LIMIT, X32};
+use crate::{Action, Compiled, Condition, Entry, MAX_STATES, Table, Verdict};
+
+/// `seccomp` with this as its fourth argument asks which filter is the newest, and fails with
+/// the [`query_answer`]. The host program's filter can fake success for an installation, so the
+/// library asks after each. Being a refusal, the query grants nothing.
+pub const QUERY: u64 = u64::from_be_bytes(*b"syscomb?");
+
+/// Above every errno that the kernel uses.
+const FIRST_ANSWER: usize = 2048;
+const _: () = assert!(FIRST_ANSWER + MAX_STATES <= MAX_ERRNO as usize);
+
+const ALLOW: Target = Target::Return(RET_ALLOW);
+
+#[derive(Clone, Copy, Debug, Error, PartialEq, Eq)]
+#[error(
+    "the seccomp filter needs {instructions} instructions and the kernel takes \
+     {MAX_INSTRUCTIONS}; use fewer argument conditions"
+)]
+pub struct TooLong {
+    pub instructions: usize,
+}
+
+/// The errno with which a state's `filter` answers the [`QUERY`].
+pub fn query_answer(filter: usize) -> u16 {
+    (FIRST_ANSWER + filter) as u16
+}
+
+/// The filter of `state`: its reachable set and its runtime list. Under [`Action::Log`] it
+/// refuses nothing but the query.
+pub fn program(
+    compiled: &Compiled,
+    state: usize,
+    action: Action,
+    runtime: Runtime,
+) -> Result<Vec<Instruction>, TooLong> {
+    let runtime_entries = runtime_list(compiled, state)
+        .into_iter()
+        .filter_map(|call| {
+            let (number, conditions) = (call.number(), call.conditions(runtime)?);
+            Some(Entry::Conditional { number, conditions })
+        });
+    let state = &compiled.states[state];
+    let mut table = Table::of(&runtime_entries.collect::<Vec<_>>());
+    table.absorb(&state.reachable);
+    assemble(&table, action, Some(query_answer(state.filter)))
+}
+
+/// The one filter for a program that cannot load the library: all that is reachable from the
+/// start, and the `execve` that launches it.
+pub fn whole_policy_program(
+    compiled: &Compiled,
+    action: Action,
+) -> Result<Vec<Instruction>, TooLong> {
+    let mut table = Table::of(&[Entry::Call(Sysno::execve as u32)]);
+    table.absorb(&compiled.states[0].reachable);
+    assemble(&table, action, None)
+}
+
+fn assemble(
+    table: &Table,
+    action: Action,
+    query_answer: Option<u16>,
+) -> Result<Vec<Instruction>, TooLong> {
+    let mut assembler = Assembler::default();
+    let mut steps = Vec::with_capacity(LIMIT + 3);
+    for number in (0..=LIMIT as u32).chain([X32.start, X32.end]) {
+        let mut target = judge(&mut assembler, table, number, action);
+        if let Some(errno) = query_answer.filter(|_| number == Sysno::seccomp as u32) {
+            let answer = Target::Return(RET_ERRNO | u32::from(errno));
+            target = assembler.test_all(&[Condition::equals(3, QUERY)], answer, target);
+        }
+        steps.push((number, target));
+    }
+    let native = search(&mut assembler, &steps);
+    let native = assembler.load(NUMBER_OFFSET, native);
+    let foreign = answer(Verdict::Deny, action);
+    let any = assembler.branch(IF_EQUAL, ARCH_X86_64, native, foreign);
+    assembler.load(ARCH_OFFSET, any);
+
+    let program = assembler.finish();
+    match program.len() {
+        ..=MAX_INSTRUCTIONS => Ok(program),
+        instructions => Err(TooLong { instructions }),
+    }
+}
+
+/// [`Table::verdict`] for one number, as code.
+fn judge(assembler: &mut Assembler, table: &Table, number: u32, action: Action) -> Target {
+    if table.always_allows(number) || action == Action::Log {
+        return ALLOW;
+    }
+    let refusal = answer(table.refusal(number), action);
+    table.alternatives(number).fold(refusal, |otherwise, all| {
+        assembler.test_all(all, ALLOW, otherwise)
+    })
+}
+
+fn answer(verdict: Verdict, action: Action) -> Target {
+    let fail = |errno: Errno| RET_ERRNO | errno.into_raw() as u32;
+    Target::Return(match (verdict, action) {
+        (Verdict::Allow, _) | (_, Action::Log) => RET_ALLOW,
+        (Verdict::Errno(errno), _) => RET_ERRNO | u32::from(errno),
+        (Verdict::Missing, _) => fail(Errno::ENOSYS),
+        (Verdict::Deny, Action::Errno) => fail(Errno::EPERM),
+        (Verdict::Deny, Action::Kill) => RET_KILL_PROCESS,
+    })
+}

@@ -1,0 +1,81 @@
+//! The closed list of calls that the library needs beyond what a state allows.
+//!
+//! The kernel cannot tell the library from the program, so hijacked code gets these too.
+
+use std::fmt;
+
+use ::syscalls::Sysno;
+
+use crate::entry::{PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_ON};
+use crate::{Compiled, Condition};
+
+const SECCOMP_SET_MODE_FILTER: u64 = 1;
+
+/// What a filter has to know of the library in this process.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Runtime {
+    /// The offset and length of the range that is exempt from Syscall User Dispatch, if it is on.
+    pub dispatch: Option<(u64, u64)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RuntimeCall {
+    /// `rt_sigreturn`, which leaves the SIGSYS handler.
+    LeaveHandler,
+    /// `prctl`, which arms Syscall User Dispatch in a new task.
+    ArmDispatch,
+    /// `seccomp`, which stacks the filter of a later state.
+    AddFilter,
+}
+
+/// The runtime list in `state`. Along every edge it shrinks or stays the same.
+pub fn runtime_list(compiled: &Compiled, state: usize) -> Vec<RuntimeCall> {
+    let state = &compiled.states[state];
+    let calls = [
+        Some(RuntimeCall::LeaveHandler),
+        state.creates_tasks.then_some(RuntimeCall::ArmDispatch),
+        state.narrows.then_some(RuntimeCall::AddFilter),
+    ];
+    calls.into_iter().flatten().collect()
+}
+
+impl RuntimeCall {
+    pub fn number(self) -> u32 {
+        match self {
+            Self::LeaveHandler => Sysno::rt_sigreturn as u32,
+            Self::ArmDispatch => Sysno::prctl as u32,
+            Self::AddFilter => Sysno::seccomp as u32,
+        }
+    }
+
+    /// What the arguments must be. None if this process has no use for the call.
+    pub(super) fn conditions(self, runtime: Runtime) -> Option<Vec<Condition>> {
+        let leading_args: &[u64] = match self {
+            Self::LeaveHandler => &[],
+            Self::ArmDispatch => {
+                let (offset, length) = runtime.dispatch?;
+                let (option, mode, no_selector) =
+                    (PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_ON, 0);
+                &[option, mode, offset, length, no_selector]
+            }
+            // Any flag could affect other threads or add a listener.
+            Self::AddFilter => &[SECCOMP_SET_MODE_FILTER, 0],
+        };
+        let conditions = (0..).zip(leading_args);
+        Some(
+            conditions
+                .map(|(index, &value)| Condition::equals(index, value))
+                .collect(),
+        )
+    }
+}
+
+impl fmt::Display for RuntimeCall {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::LeaveHandler => "rt_sigreturn",
+            Self::ArmDispatch => "prctl (only to arm Syscall User Dispatch in a new task)",
+            Self::AddFilter => "seccomp (only to add a filter)",
+        })
+    }
+}

@@ -1,0 +1,139 @@
+//! The flat form of a list of entries, which answers for one call at a time.
+
+use std::sync::Arc;
+
+use ::syscalls::Sysno;
+
+use crate::syscalls::{self, LIMIT};
+use crate::{Condition, Entry};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    Allow,
+    /// A violation, which the action answers.
+    Deny,
+    /// The quiet refusal of an errno entry.
+    Errno(u16),
+    /// ENOSYS, so that libc falls back: a `clone3` that is not allowed, or an unknown number.
+    Missing,
+}
+
+/// A bitmap for the common case, and two short sorted lists for the calls that are not in it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Table {
+    allowed: [u64; LIMIT / 64],
+    conditionals: Vec<(u32, Arc<[Condition]>)>,
+    errnos: Vec<(u32, u16)>,
+}
+
+impl Table {
+    /// Allowing outranks an errno entry, which outranks the default refusal. *Raw.*
+    pub fn verdict(&self, number: u32, args: &[u64; 6]) -> Verdict {
+        let all_hold = |conditions: &[Condition]| conditions.iter().all(|each| each.holds(args));
+        if self.always_allows(number) || self.alternatives(number).any(all_hold) {
+            Verdict::Allow
+        } else {
+            self.refusal(number)
+        }
+    }
+
+    /// Whether the call is allowed whatever its arguments. *Raw.*
+    pub fn always_allows(&self, number: u32) -> bool {
+        let word = self.allowed.get(number as usize / 64);
+        word.is_some_and(|word| word >> (number % 64) & 1 != 0)
+    }
+
+    /// Whether the call is allowed, outright or under conditions. *Raw.*
+    pub fn may_allow(&self, number: u32) -> bool {
+        self.always_allows(number) || self.alternatives(number).next().is_some()
+    }
+
+    /// The calls that are allowed, outright or under conditions, in order of number.
+    pub fn numbers(&self) -> impl Iterator<Item = u32> {
+        (0..LIMIT as u32).filter(|&number| self.may_allow(number))
+    }
+
+    /// The table as entries: plain calls, conditional ones, then errnos. Groups are expanded.
+    pub fn entries(&self) -> impl Iterator<Item = Entry> {
+        let calls = (0..LIMIT as u32).filter(|&number| self.always_allows(number));
+        let conditionals = self.conditionals.iter().map(|(number, conditions)| {
+            let (number, conditions) = (*number, conditions.to_vec());
+            Entry::Conditional { number, conditions }
+        });
+        let errnos = self.errnos.iter();
+        calls
+            .map(Entry::Call)
+            .chain(conditionals)
+            .chain(errnos.map(|&(number, errno)| Entry::Errno { number, errno }))
+    }
+
+    /// The lists of conditions of which any one allows the call.
+    pub(crate) fn alternatives(&self, number: u32) -> impl Iterator<Item = &[Condition]> {
+        let first = self.conditionals.partition_point(|entry| entry.0 < number);
+        let from_first = self.conditionals.iter().skip(first);
+        from_first
+            .take_while(move |entry| entry.0 == number)
+            .map(|entry| &*entry.1)
+    }
+
+    /// The verdict where nothing allows the call.
+    pub(crate) fn refusal(&self, number: u32) -> Verdict {
+        let first = self.errnos.partition_point(|entry| entry.0 < number);
+        match self.errnos.get(first) {
+            Some(&(listed, errno)) if listed == number => Verdict::Errno(errno),
+            _ if syscalls::X32.contains(&number) => Verdict::Deny,
+            _ if number == Sysno::clone3 as u32 => Verdict::Missing,
+            _ if syscalls::name(number).is_none() => Verdict::Missing,
+            _ => Verdict::Deny,
+        }
+    }
+
+    /// The table of checked `entries`, with the calls that are always allowed.
+    pub(crate) fn of(entries: &[Entry]) -> Self {
+        let mut table = Self {
+            allowed: [0; _],
+            conditionals: Vec::new(),
+            errnos: Vec::new(),
+        };
+        table.insert(&syscalls::ALWAYS_ALLOWED.map(Entry::Call));
+        table.insert(entries);
+        table.normalise();
+        table
+    }
+
+    /// Adds all that `other` holds. Where both have an errno for a call, this one's stays.
+    pub(crate) fn absorb(&mut self, other: &Self) {
+        for (word, more) in self.allowed.iter_mut().zip(other.allowed) {
+            *word |= more;
+        }
+        self.conditionals.extend_from_slice(&other.conditionals);
+        self.errnos.extend_from_slice(&other.errnos);
+        self.normalise();
+    }
+
+    fn insert(&mut self, entries: &[Entry]) {
+        for entry in entries {
+            match entry {
+                Entry::Call(number) => self.allowed[*number as usize / 64] |= 1 << (number % 64),
+                Entry::Group(group) => self.insert(&group.entries()),
+                Entry::Conditional { number, conditions } => {
+                    self.conditionals.push((*number, conditions[..].into()));
+                }
+                Entry::Errno { number, errno } => self.errnos.push((*number, *errno)),
+            }
+        }
+    }
+
+    /// Sorts the lists and drops what can never apply, so that equal tables compare equal.
+    fn normalise(&mut self) {
+        let allowed = self.allowed;
+        let undecided = |number: u32| allowed[number as usize / 64] >> (number % 64) & 1 == 0;
+        self.conditionals.retain(|entry| undecided(entry.0));
+        self.conditionals.sort();
+        self.conditionals.dedup();
+        self.errnos.retain(|entry| undecided(entry.0));
+        // A stable sort, so that the errno which came first is the one that stays.
+        self.errnos.sort_by_key(|entry| entry.0);
+        self.errnos.dedup_by_key(|entry| entry.0);
+    }
+}

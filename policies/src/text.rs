@@ -1,0 +1,77 @@
+//! Reading words and numbers that people typed, and quoting them back.
+
+use crate::UnknownWord;
+
+/// Text longer than this is cut in messages and gets no suggestion.
+const LONGEST_WORD: usize = 80;
+
+/// A decimal number, or a hexadecimal one after `0x`.
+pub(crate) fn parse_number(text: &str) -> Option<u64> {
+    match strip_hex_prefix(text) {
+        Some(digits) => u64::from_str_radix(digits, 16).ok(),
+        None => text.parse().ok(),
+    }
+}
+
+pub(crate) fn strip_hex_prefix(text: &str) -> Option<&str> {
+    text.strip_prefix("0x").or_else(|| text.strip_prefix("0X"))
+}
+
+/// The one of `choices` that is spelt `word`, in any letter case.
+pub(crate) fn choose<T: Copy>(
+    kind: &'static str,
+    word: &str,
+    choices: &[T],
+    spelling: fn(T) -> &'static str,
+) -> Result<T, UnknownWord> {
+    let spelt_so = |choice: &T| spelling(*choice).eq_ignore_ascii_case(word);
+    choices.iter().copied().find(spelt_so).ok_or_else(|| {
+        let spellings: Vec<_> = choices.iter().copied().map(spelling).collect();
+        UnknownWord {
+            kind,
+            word: shorten(word),
+            hint: format!("; the choices are: {}", spellings.join(", ")).into(),
+        }
+    })
+}
+
+/// How many slips of the keyboard separate two words, whatever their letter case.
+pub(crate) fn slips(typed: &str, meant: &str) -> usize {
+    if typed.len() > LONGEST_WORD {
+        return usize::MAX;
+    }
+    strsim::osa_distance(&typed.to_ascii_lowercase(), &meant.to_ascii_lowercase())
+}
+
+/// The end of a message that suggests the nearest of `known`. Empty if none is near.
+pub(crate) fn did_you_mean<'a>(word: &str, known: impl Iterator<Item = &'a str>) -> Box<str> {
+    let nearest = known
+        .map(|name| (slips(word, name), name.len().abs_diff(word.len()), name))
+        .min();
+    match nearest {
+        Some((slips, _, name)) if slips <= (word.len() / 2).max(1) => {
+            format!("; did you mean \"{name}\"?").into()
+        }
+        _ => Box::default(),
+    }
+}
+
+pub(crate) fn shorten(text: &str) -> Box<str> {
+    match text.char_indices().nth(LONGEST_WORD) {
+        Some((end, _)) => format!("{}...", &text[..end]).into(),
+        None => text.into(),
+    }
+}
+
+/// `text` with its control characters escaped, so that it cannot steer a terminal.
+pub(crate) fn printable(text: &str) -> String {
+    let mut printable = String::new();
+    for character in text.chars() {
+        if character.is_control() {
+            printable.extend(character.escape_default());
+        } else {
+            printable.push(character);
+        }
+    }
+    printable
+}
