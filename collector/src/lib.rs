@@ -1,1 +1,30 @@
 //! Drains events and writes reports, traces and statistics.
+//!
+//! The collector runs unfiltered, either inside the `syscomb` command or as a
+//! process of its own ([`Collector::detach`]). The program can write anything
+//! into the region, so nothing read there may cause a panic, and every table
+//! that it feeds has a bound. Losing the collector loses reports, never
+//! enforcement. The formats are described in `docs/reports.md`.
+
+mod backoff;
+mod collector;
+mod detach;
+mod error;
+mod execs;
+mod notices;
+mod outputs;
+mod points;
+mod presence;
+mod region_file;
+mod sink;
+mod stats;
+mod text;
+mod trace;
+mod violations;
+mod voice;
+mod writers;
+
+pub use collector::Collector;
+pub use error::CollectorError;
+pub use outputs::{Outputs, Summary, TraceOutput};
+pub use region_file::cancel_own_exec;

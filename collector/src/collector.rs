@@ -1,0 +1,315 @@
+//! Takes each event from the region to the part that writes it.
+
+use std::os::fd::{AsRawFd, RawFd};
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use syscomb_events::{Event, Next, Reader, Region};
+use syscomb_policy::Policy;
+
+use crate::backoff::Backoff;
+use crate::execs::{self, Execs};
+use crate::notices::Notices;
+use crate::points::{self, Sightings};
+use crate::presence::Presence;
+use crate::region_file::RegionFile;
+use crate::sink::Sink;
+use crate::stats::StatsFile;
+use crate::text::counted;
+use crate::trace::Trace;
+use crate::violations::{Occasion, Violation, Violations};
+use crate::voice::Voice;
+use crate::{CollectorError, Outputs, Summary};
+
+/// Events read between one write and the next.
+const BATCH: usize = 4096;
+/// Enough to empty a full ring, without chasing producers that carry on.
+const LAST_BATCHES: usize = 32;
+
+const SHORTEST_SLEEP: Duration = Duration::from_micros(250);
+const LONGEST_SLEEP: Duration = Duration::from_millis(10);
+const REVIEW_EVERY: Duration = Duration::from_secs(1);
+const REMIND_OF_POINTS_AFTER: Duration = Duration::from_secs(10);
+
+pub struct Collector {
+    pub(crate) region: RegionFile,
+    pub(crate) voice: Voice,
+    presence: Option<Presence>,
+    reader: Reader,
+    policy: Option<Policy>,
+    violations: Violations,
+    trace: Option<Trace>,
+    stats: Option<StatsFile>,
+    notices: Notices,
+    resolved: Sightings,
+    fired: Sightings,
+    execs: Execs,
+    sleep: Duration,
+    next_review: Instant,
+    points_reminder: Option<Instant>,
+    losses_told: u64,
+    loss_reports: Backoff,
+}
+
+impl Collector {
+    /// Opens every output and creates the region.
+    pub fn open(outputs: Outputs) -> Result<Collector, CollectorError> {
+        // First, or one of the other files could pass for a closed standard error.
+        let voice = Voice::new(Sink::standard_error());
+        let region = RegionFile::create()?;
+        let append_to =
+            |role, path: Option<&Path>| path.map(|path| Sink::open(role, path, false)).transpose();
+        let log = append_to("log", outputs.log.as_deref())?;
+        let stats = append_to("statistics file", outputs.stats.as_deref())?;
+        let policy = outputs.policy.as_ref().map(|(policy, _)| policy.clone());
+        // Last, because it truncates a file.
+        let trace = (outputs.trace.as_ref())
+            .map(|trace| Trace::open(trace, policy.as_ref()))
+            .transpose()?;
+        let now = Instant::now();
+        Ok(Collector {
+            region,
+            voice,
+            presence: None,
+            reader: Reader::default(),
+            violations: Violations::new(&outputs, log),
+            stats: stats.map(StatsFile::new),
+            notices: Notices::default(),
+            resolved: Sightings::new(policy.as_ref()),
+            fired: Sightings::new(policy.as_ref()),
+            execs: Execs::new(policy.is_some() || trace.is_some()),
+            policy,
+            trace,
+            sleep: SHORTEST_SLEEP,
+            next_review: now + REVIEW_EVERY,
+            points_reminder: Some(now + REMIND_OF_POINTS_AFTER),
+            losses_told: 0,
+            loss_reports: Backoff::new(now),
+        })
+    }
+
+    pub fn region_path(&self) -> &Path {
+        self.region.path()
+    }
+
+    pub fn region(&self) -> &Region {
+        self.region.region()
+    }
+
+    /// Whether no program maps the region, and none is on its way through an exec.
+    pub fn is_deserted(&self) -> bool {
+        self.region
+            .is_deserted(|| self.region().begun_execs().any(execs::is_running))
+    }
+
+    /// Writes what has been posted, and says how long to sleep before the next call.
+    /// The process must ignore SIGPIPE and SIGXFSZ, or a failed write ends it.
+    pub fn drain(&mut self) -> Duration {
+        self.announce_presence();
+        let events = self.read_batch();
+        let now = Instant::now();
+        if now >= self.next_review {
+            self.review(now);
+        }
+        let mut busy = false;
+        for sink in self.sinks() {
+            sink.flush();
+            busy |= sink.is_busy();
+        }
+        if !busy {
+            self.reader.acknowledge(self.region.region());
+        }
+        self.sleep = match events {
+            BATCH => Duration::ZERO,
+            0 if !busy => (self.sleep * 2).clamp(SHORTEST_SLEEP, LONGEST_SLEEP),
+            _ => SHORTEST_SLEEP,
+        };
+        self.sleep
+    }
+
+    /// Writes the rest, says what is missing, and removes the region.
+    pub fn finish(mut self) -> Summary {
+        self.announce_presence();
+        self.region.remove();
+        self.reader.stop_waiting();
+        for _ in 0..LAST_BATCHES {
+            self.sinks().for_each(Sink::flush_fully);
+            if self.read_batch() == 0 {
+                break;
+            }
+        }
+        let region = self.region.region();
+        self.violations
+            .report_repeats(Occasion::End, region, &mut self.voice);
+        if let Some(trace) = &mut self.trace {
+            trace.finish(&mut self.voice);
+        }
+        if let Some(stats) = &mut self.stats {
+            stats.finish();
+        }
+        self.notices.finish(&mut self.voice);
+        self.execs.finish(region, &mut self.voice);
+        self.report_points(true);
+        self.report_losses();
+        self.sinks().for_each(Sink::flush_fully);
+        self.region.announce_end();
+
+        let lost_lines = self.sinks().map(|sink| sink.lost_lines).sum();
+        let write_errors: Vec<_> = (self.sinks())
+            .filter_map(|sink| {
+                let (lines, cause) = (counted(sink.lost_lines, "line"), sink.trouble.as_ref()?);
+                Some(format!("lost {lines} of {}: {cause}", sink.name))
+            })
+            .collect();
+        write_errors.iter().for_each(|words| self.confess(words));
+        self.sinks().for_each(Sink::flush_fully);
+        Summary {
+            lost_events: self.losses_told,
+            lost_lines,
+            write_errors,
+            unentered_execs: self.execs.unentered,
+            resolved: self.resolved.0,
+            fired: self.fired.0,
+        }
+    }
+
+    pub(crate) fn descriptors(&mut self) -> Vec<RawFd> {
+        let region = self.region.descriptors().collect::<Vec<_>>();
+        self.sinks()
+            .map(|sink| sink.file().as_raw_fd())
+            .chain(region)
+            .collect()
+    }
+
+    /// Not at `open`, which may run in the program's own process.
+    fn announce_presence(&mut self) {
+        (self
+            .presence
+            .get_or_insert_with(|| Presence::new(self.region.path())))
+        .claim(self.region.region());
+    }
+
+    fn sinks(&mut self) -> impl Iterator<Item = &mut Sink> {
+        (self.violations.log.as_mut().into_iter())
+            .chain(self.trace.as_mut().and_then(|trace| trace.file.as_mut()))
+            .chain(self.stats.as_mut().map(|stats| &mut stats.sink))
+            .chain(&mut self.voice.standard_error)
+    }
+
+    fn read_batch(&mut self) -> usize {
+        let (region, voice) = (self.region.region(), &mut self.voice);
+        for count in 0..BATCH {
+            if self
+                .trace
+                .as_ref()
+                .is_some_and(|trace| trace.is_backlogged(voice))
+            {
+                return count;
+            }
+            let event = match self.reader.next(region) {
+                Next::Event(event) => event,
+                Next::Skipped => continue,
+                Next::Empty => return count,
+            };
+            match event {
+                Event::Violation {
+                    task,
+                    state,
+                    offence,
+                    answer,
+                    frames,
+                    tally,
+                } => {
+                    let violation = Violation {
+                        task,
+                        state,
+                        offence,
+                        answer,
+                    };
+                    self.violations.record(violation, &frames, tally, voice);
+                }
+                Event::Settle => self
+                    .violations
+                    .report_repeats(Occasion::Exit, region, voice),
+                Event::Call { .. } | Event::ExecEnded { .. } | Event::Forked { .. } => {
+                    if let Some(trace) = &mut self.trace {
+                        trace.record(&event, voice);
+                    }
+                }
+                Event::Stats { pid, stats, last } => {
+                    if let Some(file) = &mut self.stats {
+                        file.record(pid, stats, last);
+                    }
+                }
+                Event::Notice { task, text } => self.notices.record(task, text, voice),
+                Event::PointResolved { state, object } => self.resolved.record(state, object),
+                Event::PointFired { state, object } => self.fired.record(state, object),
+            }
+        }
+        BATCH
+    }
+
+    fn review(&mut self, now: Instant) {
+        self.next_review = now + REVIEW_EVERY;
+        let region = self.region.region();
+        self.violations
+            .report_repeats(Occasion::Review(now), region, &mut self.voice);
+        self.execs.review(region, &mut self.voice);
+        if let Some(stats) = &mut self.stats {
+            stats.review(now);
+        }
+        if self.points_reminder.take_if(|due| now >= *due).is_some() {
+            self.report_points(false);
+        }
+        if self.lost_events() > self.losses_told && self.loss_reports.permits(now) {
+            self.report_losses();
+        }
+        let troubles: Vec<_> = (self.sinks().filter(|sink| !sink.trouble_told))
+            .filter_map(|sink| {
+                let cause = sink.trouble.as_ref()?;
+                sink.trouble_told = true;
+                Some(format!("losing lines of {}: {cause}", sink.name))
+            })
+            .collect();
+        troubles.iter().for_each(|words| self.confess(words));
+    }
+
+    fn report_points(&mut self, ended: bool) {
+        // If no program ever ran with the library, the points are not to blame.
+        if let Some(policy) = &self.policy
+            && self.region.region().was_entered()
+        {
+            points::report_unresolved(policy, &self.resolved, ended, &mut self.voice);
+        }
+    }
+
+    fn lost_events(&self) -> u64 {
+        self.reader
+            .lost(self.region())
+            .saturating_add(self.violations.unlisted)
+    }
+
+    fn report_losses(&mut self) {
+        let lost = self.lost_events();
+        if lost > self.losses_told {
+            self.losses_told = lost;
+            let lost = counted(lost, "event");
+            self.confess(&format!(
+                "lost {lost} in all, so the reports are incomplete; enforcement is not affected"
+            ));
+        }
+    }
+
+    /// Says that something is missing, in the log too if nobody may be listening.
+    fn confess(&mut self, words: &str) {
+        self.voice.say(words);
+        if self
+            .voice
+            .standard_error
+            .as_ref()
+            .is_none_or(|sink| sink.trouble.is_some())
+        {
+            self.violations.log_loss(words);
+        }
+    }
+}

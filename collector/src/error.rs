@@ -1,0 +1,25 @@
+//! Why a collector could not start.
+
+use std::io;
+use std::path::PathBuf;
+
+#[derive(Debug, thiserror::Error)]
+pub enum CollectorError {
+    #[error("cannot open the {role} {path:?}: {cause}")]
+    Output {
+        role: &'static str,
+        path: PathBuf,
+        cause: io::Error,
+    },
+    #[error("cannot create the memory for events, in /dev/shm ({shm}) or in /tmp ({tmp})")]
+    Region { shm: io::Error, tmp: io::Error },
+    #[error(
+        "the memory for events is a file of {needed} bytes, but the file size limit (ulimit -f) is {limit} bytes"
+    )]
+    FileSizeLimit { needed: u64, limit: u64 },
+    #[error("cannot start the collector: {call} failed: {cause}")]
+    Detach {
+        call: &'static str,
+        cause: io::Error,
+    },
+}

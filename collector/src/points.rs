@@ -1,0 +1,57 @@
+//! Where each transition point resolved and fired.
+
+use std::collections::BTreeSet;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+
+use syscomb_policy::{Point, Policy};
+
+use crate::voice::Voice;
+
+const MAX_OBJECTS: usize = 64;
+
+/// For each state, a set of objects.
+pub(crate) struct Sightings(pub(crate) Vec<BTreeSet<PathBuf>>);
+
+impl Sightings {
+    pub(crate) fn new(policy: Option<&Policy>) -> Sightings {
+        Sightings(vec![
+            BTreeSet::new();
+            policy.map_or(0, |policy| policy.states().len())
+        ])
+    }
+
+    pub(crate) fn record(&mut self, state: u32, object: &[u8]) {
+        if let Some(objects) = self.0.get_mut(state as usize)
+            && objects.len() < MAX_OBJECTS
+        {
+            objects.insert(OsStr::from_bytes(object).into());
+        }
+    }
+}
+
+/// Points with a path were resolved before the program started.
+pub(crate) fn report_unresolved(
+    policy: &Policy,
+    resolved: &Sightings,
+    ended: bool,
+    voice: &mut Voice,
+) {
+    for (id, (state, objects)) in policy.states().iter().zip(&resolved.0).enumerate() {
+        if let Some(point @ Point::Symbol { path: None, .. }) = &state.probe
+            && objects.is_empty()
+        {
+            let label = policy.label(id);
+            let verdict = if ended {
+                "never resolved"
+            } else {
+                "has not resolved yet"
+            };
+            voice.say(format!(
+                "the point {point} of state \"{label}\" {verdict}, so no thread could enter that \
+                 state; check its spelling, and that the program has a symbol of that name"
+            ));
+        }
+    }
+}

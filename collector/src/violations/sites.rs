@@ -1,0 +1,102 @@
+//! Names for the code in which a violation happened.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use syscomb_events::Frame;
+use syscomb_symbols::{Files, HostFiles, function_at};
+
+const MAX_CACHED: usize = 4096;
+/// Demangled C++ names can run to megabytes.
+const MAX_NAME: usize = 1024;
+
+/// A frame in one of these says how a call was made, but not who wanted it.
+const WRAPPERS: [&[u8]; 5] = [
+    b"libc.so",
+    b"libc-2.",
+    b"libpthread",
+    b"ld-linux",
+    b"libsyscomb",
+];
+
+pub(super) struct Site {
+    /// The site itself, then its callers.
+    frames: Vec<Arc<[u8]>>,
+    /// The first frame outside libc.
+    culprit: usize,
+}
+
+impl Site {
+    /// `write+0x10 (/lib/libc.so.6+0xf8350), called from serve+0x1c (/bin/app+0x1234)`
+    pub(super) fn words(&self) -> Vec<u8> {
+        match &self.frames[..] {
+            [] => b"an unknown place".to_vec(),
+            [site, ..] if self.culprit == 0 => site.to_vec(),
+            [site, ..] => [site, &b", called from "[..], &self.frames[self.culprit]].concat(),
+        }
+    }
+
+    pub(super) fn callers(&self) -> impl Iterator<Item = &[u8]> {
+        self.frames.iter().skip(1).map(|frame| &**frame)
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Sites {
+    /// By object, address, and whether that is a return address.
+    cache: BTreeMap<(Vec<u8>, u64, bool), Arc<[u8]>>,
+}
+
+impl Sites {
+    pub(super) fn describe(&mut self, frames: &[Option<Frame<'_>>]) -> Site {
+        let frames = frames.iter().flatten();
+        let last = frames.clone().count().saturating_sub(1);
+        Site {
+            culprit: frames
+                .clone()
+                .position(|frame| !is_wrapper(frame.object))
+                .unwrap_or(last),
+            frames: frames
+                .enumerate()
+                .map(|(depth, frame)| self.name(frame, depth > 0))
+                .collect(),
+        }
+    }
+
+    fn name(&mut self, frame: &Frame<'_>, is_return: bool) -> Arc<[u8]> {
+        if self.cache.len() >= MAX_CACHED {
+            self.cache.clear();
+        }
+        let key = (frame.object.to_vec(), frame.address, is_return);
+        self.cache
+            .entry(key)
+            .or_insert_with(|| look_up(frame, is_return).into())
+            .clone()
+    }
+}
+
+fn is_wrapper(object: &[u8]) -> bool {
+    let name = object.rsplit(|&byte| byte == b'/').next().unwrap_or(object);
+    WRAPPERS.iter().any(|wrapper| name.starts_with(wrapper))
+}
+
+fn look_up(&Frame { object, address }: &Frame<'_>, is_return: bool) -> Vec<u8> {
+    if object.is_empty() {
+        return format!("{address:#x} (outside any file)").into_bytes();
+    }
+    let place = [object, format!("+{address:#x}").as_bytes()].concat();
+    // A call that ends its function returns to the start of the next one.
+    let back = u64::from(is_return);
+    let function = (HostFiles.map(object))
+        .and_then(|elf| function_at(&HostFiles, object, &elf, address.saturating_sub(back)));
+    let Some((name, offset)) = function else {
+        return place;
+    };
+    let name = &name[..name.floor_char_boundary(MAX_NAME)];
+    [
+        format!("{name}+{:#x} (", offset.saturating_add(back)).as_bytes(),
+        &place,
+        b")",
+    ]
+    .concat()
+}
