@@ -1,0 +1,53 @@
+//! One variant for each reason not to start a program.
+
+use std::io;
+use std::path::PathBuf;
+
+use syscomb_collector::CollectorError;
+use syscomb_policy::PolicyError;
+use thiserror::Error;
+
+use crate::PinError;
+
+/// Each message is complete: it holds its cause.
+#[derive(Debug, Error)]
+pub enum SessionError {
+    #[error("{name}: {problem}")]
+    Variable { name: &'static str, problem: String },
+    #[error("{0} is set without SYSCOMB_POLICY, so nothing would be enforced or reported")]
+    WithoutPolicy(&'static str),
+    #[error("SYSCOMB_HOOK is set, but hooks are not in this release")]
+    Hook,
+    #[error(
+        "the seccomp layer alone cannot {0}, because syscomb then sees no syscalls; \
+         add the interposer layer"
+    )]
+    NeedsInterposer(String),
+    #[error("cannot read the policy {path:?}: {cause}")]
+    Unreadable { path: PathBuf, cause: io::Error },
+    #[error("{path:?}: {cause}")]
+    Invalid {
+        path: PathBuf,
+        cause: Box<PolicyError>,
+    },
+    #[error("{}", lines(.policy.as_ref(), .causes))]
+    Unresolved {
+        policy: Option<PathBuf>,
+        causes: Vec<PinError>,
+    },
+    #[error("cannot make the path {path:?} absolute: {cause}")]
+    Relative { path: PathBuf, cause: io::Error },
+    #[error("{0:?} is the policy, and writing reports to it would destroy it")]
+    OutputIsPolicy(PathBuf),
+    #[error(transparent)]
+    Collector(#[from] CollectorError),
+}
+
+fn lines(policy: Option<&PathBuf>, causes: &[PinError]) -> String {
+    let file = policy.map_or(String::new(), |path| format!("{path:?}: "));
+    let lines: Vec<_> = causes
+        .iter()
+        .map(|cause| format!("{file}{cause}"))
+        .collect();
+    lines.join("\n")
+}

@@ -1,0 +1,101 @@
+//! Resolves the points that have a path, before the program starts.
+
+use std::collections::BTreeMap;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::{fs, io};
+
+use syscomb_policy::{Point, Policy};
+use syscomb_symbols::{HostFiles, SymbolError, find_symbol, is_code};
+use thiserror::Error;
+
+use crate::Pin;
+
+#[derive(Debug, Error)]
+#[error("state {label:?}, point {point}: {problem}")]
+pub struct PinError {
+    pub state: usize,
+    label: String,
+    point: Point,
+    problem: Problem,
+}
+
+#[derive(Debug, Error)]
+enum Problem {
+    #[error("cannot read the file: {0}")]
+    Unreadable(#[from] io::Error),
+    #[error(transparent)]
+    Symbols(#[from] SymbolError),
+    #[error(
+        "the file defines no such function; check the name and the file with `nm -C` \
+         or `nm -CD`, or install the debug symbols"
+    )]
+    NoSuchFunction,
+    #[error("the ELF virtual address {0:#x} is not in the code of an x86-64 file")]
+    NotCode(u64),
+    #[error(
+        "state {other:?} is at the same address, {address:#x}; a point leads to one state only"
+    )]
+    Shared { other: String, address: u64 },
+}
+
+/// For each state, where its point is if that has a path; or all that fail.
+pub fn pin_points(policy: &Policy) -> Result<Vec<Option<Pin>>, Vec<PinError>> {
+    let mut pins = vec![None; policy.states().len()];
+    let mut errors = Vec::new();
+    let mut owners = BTreeMap::new();
+    for (state, point) in policy.states().iter().enumerate() {
+        let Some(point) = &point.probe else { continue };
+        let Some(path) = point.path() else { continue };
+        let claim = |pin: Pin| {
+            for &address in &pin.addresses {
+                if let Some(other) = owners.insert((pin.device, pin.inode, address), state) {
+                    let other = policy.label(other);
+                    return Err(Problem::Shared { other, address });
+                }
+            }
+            Ok(pin)
+        };
+        match pin(path, point).and_then(claim) {
+            Ok(pin) => pins[state] = Some(pin),
+            Err(problem) => errors.push(PinError {
+                state,
+                label: policy.label(state),
+                point: point.clone(),
+                problem,
+            }),
+        }
+    }
+    if errors.is_empty() {
+        Ok(pins)
+    } else {
+        Err(errors)
+    }
+}
+
+fn pin(path: &Path, point: &Point) -> Result<Pin, Problem> {
+    let (elf, metadata) = HostFiles::open(path)?;
+    let addresses = match point {
+        Point::Symbol { symbol, offset, .. } => {
+            // A debug file lies beside the real file, not beside a link to it.
+            let path = fs::canonicalize(path)?;
+            let found = find_symbol(&HostFiles, path.as_os_str().as_bytes(), &elf, symbol)?;
+            let starts = found.iter().map(|definition| definition.address);
+            starts.map(|start| start.saturating_add(*offset)).collect()
+        }
+        Point::Address { address, .. } => vec![*address],
+        Point::Syscall(_) => Vec::new(),
+    };
+    if addresses.is_empty() {
+        return Err(Problem::NoSuchFunction);
+    }
+    if let Some(&outside) = addresses.iter().find(|&&address| !is_code(&elf, address)) {
+        return Err(Problem::NotCode(outside));
+    }
+    Ok(Pin {
+        device: metadata.dev(),
+        inode: metadata.ino(),
+        addresses,
+    })
+}

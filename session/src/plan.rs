@@ -1,0 +1,73 @@
+//! Everything that the library needs to know about a run, decided once.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use syscomb_policy::{Action, Policy};
+
+/// Travels in the environment across every exec, so that no later program
+/// depends on the policy file, on a descriptor or on its uid.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Plan {
+    /// Absolute, and free of the spaces and colons that split `LD_PRELOAD`.
+    pub library: PathBuf,
+    pub purpose: Purpose,
+    /// When learning, the states and their points with empty lists.
+    pub policy: Option<Policy>,
+    /// For each state whose point has a path, where that point is.
+    pub pins: Vec<Option<Pin>>,
+    /// Whether Syscall User Dispatch is armed.
+    pub interposer: bool,
+    /// Whether kernel filters are installed. Only when enforcing.
+    pub seccomp: bool,
+    pub no_new_privs: bool,
+    pub trace: bool,
+    pub stats: bool,
+    /// The file that holds the shared event region, if there is a collector.
+    pub region: Option<PathBuf>,
+    pub page_zero: PageZero,
+    /// Off keeps every site on the slow path.
+    pub rewrite: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Purpose {
+    /// No policy: every call is allowed.
+    Observe,
+    Learn,
+    Apply(Action),
+}
+
+/// A point resolved in one file, which is known by identity and not by name.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Pin {
+    pub device: u64,
+    pub inode: u64,
+    /// ELF virtual addresses, with the point's offset added.
+    pub addresses: Vec<u64>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum PageZero {
+    /// Where the kernel grants it and protection keys keep it unreadable.
+    #[default]
+    Auto,
+    /// Even if that leaves it readable.
+    Force,
+    Off,
+}
+
+impl Plan {
+    /// The action, if it stops calls.
+    pub fn enforcing(&self) -> Option<Action> {
+        match self.purpose {
+            Purpose::Apply(action) if action != Action::Log => Some(action),
+            _ => None,
+        }
+    }
+
+    /// Whether nothing at all was asked for, so that a later program may ask.
+    pub fn is_idle(&self) -> bool {
+        self.purpose == Purpose::Observe && self.region.is_none()
+    }
+}

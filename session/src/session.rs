@@ -1,0 +1,177 @@
+//! A request that has passed every check, and whose collector is yet to start.
+
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::{self, Path, PathBuf};
+
+use syscomb_collector::{Collector, Outputs};
+use syscomb_policy::{Action, Mode, Point, Policy};
+
+use crate::{Plan, Purpose, Request, SessionError, pin_points, read_policy};
+
+pub struct Session {
+    plan: Plan,
+    outputs: Outputs,
+}
+
+impl Session {
+    /// Reads the request's policy, if it has one. No file is written.
+    pub fn new(request: Request, library: PathBuf) -> Result<Session, SessionError> {
+        let policy = request.policy.as_deref().map(read_policy).transpose()?;
+        let purpose = match policy {
+            Some(_) => Purpose::Apply(request.action.unwrap_or_default()),
+            None => Purpose::Observe,
+        };
+        Session::check(request, purpose, policy, library)
+    }
+
+    /// Learns the lists and edges of the states in `outline`, for the file that
+    /// the request names as its policy.
+    pub fn learning(
+        request: Request,
+        outline: Policy,
+        library: PathBuf,
+    ) -> Result<Session, SessionError> {
+        Session::check(request, Purpose::Learn, Some(outline), library)
+    }
+
+    fn check(
+        mut request: Request,
+        purpose: Purpose,
+        policy: Option<Policy>,
+        library: PathBuf,
+    ) -> Result<Session, SessionError> {
+        let layers = request.layers;
+        if !layers.interposer
+            && let Some(need) = need_for_interposer(&request, purpose, policy.as_ref())
+        {
+            return Err(SessionError::NeedsInterposer(need));
+        }
+        let pins = policy.as_ref().map(pin_points).transpose();
+        let pins = pins.map_err(|causes| SessionError::Unresolved {
+            policy: request.policy.clone().filter(|_| purpose != Purpose::Learn),
+            causes,
+        })?;
+        settle_paths(&mut request)?;
+
+        let mut plan = Plan {
+            library,
+            purpose,
+            pins: pins.unwrap_or_default(),
+            interposer: layers.interposer,
+            seccomp: false,
+            // Also when nothing is enforced, so that the program then behaves as it will later.
+            no_new_privs: layers.seccomp && policy.is_some(),
+            trace: request.trace.is_some(),
+            stats: request.stats.is_some(),
+            region: None,
+            page_zero: request.page_zero,
+            rewrite: request.rewrite,
+            policy: policy.clone(),
+        };
+        plan.seccomp = layers.seccomp && plan.enforcing().is_some();
+        let outputs = Outputs {
+            policy: policy.zip(request.policy),
+            action: plan.enforcing().unwrap_or(Action::Log),
+            layer: if layers.interposer {
+                "interposer"
+            } else {
+                "seccomp"
+            },
+            log: request.log,
+            trace: request.trace,
+            stats: request.stats,
+        };
+        Ok(Session { plan, outputs })
+    }
+
+    /// The plan, as yet without a region.
+    pub fn plan(&self) -> &Plan {
+        &self.plan
+    }
+
+    /// Where this run gives less than the request seems to ask for.
+    pub fn notices(&self) -> Vec<&'static str> {
+        let mut notices = Vec::new();
+        let Some(policy) = self.plan.policy.as_ref().filter(|_| !self.plan.interposer) else {
+            return notices;
+        };
+        if policy.mode() == Mode::LeastPrivilege {
+            notices.push(
+                "under the seccomp layer alone, each state of this least-privilege policy \
+                 also allows the calls of every state reachable from it",
+            );
+        }
+        if self.outputs.log.is_some() {
+            notices.push(
+                "under the seccomp layer alone, the log gets only violations of the graph: \
+                 calls that the kernel denies yield no report",
+            );
+        }
+        notices
+    }
+
+    /// Opens the outputs, for a caller that drains the collector itself.
+    pub fn collect(mut self) -> Result<(Plan, Collector), SessionError> {
+        let collector = Collector::open(self.outputs)?;
+        self.plan.region = Some(collector.region_path().to_owned());
+        Ok((self.plan, collector))
+    }
+
+    /// Starts a collector for the calling process, if anything can be reported.
+    pub fn detach(self) -> Result<Plan, SessionError> {
+        if self.plan.policy.is_none() && !self.plan.trace && !self.plan.stats {
+            return Ok(self.plan);
+        }
+        let (plan, collector) = self.collect()?;
+        collector.detach()?;
+        Ok(plan)
+    }
+}
+
+/// What is asked for that only the interposer can do.
+fn need_for_interposer(
+    request: &Request,
+    purpose: Purpose,
+    policy: Option<&Policy>,
+) -> Option<String> {
+    let states = policy.map_or(&[][..], Policy::states);
+    let mut points = states.iter().flat_map(|state| &state.probe);
+    match purpose {
+        Purpose::Learn => Some("learn".into()),
+        Purpose::Apply(Action::Log) => Some("carry out the action \"log\"".into()),
+        _ if request.trace.is_some() => Some("trace".into()),
+        _ => points
+            .find(|point| matches!(point, Point::Syscall(_)))
+            .map(|point| format!("see the point {point}")),
+    }
+}
+
+/// Makes paths absolute, since the program and the collector may change directory.
+fn settle_paths(request: &mut Request) -> Result<(), SessionError> {
+    let trace = request.trace.as_mut().and_then(|trace| trace.file.as_mut());
+    let policy = request.policy.as_deref().and_then(identity);
+    for output in [request.log.as_mut(), request.stats.as_mut(), trace]
+        .into_iter()
+        .flatten()
+    {
+        if policy.is_some() && identity(output) == policy {
+            return Err(SessionError::OutputIsPolicy(output.clone()));
+        }
+        make_absolute(output)?;
+    }
+    request.policy.as_mut().map_or(Ok(()), make_absolute)
+}
+
+fn identity(path: &Path) -> Option<(u64, u64)> {
+    let metadata = fs::metadata(path).ok().filter(fs::Metadata::is_file)?;
+    Some((metadata.dev(), metadata.ino()))
+}
+
+fn make_absolute(path: &mut PathBuf) -> Result<(), SessionError> {
+    *path = path::absolute(&path).map_err(|cause| SessionError::Relative {
+        path: path.clone(),
+        cause,
+    })?;
+    Ok(())
+}

@@ -1,0 +1,194 @@
+//! From variables to a plan, or to a refusal.
+
+use std::ffi::OsString;
+use std::os::unix::fs::MetadataExt;
+use std::process::Command;
+use std::{env, fs};
+
+use syscomb_policy::Action;
+use syscomb_session::{Layers, LayersError, PageZero, Purpose, Request, Session};
+use tempfile::TempDir;
+
+/// `settings` holds `NAME=VALUE` words without the `SYSCOMB_`.
+fn session(settings: &str) -> Result<Session, String> {
+    let get = |name: &str| {
+        let prefix = format!("{}=", name.strip_prefix("SYSCOMB_")?);
+        let mut words = settings.split(' ');
+        words
+            .find_map(|word| word.strip_prefix(&prefix))
+            .map(OsString::from)
+    };
+    Request::from_variables(get)
+        .and_then(|request| Session::new(request, "/lib.so".into()))
+        .map_err(|error| error.to_string())
+}
+
+fn refusal(settings: &str) -> String {
+    session(settings).err().expect("a refusal")
+}
+
+/// Writes a policy with a state for each probe, and returns its setting.
+fn policy(directory: &TempDir, mode: &str, probes: &[&str]) -> String {
+    let mut states = vec![r#"{"id": 0, "syscalls": [], "next": []}"#.to_owned()];
+    for (id, probe) in (1..).zip(probes) {
+        states.push(format!(
+            r#"{{"id": {id}, "probe": {{{probe}}}, "syscalls": [], "next": []}}"#
+        ));
+    }
+    let path = directory.path().join("policy.json");
+    fs::write(
+        &path,
+        format!(r#"{{"mode": "{mode}", "states": [{}]}}"#, states.join(",")),
+    )
+    .unwrap();
+    format!("POLICY={}", path.display())
+}
+
+#[test]
+fn lists_of_layers() {
+    for list in ["auto", "Seccomp, interposer", "seccomp,interposer,seccomp"] {
+        assert_eq!(list.parse(), Ok(Layers::AUTO));
+    }
+    assert_eq!("seccomp,ebpf".parse::<Layers>(), Err(LayersError::Ebpf));
+    assert_eq!(
+        "auto,seccomp".parse::<Layers>(),
+        Err(LayersError::AutoInList)
+    );
+    assert_eq!(
+        "".parse::<Layers>(),
+        Err(LayersError::Unknown(String::new()))
+    );
+}
+
+#[test]
+fn nothing_asked_starts_no_collector() {
+    let plan = session("POLICY= ACTION= HOOK= PAGE_ZERO=off")
+        .unwrap()
+        .detach()
+        .unwrap();
+    assert!(plan.is_idle() && plan.interposer && plan.rewrite);
+    assert!(!plan.seccomp && !plan.no_new_privs);
+    assert_eq!(plan.page_zero, PageZero::Off);
+}
+
+#[test]
+fn filters_go_with_enforcing_and_no_new_privs_with_the_seccomp_layer() {
+    let directory = TempDir::new().unwrap();
+    let policy = policy(&directory, "seccomp", &[]);
+    for (settings, action, expected) in [
+        ("", Action::Errno, (true, true, true)),
+        ("ACTION=log", Action::Log, (true, false, true)),
+        (
+            "ACTION=kill LAYERS=seccomp",
+            Action::Kill,
+            (false, true, true),
+        ),
+        ("LAYERS=interposer", Action::Errno, (true, false, false)),
+    ] {
+        let session = session(&format!("{policy} {settings}")).unwrap();
+        let plan = session.plan();
+        assert_eq!(plan.purpose, Purpose::Apply(action));
+        assert_eq!(
+            (plan.interposer, plan.seccomp, plan.no_new_privs),
+            expected,
+            "{settings}"
+        );
+        assert!(session.notices().is_empty());
+    }
+}
+
+#[test]
+fn what_cannot_be_done_is_refused() {
+    let directory = TempDir::new().unwrap();
+    let policy = policy(&directory, "seccomp", &[r#""syscall": "listen""#]);
+    for (settings, reason) in [
+        ("ACTION=kill", "SYSCOMB_ACTION is set without"),
+        ("LOG=log", "SYSCOMB_LOG is set without"),
+        ("HOOK=hook.so", "not in this release"),
+        ("LAYERS=ebpf", "not in this release"),
+        ("REWRITE=no", "not on or off"),
+        ("PAGE_ZERO=on", "not auto, force or off"),
+        ("POLICY=/dev/zero", "larger than the limit"),
+        ("POLICY=/no/such", "cannot read the policy \"/no/such\""),
+        ("LAYERS=seccomp TRACE=trace", "cannot trace"),
+        (
+            &format!("{policy} LAYERS=seccomp ACTION=log"),
+            "the action \"log\"",
+        ),
+        (
+            &format!("{policy} LAYERS=seccomp"),
+            "see the point syscall:listen",
+        ),
+        (
+            &format!("{policy} {}", policy.replace("POLICY", "LOG")),
+            "is the policy",
+        ),
+    ] {
+        let refusal = refusal(settings);
+        assert!(refusal.contains(reason), "{settings}: {refusal}");
+    }
+}
+
+#[test]
+fn seccomp_alone_says_what_it_does_not_give() {
+    let directory = TempDir::new().unwrap();
+    let policy = policy(&directory, "least-privilege", &[]);
+    let notices = session(&format!("{policy} LAYERS=seccomp LOG=log"))
+        .unwrap()
+        .notices();
+    assert!(notices[0].contains("reachable") && notices[1].contains("no report"));
+}
+
+#[test]
+fn points_with_a_path_are_pinned_or_refused() {
+    let directory = TempDir::new().unwrap();
+    let program = env::current_exe().unwrap();
+    let symbols = Command::new("nm").arg(&program).output().unwrap().stdout;
+    let symbols = String::from_utf8(symbols).unwrap();
+    let main = symbols
+        .lines()
+        .find_map(|line| line.strip_suffix(" T main"));
+    let main = u64::from_str_radix(main.unwrap(), 16).unwrap();
+    let inside = |place: &str| format!(r#""path": {program:?}, {place}"#);
+
+    let after_main = inside(r#""symbol": "main", "offset": 1"#);
+    let settings = policy(
+        &directory,
+        "seccomp",
+        &[&after_main, r#""symbol": "anywhere""#],
+    );
+    let session = session(&settings).unwrap();
+    let [None, Some(pin), None] = &session.plan().pins[..] else {
+        panic!("{:?}", session.plan().pins);
+    };
+    assert_eq!(pin.addresses, [main + 1]);
+    assert_eq!(pin.inode, fs::metadata(&program).unwrap().ino());
+
+    for (probe, reason) in [
+        (
+            r#""path": "/no/such", "symbol": "main""#.into(),
+            "No such file",
+        ),
+        (
+            r#""path": "/etc/passwd", "symbol": "main""#.into(),
+            "not an x86-64 ELF",
+        ),
+        (
+            inside(r#""symbol": "no_such_function""#),
+            "no such function",
+        ),
+        (
+            inside(r#""symbol": "main", "offset": 18446744073709551615"#),
+            "not in the code",
+        ),
+        (inside(r#""address": 8"#), "not in the code"),
+        (
+            inside(&format!(r#""address": {}"#, main + 1)),
+            "same address",
+        ),
+    ] {
+        let refusal = refusal(&policy(&directory, "seccomp", &[&after_main, &probe]));
+        assert!(refusal.contains("policy.json\": state \"2\""), "{refusal}");
+        assert!(refusal.contains(reason), "{refusal}");
+    }
+}
