@@ -1,1 +1,63 @@
-fn main() {}
+//! The `syscomb` command.
+
+// Rust's own start-up ignores SIGPIPE and opens /dev/null on closed standard
+// descriptors, with no record of what was there, and a program would inherit both.
+#![no_main]
+
+mod check;
+mod cli;
+mod console;
+mod doctor;
+mod failure;
+mod inherited;
+mod launch;
+mod learn;
+mod library;
+mod program;
+mod run;
+mod show;
+mod supervise;
+mod trace;
+
+use std::os::unix::ffi::OsStrExt;
+
+use clap::Parser;
+
+use crate::cli::Command;
+use crate::failure::{Failure, OWN_FAILURE, Status};
+use crate::inherited::Inherited;
+
+#[unsafe(no_mangle)]
+extern "C" fn main() -> Status {
+    dispatch().unwrap_or_else(|failure| {
+        console::say(format_args!("{:#}", failure.cause));
+        failure.status
+    })
+}
+
+fn dispatch() -> Result<Status, Failure> {
+    let inherited = Inherited::set_aside()?;
+    let command = match Command::try_parse() {
+        Ok(command) => command,
+        Err(usage) if usage.use_stderr() => {
+            console::report(&usage.to_string());
+            return Ok(OWN_FAILURE);
+        }
+        Err(help) => {
+            console::print(help.to_string())?;
+            return Ok(0);
+        }
+    };
+    match command {
+        Command::Learn(options) => learn::learn(options, inherited),
+        Command::Run(options) => run::run(options, inherited),
+        Command::Trace(options) => trace::trace(options, inherited),
+        Command::Check { file } => check::check(&file),
+        Command::Show { file } => show::show(&file),
+        Command::Doctor => doctor::doctor(),
+        Command::Lib => {
+            console::print([library::locate()?.as_os_str().as_bytes(), b"\n"].concat())?;
+            Ok(0)
+        }
+    }
+}

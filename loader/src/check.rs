@@ -1,0 +1,44 @@
+//! `syscomb check`
+
+use std::path::Path;
+
+use syscomb_policy::Policy;
+use syscomb_session::{SessionError, pin_points, read_policy};
+
+use crate::console::{self, counted, printable};
+use crate::failure::{FINDINGS, Failure, Status};
+
+pub fn check(file: &Path) -> Result<Status, Failure> {
+    let (errors, warnings) = match read_policy(file) {
+        Ok(policy) => examine(&policy),
+        Err(SessionError::Invalid { cause, .. }) => (vec![cause.to_string()], Vec::new()),
+        Err(unreadable) => return Err(unreadable.into()),
+    };
+    let mut lines = Vec::new();
+    lines.extend(errors.iter().map(|error| format!("error: {error}")));
+    lines.extend(warnings.iter().map(|warning| format!("warning: {warning}")));
+    lines.push(match (errors.len(), warnings.len()) {
+        (0, 0) => "ok".to_owned(),
+        (0, warnings) => format!("ok, with {}", counted(warnings, "warning")),
+        (errors, _) => counted(errors, "error"),
+    });
+    let located = |line| printable(&format!("{}: {line}", file.display())) + "\n";
+    console::print(lines.iter().map(located).collect::<String>())?;
+    Ok(if errors.is_empty() { 0 } else { FINDINGS })
+}
+
+/// The errors and the warnings.
+fn examine(policy: &Policy) -> (Vec<String>, Vec<String>) {
+    let unresolved = pin_points(policy).err().unwrap_or_default();
+    let mut errors: Vec<_> = unresolved.iter().map(ToString::to_string).collect();
+    let mut warnings = Vec::new();
+    for finding in policy.findings() {
+        let list = if finding.is_warning() {
+            &mut warnings
+        } else {
+            &mut errors
+        };
+        list.push(finding.to_string());
+    }
+    (errors, warnings)
+}

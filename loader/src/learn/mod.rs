@@ -1,0 +1,92 @@
+//! `syscomb learn`
+
+mod draft;
+mod output;
+
+use std::env;
+
+use anyhow::{Context, anyhow};
+use syscomb_policy::{Entry, Policy, State};
+use syscomb_session::{Request, Session};
+
+use self::draft::Draft;
+use self::output::Output;
+use crate::failure::{Failure, Status};
+use crate::inherited::Inherited;
+use crate::program::Program;
+use crate::supervise::{Stopping, supervise};
+use crate::{cli, console, library, show};
+
+pub fn learn(options: cli::Learn, inherited: Inherited) -> Result<Status, Failure> {
+    let startup = State {
+        name: Some("startup".to_owned()),
+        ..State::default()
+    };
+    let states = [startup].into_iter().chain(options.states).collect();
+    let outline = Policy::new(options.strategy, states).context("--state")?;
+    let request = Request {
+        policy: Some(options.output.clone()),
+        layers: options.target.layers,
+        ..Request::from_tuning_variables(|name| env::var_os(name))?
+    };
+    let cannot_write = || format!("cannot write the policy to {:?}", options.output);
+    let output = Output::prepare(&options.output).with_context(cannot_write)?;
+    let session = Session::learning(request, outline.clone(), library::locate()?)?;
+    let program = Program::find(options.target.command, session.plan().no_new_privs)?;
+    let program = program.require_library("learn")?;
+
+    let stopping = Stopping::Enforced {
+        after: options.duration,
+    };
+    let (collector, status) = supervise(session, program, inherited, stopping)?;
+    let draft = Draft::new(outline, collector.region().learned());
+    let summary = collector.finish();
+    if draft.is_empty() {
+        return Err(anyhow!(
+            "nothing was learned, and no policy is written: the command ended with status \
+             {status} before libsyscomb.so saw a syscall; see `syscomb doctor`"
+        )
+        .into());
+    }
+    let (policy, warnings) = draft.complete(&summary)?;
+
+    let json = policy.to_json();
+    let written = output.write(&json);
+    console::report(&table_of_states(&policy));
+    for warning in warnings {
+        console::say(format_args!("warning: {warning}"));
+    }
+    if let Err(cause) = written {
+        output::rescue(&json);
+        return Err(anyhow!(cause).context(cannot_write()).into());
+    }
+    console::say(format_args!("wrote {:?}", options.output));
+    Ok(status)
+}
+
+fn table_of_states(policy: &Policy) -> String {
+    let mut rows = vec![["state", "own", "enforced", "next", "point"].map(String::from)];
+    let compiled = policy.compile();
+    for (id, state) in policy.states().iter().enumerate() {
+        let or_dash = |text: String| {
+            if text.is_empty() {
+                "-".to_owned()
+            } else {
+                text
+            }
+        };
+        rows.push([
+            console::printable(&policy.label(id)),
+            state
+                .syscalls
+                .iter()
+                .filter_map(Entry::number)
+                .count()
+                .to_string(),
+            compiled.states[id].table.numbers().count().to_string(),
+            or_dash(show::labels(policy, &state.next).join(", ")),
+            or_dash(state.probe.iter().map(ToString::to_string).collect()),
+        ]);
+    }
+    console::table(&rows)
+}

@@ -1,0 +1,110 @@
+//! `syscomb show`
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use syscomb_policy::seccomp::runtime_list;
+use syscomb_policy::syscalls::ALWAYS_ALLOWED;
+use syscomb_policy::{Compiled, Entry, Mode, Policy, Table};
+use syscomb_session::read_policy;
+
+use crate::console::{self, counted, printable};
+use crate::failure::{Failure, Status};
+
+const WIDTH: usize = 100;
+const INDENT: usize = 18;
+
+pub fn show(file: &Path) -> Result<Status, Failure> {
+    let policy = read_policy(file)?;
+    let compiled = policy.compile();
+    let meaning = match policy.mode() {
+        Mode::Seccomp => "a state also allows the calls of every state reachable from it",
+        Mode::LeastPrivilege => "a state allows only its own calls",
+    };
+    let mut text = format!("mode: {} ({meaning})\n", policy.mode());
+    let always = sorted(ALWAYS_ALLOWED.map(Entry::Call));
+    text += &format!("always allowed: {}\n", always.join(", "));
+    for id in 0..policy.states().len() {
+        text += &describe_state(&policy, &compiled, id);
+    }
+    text += "\nThe kernel filter also lets through each state's runtime list, which the library \
+             needs.\nCode that takes over a thread gets those calls too.\n";
+    console::print(text)?;
+    Ok(0)
+}
+
+fn describe_state(policy: &Policy, compiled: &Compiled, id: usize) -> String {
+    let (state, enforced) = (&policy.states()[id], &compiled.states[id]);
+    let name = state
+        .name
+        .as_deref()
+        .map_or(String::new(), |name| format!(" ({})", printable(name)));
+    let allowed = counted(enforced.table.numbers().count(), "syscall");
+    let mut text = format!("\nstate {id}{name}: {allowed} allowed\n");
+
+    let point = state.probe.as_ref().map(ToString::to_string);
+    text += &field(
+        "point",
+        &[point.unwrap_or_else(|| "the program's entry".to_owned())],
+    );
+    text += &field("next", &labels(policy, &state.next));
+    text += &field("own", &sorted(state.syscalls.iter().cloned()));
+
+    let mut known: BTreeSet<_> = ALWAYS_ALLOWED.map(Entry::Call).into();
+    for entry in &state.syscalls {
+        match entry {
+            Entry::Group(group) => {
+                text += &field(&format!("in {group}"), &sorted(group.entries()));
+                known.extend(group.entries());
+            }
+            _ => known.extend([entry.clone()]),
+        }
+    }
+    let beyond_own = |table: &Table| sorted(table.entries().filter(|entry| !known.contains(entry)));
+    text += &match policy.mode() {
+        Mode::Seccomp => field("inherited", &beyond_own(&enforced.table)),
+        // The interposer refuses these, but the kernel cannot: a later state needs them.
+        Mode::LeastPrivilege => field("kernel allows", &beyond_own(&enforced.reachable)),
+    };
+    if let Some(other) = enforced.pruned_into {
+        let other = printable(&policy.label(other));
+        text += &field(
+            "pruned into",
+            &[format!("{other}: entering this state changes nothing")],
+        );
+    }
+    let runtime: Vec<_> = runtime_list(compiled, id)
+        .iter()
+        .map(ToString::to_string)
+        .collect();
+    text + &field("runtime list", &runtime)
+}
+
+pub fn labels(policy: &Policy, ids: &[usize]) -> Vec<String> {
+    ids.iter().map(|&id| printable(&policy.label(id))).collect()
+}
+
+fn sorted(entries: impl IntoIterator<Item = Entry>) -> Vec<String> {
+    let mut names: Vec<_> = entries.into_iter().map(|entry| entry.to_string()).collect();
+    names.sort();
+    names
+}
+
+/// A heading and its items, wrapped between items.
+fn field(heading: &str, items: &[String]) -> String {
+    let mut lines = vec![format!("{:INDENT$}", format!("  {heading}:"))];
+    let mut line = String::new();
+    for (index, item) in items.iter().enumerate() {
+        if index > 0 {
+            line.push(',');
+            if INDENT + line.len() + item.len() + 2 > WIDTH {
+                lines.push(format!("{line}\n{:INDENT$}", ""));
+                line.clear();
+            } else {
+                line.push(' ');
+            }
+        }
+        line += item;
+    }
+    lines.concat() + if items.is_empty() { "none" } else { &line } + "\n"
+}

@@ -1,0 +1,154 @@
+//! Our children: the command, and the orphans that it leaves to us.
+//!
+//! Only children are signalled. Their pids stay theirs until we reap them, and a
+//! server's master decides for itself what its workers get.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Command, ExitStatus};
+
+use anyhow::Context;
+use libc::{c_int, pid_t};
+use nix::errno::Errno;
+use nix::sys::prctl;
+use nix::sys::wait::{Id, WaitPidFlag, waitid};
+use nix::unistd::{Pid, getpgid, getpgrp, getpid};
+
+use crate::failure::{Failure, Status};
+use crate::launch::Launch;
+
+pub struct Family {
+    /// Until it is reaped.
+    command: Option<pid_t>,
+    /// Children that we had before the command, such as a shell's `>(...)`.
+    strangers: BTreeSet<pid_t>,
+    told_to_stop: BTreeSet<pid_t>,
+}
+
+pub enum Change {
+    CommandEnded(Status),
+    CommandStopped(c_int),
+    Other,
+}
+
+impl Family {
+    pub fn start(launch: Launch) -> Result<Family, Failure> {
+        prctl::set_child_subreaper(true).context("cannot become a child subreaper")?;
+        let strangers = if has_children() {
+            children()
+        } else {
+            BTreeSet::new()
+        };
+        let path = launch.path();
+        // `Command` only forks, and carries the error of our own exec back.
+        let mut command = Command::new(&path);
+        // SAFETY: this process has one thread, so its child may do anything.
+        unsafe { command.pre_exec(move || launch.exec().map(drop)) };
+        let child = command
+            .spawn()
+            .map_err(|cause| Failure::cannot_run(&path, cause))?;
+        Ok(Family {
+            command: Some(child.id().cast_signed()),
+            strangers,
+            told_to_stop: BTreeSet::new(),
+        })
+    }
+
+    /// Reaps a child or sees one stop, without waiting.
+    pub fn next_change(&mut self) -> Option<Change> {
+        let mut raw = 0;
+        // SAFETY: the pointer is valid. nix would reject a death by a real-time signal.
+        let pid =
+            unsafe { libc::waitpid(-1, &mut raw, libc::WNOHANG | libc::WUNTRACED | libc::__WALL) };
+        if pid <= 0 {
+            return None;
+        }
+        let status = ExitStatus::from_raw(raw);
+        let is_command = self.command == Some(pid);
+        if let Some(signal) = status.stopped_signal() {
+            return Some(if is_command {
+                Change::CommandStopped(signal)
+            } else {
+                Change::Other
+            });
+        }
+        self.strangers.remove(&pid);
+        self.told_to_stop.remove(&pid);
+        if !is_command {
+            return Some(Change::Other);
+        }
+        self.command = None;
+        let code = status.code().unwrap_or(128 + libc::WTERMSIG(raw));
+        Some(Change::CommandEnded(code))
+    }
+
+    pub fn is_gone(&self) -> bool {
+        !has_children() || (!self.strangers.is_empty() && self.members().is_empty())
+    }
+
+    /// If the signal has `reached_group`, it goes only to those outside ours.
+    pub fn signal(&self, number: c_int, reached_group: bool) {
+        let has_it = |pid| reached_group && getpgid(Some(Pid::from_raw(pid))) == Ok(getpgrp());
+        for pid in self.members().into_iter().filter(|&pid| !has_it(pid)) {
+            send(pid, number);
+        }
+    }
+
+    /// Continues those that are stopped. The others may have had a SIGCONT already.
+    pub fn resume(&self) {
+        for pid in self.members() {
+            if state_and_parent(pid).is_some_and(|(state, _)| state == b'T') {
+                send(pid, libc::SIGCONT);
+            }
+        }
+    }
+
+    pub fn note_told_to_stop(&mut self) {
+        self.told_to_stop = self.members();
+    }
+
+    /// Sends SIGTERM to those adopted since the others were told to stop.
+    pub fn terminate_untold(&mut self) {
+        for pid in self.members() {
+            if self.told_to_stop.insert(pid) {
+                send(pid, libc::SIGTERM);
+            }
+        }
+    }
+
+    fn members(&self) -> BTreeSet<pid_t> {
+        let mut members = &children() - &self.strangers;
+        members.extend(self.command);
+        members
+    }
+}
+
+fn send(pid: pid_t, number: c_int) {
+    // SAFETY: `kill` takes no pointers.
+    unsafe { libc::kill(pid, number) };
+}
+
+fn has_children() -> bool {
+    let flags =
+        WaitPidFlag::WEXITED | WaitPidFlag::WNOHANG | WaitPidFlag::WNOWAIT | WaitPidFlag::__WALL;
+    waitid(Id::All, flags) != Err(Errno::ECHILD)
+}
+
+/// `/proc/PID/task/TID/children` would be quicker, but not every kernel has it.
+fn children() -> BTreeSet<pid_t> {
+    let us = getpid().as_raw();
+    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+    entries
+        .filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+        .filter(|&pid| state_and_parent(pid).is_some_and(|(_, parent)| parent == us))
+        .collect()
+}
+
+fn state_and_parent(pid: pid_t) -> Option<(u8, pid_t)> {
+    let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
+    // The name, in brackets, may hold any byte.
+    let after_name = stat.rsplit(|&byte| byte == b')').next()?;
+    let mut fields = str::from_utf8(after_name).ok()?.split_whitespace();
+    Some((fields.next()?.bytes().next()?, fields.next()?.parse().ok()?))
+}

@@ -1,0 +1,187 @@
+//! Runs a command as a child, and stands in for it until its last descendant ends.
+//!
+//! Signals are blocked and taken one at a time between drains of the collector,
+//! so there are no handlers. Being a subreaper makes every orphan, and so every
+//! daemon, a child that can be signalled and waited for.
+
+mod family;
+mod signals;
+
+use std::time::{Duration, Instant};
+
+use anyhow::Context;
+use libc::{SIGCHLD, SIGCONT, SIGINT, SIGKILL, SIGTERM, SIGTSTP};
+use nix::sys::signal::Signal;
+use syscomb_collector::Collector;
+use syscomb_session::Session;
+
+use self::family::{Change, Family};
+use self::signals::{Received, Signals};
+use crate::console;
+use crate::failure::{Failure, Status};
+use crate::inherited::{self, Inherited};
+use crate::launch::Launch;
+use crate::program::Program;
+
+/// How long a command has to act on SIGINT or SIGTERM before it gets the next.
+const GRACE: Duration = Duration::from_secs(10);
+/// How long descendants may outlive the command before we explain the wait.
+const PATIENCE: Duration = Duration::from_secs(1);
+
+#[derive(Clone, Copy)]
+pub enum Stopping {
+    /// Signals are only passed on.
+    LeftToCommand,
+    /// Ctrl-C, or the end of the time given, ends the command by force if need be.
+    Enforced { after: Option<Duration> },
+}
+
+/// Returns the collector, yet to be finished, and the status to exit with.
+/// Signals stay blocked, so that none can cut the caller's output short.
+pub fn supervise(
+    session: Session,
+    program: Program,
+    inherited: Inherited,
+    stopping: Stopping,
+) -> Result<(Collector, Status), Failure> {
+    let (plan, mut collector) = session.collect()?;
+    let launch = Launch::with_library(program, &plan, inherited)?;
+    let signals = Signals::block().context("cannot block signals")?;
+    let mut supervisor = Supervisor {
+        family: Family::start(launch)?,
+        stopping,
+        started: Instant::now(),
+        ending: None,
+        ends_orphans: false,
+        status: None,
+        unexplained_since: None,
+    };
+    loop {
+        match signals.wait(collector.drain()) {
+            Some(Received {
+                number: SIGCHLD, ..
+            }) => {
+                supervisor.reap();
+                if let Some(status) = supervisor.status
+                    && supervisor.family.is_gone()
+                {
+                    return Ok((collector, status));
+                }
+            }
+            Some(received) => supervisor.pass_on(received),
+            None => {}
+        }
+        supervisor.keep_time();
+    }
+}
+
+struct Supervisor {
+    family: Family,
+    stopping: Stopping,
+    started: Instant,
+    /// The signal with which we last tried to end the command, and when.
+    ending: Option<(libc::c_int, Instant)>,
+    /// Whether the command was told to stop, so that what it leaves behind should too.
+    ends_orphans: bool,
+    status: Option<Status>,
+    unexplained_since: Option<Instant>,
+}
+
+impl Supervisor {
+    fn reap(&mut self) {
+        while let Some(change) = self.family.next_change() {
+            match change {
+                Change::CommandEnded(status) => {
+                    self.status = Some(if self.ending.is_some() { 0 } else { status });
+                    self.unexplained_since = Some(Instant::now());
+                }
+                // The shell takes the terminal back only when we stop too.
+                Change::CommandStopped(SIGTSTP) if signals::in_foreground() => self.suspend(),
+                Change::CommandStopped(_) | Change::Other => {}
+            }
+        }
+    }
+
+    fn pass_on(&mut self, received: Received) {
+        let enforced = matches!(self.stopping, Stopping::Enforced { .. });
+        let interrupt_ignored = received.number == SIGINT && inherited::is_ignored(Signal::SIGINT);
+        match received.number {
+            SIGCONT => self.family.resume(),
+            // A script's background job: Ctrl-C is not meant for it, but `kill -INT` is.
+            SIGINT if interrupt_ignored && received.reached_group => {}
+            SIGINT if interrupt_ignored && enforced => {
+                if self.ending.is_none() {
+                    self.end_with(SIGTERM);
+                }
+            }
+            number => {
+                self.family.signal(number, received.reached_group);
+                if matches!(number, SIGINT | SIGTERM) && !interrupt_ignored {
+                    self.family.note_told_to_stop();
+                    self.ends_orphans = true;
+                }
+                if number == SIGINT && enforced {
+                    self.family.resume();
+                    self.ending.get_or_insert((SIGINT, Instant::now()));
+                }
+                if number == SIGTSTP {
+                    self.suspend();
+                }
+            }
+        }
+    }
+
+    fn suspend(&self) {
+        signals::stop_until_continued();
+        self.family.resume();
+    }
+
+    fn keep_time(&mut self) {
+        let seconds = GRACE.as_secs();
+        match (self.ending, self.stopping) {
+            // Each round of deaths hands us the next generation.
+            (Some((SIGKILL, _)), _) => self.family.signal(SIGKILL, false),
+            (Some((SIGTERM, at)), _) if at.elapsed() >= GRACE => {
+                console::say(format_args!(
+                    "the command is still running {seconds} s after SIGTERM; sending SIGKILL, \
+                     so the policy may lack the calls of its shutdown"
+                ));
+                self.end_with(SIGKILL);
+            }
+            (Some((SIGINT, at)), _) if at.elapsed() >= GRACE => {
+                console::say(format_args!(
+                    "the command is still running {seconds} s after SIGINT; sending SIGTERM"
+                ));
+                self.end_with(SIGTERM);
+            }
+            (None, Stopping::Enforced { after: Some(limit) })
+                if self.started.elapsed() >= limit =>
+            {
+                self.end_with(SIGTERM);
+            }
+            _ if self.ends_orphans && self.status.is_some() => self.family.terminate_untold(),
+            _ => self.explain_wait(),
+        }
+    }
+
+    fn end_with(&mut self, number: libc::c_int) {
+        self.family.signal(number, false);
+        self.family.resume();
+        self.family.note_told_to_stop();
+        self.ending = Some((number, Instant::now()));
+        self.ends_orphans = true;
+    }
+
+    fn explain_wait(&mut self) {
+        if self
+            .unexplained_since
+            .take_if(|since| since.elapsed() >= PATIENCE)
+            .is_some()
+        {
+            console::say(
+                "the command has ended but left processes running; \
+                 following them until they end, or until Ctrl-C",
+            );
+        }
+    }
+}
