@@ -20,6 +20,7 @@ mod product;
 mod records;
 mod scratch;
 mod setting;
+mod trial;
 
 pub use compile::{Source, compile, source_path};
 pub use policy::{Policy, State, every_syscall};
@@ -29,3 +30,4 @@ pub use records::{Stats, json_lines, read_json, read_stats, state_syscalls};
 pub use scratch::Scratch;
 pub use serde_json::{Value, json};
 pub use setting::{full_length, in_guest, is_root, runs_elsewhere, skip, tool};
+pub use trial::{LAYERS, Trial, steps};

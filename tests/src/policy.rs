@@ -84,9 +84,14 @@ impl Policy {
     /// `startup` allows everything; `serve`, entered at `symbol`, all but `denied`.
     #[track_caller]
     pub fn denying_after(symbol: &str, denied: &[&str]) -> Self {
+        Self::denying_after_probe(json!({"symbol": symbol}), denied)
+    }
+
+    #[track_caller]
+    pub fn denying_after_probe(probe: Value, denied: &[&str]) -> Self {
         Self::seccomp([
             State::everything_but("startup", &[]).next(&[1]),
-            State::everything_but("serve", denied).at(symbol),
+            State::everything_but("serve", denied).probe(probe),
         ])
     }
 

@@ -18,6 +18,10 @@ pub use self::job::Job;
 /// As from `timeout`.
 const TIMED_OUT: u8 = 124;
 
+/// init starts the second processor. Five-level paging is slow to emulate. x32 is
+/// switched on so that tests of its refusal can fail.
+const KERNEL_ARGUMENTS: &str = "console=ttyS0 quiet panic=-1 maxcpus=1 no5lvl syscall.x32=y";
+
 /// Returns the command's exit status, as a shell reports it.
 pub fn run(job: &Job) -> Result<u8> {
     let image = Image::get()?;
@@ -71,7 +75,7 @@ fn machine(image: &Image, exchange: &Path) -> Command {
         .arg(image.kernel())
         .arg("-initrd")
         .arg(image.initramfs())
-        .args(["-append", "console=ttyS0 quiet panic=-1 maxcpus=1 no5lvl"]);
+        .args(["-append", KERNEL_ARGUMENTS]);
     for share in [
         "mount_tag=host,path=/,readonly=on,multidevs=remap",
         "mount_tag=exchange,path=.",

@@ -1,0 +1,133 @@
+//! Exec sheds nothing, and programs that the library can't enter are not let loose.
+
+use std::path::PathBuf;
+
+use syscomb_tests::*;
+
+fn policy() -> Policy {
+    Policy::denying_after("serve", &["mkdir"])
+}
+
+/// Nothing in a dynamic program's second life is made by mkdir, but it does run.
+#[track_caller]
+fn assert_state_survives(preparation: &str) {
+    let exec = format!("{preparation} exec {} mkdir a symlink b", steps().display());
+    policy().assert_lets_make("a b", &steps(), &exec);
+    policy().assert_lets_make("b", &steps(), &format!("serve {exec}"));
+
+    let trial = policy().try_steps(&[], &format!("serve {exec}"));
+    trial.assert_stderr_has("mkdir").assert_stderr_has("serve");
+}
+
+#[test]
+fn exec_keeps_the_state() {
+    assert_state_survives("");
+}
+
+#[test]
+fn a_cleared_environment_sheds_nothing() {
+    assert_state_survives("clearenv");
+}
+
+#[test]
+fn closed_descriptors_shed_nothing() {
+    assert_state_survives("closefrom 3");
+    assert_state_survives("clearenv closefrom 0");
+}
+
+#[test]
+fn a_dropped_uid_sheds_nothing() {
+    if !is_root() {
+        return runs_elsewhere("only root can drop its uid");
+    }
+    for file in [library(), steps()] {
+        let mut probe = native(steps());
+        probe
+            .args(["nobody", "exec", "/usr/bin/test", "-r"])
+            .arg(file);
+        if !probe.run().status.success() {
+            return skip("the build is not readable by other users");
+        }
+    }
+    assert_state_survives("clearenv closefrom 3 nobody");
+}
+
+#[test]
+fn exec_keeps_the_state_of_the_thread_that_calls_it() {
+    let script = format!(
+        "thread [ serve exec {} mkdir a symlink b ]",
+        steps().display()
+    );
+    // The new program reads the closing bracket as the end of its steps.
+    policy().assert_lets_make("b", &steps(), &script);
+}
+
+#[test]
+fn a_program_cannot_ask_for_another_policy() {
+    let scratch = Scratch::new();
+    let lax = Policy::everything_but(&[]).save(&scratch);
+    let script = format!(
+        "serve exec /usr/bin/env SYSCOMB_ACTION=log SYSCOMB_POLICY={} LD_PRELOAD= {} mkdir a symlink b",
+        lax.display(),
+        steps().display()
+    );
+    policy().assert_lets_make("b", &steps(), &script);
+}
+
+#[test]
+fn the_policy_file_is_not_needed_after_the_start() {
+    let scratch = Scratch::new();
+    let policy = Policy::everything_but(&["mkdir"]).save(&scratch);
+    let mut command = enforce(&policy, &["--layers", "interposer"]);
+    command.args(["sh", "-c", r#"rm "$0" && exec "$@""#]);
+    let trial = Trial::of(command.arg(&policy).arg(steps()), "mkdir a symlink b");
+    trial.assert_made("b").assert_success();
+}
+
+fn static_program() -> PathBuf {
+    Source::new("programs/steps.c")
+        .flags(&["-static"])
+        .compile()
+}
+
+#[test]
+fn a_static_first_program_gets_one_filter_and_a_notice() {
+    let policy = Policy::everything_but(&["mkdir"]);
+    let trial = policy.try_program(&[], &static_program(), "mkdir a symlink b");
+    trial
+        .assert_made("b")
+        .assert_success()
+        .assert_stderr_has("static");
+}
+
+#[test]
+fn the_interposer_alone_refuses_a_static_first_program() {
+    let trial = policy().try_program(&["--layers", "interposer"], &static_program(), "symlink a");
+    trial
+        .assert_made("")
+        .assert_code(125)
+        .assert_stderr_has("static");
+}
+
+#[test]
+fn a_static_program_goes_on_under_the_kernel_filter() {
+    let script = format!(
+        "serve exec {} mkdir a symlink b",
+        static_program().display()
+    );
+    let trial = policy().try_steps(&[], &script);
+    trial
+        .assert_made("b")
+        .assert_success()
+        .assert_stderr_has("static");
+}
+
+#[test]
+fn the_interposer_alone_refuses_to_exec_a_static_program() {
+    let script = format!(
+        "serve exec {} mkdir a symlink b",
+        static_program().display()
+    );
+    let trial = policy().try_steps(&["--layers", "interposer"], &script);
+    trial.assert_made("").assert_stdout("exec: EPERM\n");
+}

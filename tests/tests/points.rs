@@ -1,0 +1,207 @@
+//! Every way of naming a transition point. Each test's policy takes mkdir away there.
+
+use std::path::Path;
+use std::{env, fs};
+
+use syscomb_tests::*;
+
+const AROUND_SERVE: &str = "mkdir before serve mkdir after";
+const LIBC: &str = "/lib/x86_64-linux-gnu/libc.so.6";
+
+fn at(probe: Value) -> Policy {
+    Policy::denying_after_probe(probe, &["mkdir"])
+}
+
+#[track_caller]
+fn assert_fires(probe: Value, program: &Path, script: &str) {
+    at(probe).assert_lets_make("before", program, script);
+}
+
+#[test]
+fn a_symbol_of_symtab() {
+    let script = "mkdir before unexported mkdir after";
+    assert_fires(json!({"symbol": "unexported"}), &steps(), script);
+    assert_fires(
+        json!({"path": steps(), "symbol": "unexported"}),
+        &steps(),
+        script,
+    );
+}
+
+#[test]
+fn a_symbol_of_dynsym() {
+    let stripped = Source::new("programs/steps.c").flags(&["-rdynamic", "-s"]);
+    assert_fires(
+        json!({"symbol": "serve"}),
+        &stripped.compile(),
+        AROUND_SERVE,
+    );
+}
+
+#[test]
+fn a_symbol_in_a_program_at_a_fixed_address() {
+    let fixed = Source::new("programs/steps.c").flags(&["-no-pie"]);
+    assert_fires(json!({"symbol": "serve"}), &fixed.compile(), AROUND_SERVE);
+}
+
+#[test]
+fn a_symbol_of_a_separate_debug_file() {
+    let Some(objcopy) = tool("objcopy") else {
+        return;
+    };
+    let scratch = Scratch::new();
+    let (program, debug) = (scratch.path("steps"), scratch.arg("steps.debug"));
+    let copy = |options: &[&str], to: &Path| {
+        let outcome = native(&objcopy).args(options).arg(steps()).arg(to).run();
+        outcome.assert_success();
+    };
+    copy(&["--only-keep-debug"], debug.as_ref());
+    copy(&["--strip-all", "--add-gnu-debuglink", &debug], &program);
+
+    let probe = json!({"path": program, "symbol": "serve"});
+    assert_fires(probe.clone(), &program, AROUND_SERVE);
+    assert_fires(json!({"symbol": "serve"}), &program, AROUND_SERVE);
+
+    fs::remove_file(debug).unwrap();
+    let trial = at(probe).try_program(&[], &program, AROUND_SERVE);
+    trial
+        .assert_made("")
+        .assert_code(125)
+        .assert_stderr_has("serve");
+}
+
+#[test]
+fn cxx_names() {
+    let Some(_) = tool("g++") else { return };
+    let server = compile("programs/server.cc");
+    for (symbol, made) in [
+        ("web::Server::handle", "first"),
+        ("web::Server::handle(int)", "first"),
+        ("web::Server::handle(char const*, bool)", "first second"),
+        ("_ZN3web6Server6handleEPKcb", "first second"),
+    ] {
+        at(json!({"symbol": symbol})).assert_lets_make(made, &server, "");
+    }
+}
+
+#[inline(never)]
+fn rust_serve() {
+    std::hint::black_box(rust_serve as fn());
+}
+
+/// This test binary is itself the Rust program, so the test needs no compiler.
+#[test]
+fn a_rust_name() {
+    if env::var_os("BE_THE_PROGRAM").is_some() {
+        fs::create_dir("before").unwrap();
+        rust_serve();
+        fs::create_dir("after").unwrap_err();
+        return;
+    }
+    let scratch = Scratch::new();
+    let policy = at(json!({"symbol": "points::rust_serve"})).save(&scratch);
+    let mut command = enforce(&policy, &[]);
+    command
+        .arg(env::current_exe().unwrap())
+        .env("BE_THE_PROGRAM", "1");
+    let trial = Trial::of(&mut command, "--exact a_rust_name");
+    trial.assert_made("before").assert_success();
+}
+
+#[test]
+fn a_symbol_and_an_offset() {
+    let script = "branch 0 mkdir before branch 1 mkdir after";
+    assert_fires(json!({"symbol": "branch", "offset": 4}), &steps(), script);
+}
+
+#[test]
+fn an_address() {
+    let Some(nm) = tool("nm") else { return };
+    let symbols = native(nm).arg(steps()).run().stdout;
+    let hex = symbols
+        .lines()
+        .find_map(|line| line.strip_suffix(" T serve"));
+    let address = u64::from_str_radix(hex.unwrap(), 16).unwrap();
+    let stripped = Source::new("programs/steps.c").flags(&["-s"]).compile();
+    assert_fires(
+        json!({"path": stripped, "address": address}),
+        &stripped,
+        AROUND_SERVE,
+    );
+}
+
+#[test]
+fn a_syscall_switches_state_before_it_is_judged() {
+    let policy = Policy::denying_after_probe(json!({"syscall": "symlink"}), &["mkdir", "symlink"]);
+    let script = "mkdir before symlink point mkdir after";
+    for layers in ["interposer", "interposer,seccomp"] {
+        let trial = policy.try_steps(&["--layers", layers], script);
+        trial.assert_made("before").assert_success();
+    }
+    let trial = policy.try_steps(&["--layers", "seccomp"], script);
+    trial
+        .assert_made("")
+        .assert_code(125)
+        .assert_stderr_has("syscall:");
+}
+
+#[test]
+fn a_symbol_of_a_library() {
+    let script = "mkdir before getpgrp mkdir after";
+    assert_fires(json!({"symbol": "getpgrp"}), &steps(), script);
+    assert_fires(json!({"path": LIBC, "symbol": "getpgrp"}), &steps(), script);
+}
+
+#[test]
+fn a_symbol_of_a_library_loaded_later() {
+    let plugin = Source::new("programs/plugin.c").shared().compile();
+    let load = format!("dlopen {}", plugin.display());
+    for script in [
+        format!("{load} mkdir before plugin mkdir after"),
+        format!("{load} dlclose {load} mkdir before plugin mkdir after"),
+    ] {
+        assert_fires(json!({"symbol": "plugin_serve"}), &steps(), &script);
+        assert_fires(
+            json!({"path": plugin, "symbol": "plugin_serve"}),
+            &steps(),
+            &script,
+        );
+    }
+}
+
+#[test]
+fn a_symbol_of_a_program_behind_a_wrapper_script() {
+    let scratch = Scratch::new();
+    let text = format!("#!/bin/sh\nexec '{}' \"$@\"\n", steps().display());
+    let wrapper = scratch.executable("wrapper", text);
+    assert_fires(json!({"symbol": "serve"}), &wrapper, AROUND_SERVE);
+    assert_fires(
+        json!({"path": steps(), "symbol": "serve"}),
+        &wrapper,
+        AROUND_SERVE,
+    );
+}
+
+#[test]
+fn a_path_matches_by_identity() {
+    let scratch = Scratch::new();
+    let link = scratch.path("link");
+    std::os::unix::fs::symlink(steps(), &link).unwrap();
+    assert_fires(
+        json!({"path": link, "symbol": "serve"}),
+        &steps(),
+        AROUND_SERVE,
+    );
+
+    let copy = scratch.executable("copy", fs::read(steps()).unwrap());
+    let policy = at(json!({"path": copy, "symbol": "serve"}));
+    policy.assert_lets_make("after before", &steps(), AROUND_SERVE);
+}
+
+#[test]
+fn a_point_that_never_resolved_is_reported() {
+    let trial = at(json!({"symbol": "no_such_function"})).try_steps(&[], AROUND_SERVE);
+    trial
+        .assert_made("after before")
+        .assert_stderr_has("no_such_function");
+}
