@@ -1,0 +1,236 @@
+//! Runs each program in `hazards/` natively, then on every path into the gate
+//! and under every kind of policy. Tests are named `topic::program::path::guard`.
+#![forbid(unsafe_code)]
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode};
+use std::sync::{Arc, LazyLock, OnceLock};
+
+use libtest_mimic::{Arguments, Completion, Trial};
+use syscomb_tests::*;
+
+/// A program's way of saying that the kernel or the CPU lacks a feature.
+const UNAVAILABLE: i32 = 77;
+
+/// The programs count their sites and their stack, and some take over FS. So the
+/// compiler unrolls no loop and adds no check, and nothing is bound lazily.
+const FLAGS: [&str; 5] = [
+    "-O1",
+    "-U_FORTIFY_SOURCE",
+    "-fno-stack-protector",
+    "-fcf-protection=none",
+    "-Wl,-z,now",
+];
+
+static PLUGIN: LazyLock<PathBuf> =
+    LazyLock::new(|| Source::new("hazards/plugin.c").shared().compile());
+
+/// How calls reach the gate.
+#[derive(Clone, Copy)]
+enum Route {
+    Slow,
+    Detour,
+    CallRax,
+}
+
+impl Route {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Slow => "slow",
+            Self::Detour => "detour",
+            Self::CallRax => "call_rax",
+        }
+    }
+
+    fn select(self, command: &mut Command) {
+        command.env("HAZARD_PATH", self.name());
+        match self {
+            Self::Slow => command.env("SYSCOMB_REWRITE", "off"),
+            Self::Detour => command.env("SYSCOMB_PAGE_ZERO", "off"),
+            Self::CallRax => command.env("SYSCOMB_PAGE_ZERO", "auto"),
+        };
+    }
+
+    fn assert_taken(self, stats: Stats) {
+        let taken = match self {
+            Self::Slow => stats.sites_detoured + stats.sites_call_rax == 0,
+            Self::Detour => stats.sites_detoured > 0 && stats.sites_call_rax == 0,
+            Self::CallRax => stats.sites_call_rax > 0,
+        };
+        let name = self.name();
+        assert!(taken && stats.slow_path_calls > 0, "not {name}: {stats:?}");
+    }
+}
+
+/// What is asked of syscomb.
+#[derive(Clone, Copy, PartialEq)]
+enum Guard {
+    /// `LD_PRELOAD` alone, so there is not even a collector.
+    Bare,
+    NoPolicy,
+    /// Denies mkdir with no kernel filter behind it to hide an escape.
+    Interposer,
+    BothLayers,
+    /// Kills for any call that the library spends and the program does not.
+    Learned,
+}
+
+const GUARDS: [(&str, Guard); 5] = [
+    ("bare", Guard::Bare),
+    ("no_policy", Guard::NoPolicy),
+    ("interposer", Guard::Interposer),
+    ("both_layers", Guard::BothLayers),
+    ("learned", Guard::Learned),
+];
+
+struct Hazard {
+    name: String,
+    source: String,
+    text: String,
+    program: OnceLock<PathBuf>,
+    /// Why this machine can't run it, as the native run said.
+    unavailable: OnceLock<Option<String>>,
+}
+
+impl Hazard {
+    fn read(topic: &str, file: &str) -> Option<Self> {
+        let stem = file.strip_suffix(".c").or(file.strip_suffix(".cc"))?;
+        let source = format!("hazards/{topic}/{file}");
+        Some(Self {
+            name: format!("{topic}::{stem}"),
+            text: fs::read_to_string(source_path(&source)).unwrap(),
+            source,
+            program: OnceLock::new(),
+            unavailable: OnceLock::new(),
+        })
+    }
+
+    fn program(&self) -> &Path {
+        self.program
+            .get_or_init(|| Source::new(&self.source).flags(&FLAGS).compile())
+    }
+
+    /// Makes `test` a trial that runs once the program has passed natively.
+    fn trial(self: &Arc<Self>, name: &str, test: impl FnOnce(&Self) + Send + 'static) -> Trial {
+        let hazard = Arc::clone(self);
+        Trial::ignorable_test(format!("{}::{name}", self.name), move || {
+            if let Some(reason) = hazard.unavailable.get_or_init(|| hazard.run_natively()) {
+                return Ok(Completion::ignored_with(reason));
+            }
+            test(&hazard);
+            Ok(Completion::Completed)
+        })
+    }
+
+    fn run_natively(&self) -> Option<String> {
+        let outcome = run_in(&Scratch::new(), &mut native(self.program()));
+        if outcome.status.code() == Some(UNAVAILABLE) {
+            return Some(outcome.stderr.trim().to_owned());
+        }
+        outcome.assert_success();
+        None
+    }
+
+    fn run_interposed(&self, route: Route, guard: Guard) {
+        let scratch = Scratch::new();
+        let mut command = match guard {
+            Guard::Bare | Guard::NoPolicy => preloaded(self.program()),
+            Guard::Interposer => self.denying_mkdir("interposer", &scratch),
+            Guard::BothLayers => self.denying_mkdir("interposer,seccomp", &scratch),
+            Guard::Learned => self.held_to_its_own_calls(route, &scratch),
+        };
+        route.select(&mut command);
+        if guard != Guard::Bare {
+            command.env("SYSCOMB_STATS", scratch.path("stats"));
+        }
+        run_in(&scratch, &mut command).assert_success();
+        if guard != Guard::Bare {
+            route.assert_taken(read_stats(scratch.path("stats")));
+        }
+        if matches!(guard, Guard::Interposer | Guard::BothLayers) {
+            assert!(!scratch.path("probe").exists(), "a mkdir escaped");
+        }
+    }
+
+    fn denying_mkdir(&self, layers: &str, scratch: &Scratch) -> Command {
+        let policy = if self.text.contains("#include \"narrow.h\"") {
+            Policy::seccomp([
+                State::everything_but("wide", &["mkdir"]).next(&[1]),
+                State::everything_but("narrow", &["mkdir", "rmdir"]).at("narrow"),
+            ])
+        } else {
+            Policy::everything_but(&["mkdir"])
+        };
+        let options = ["--layers", layers, "--log", &scratch.arg("log")];
+        let mut command = enforce(&policy.save(scratch), &options);
+        command.arg(self.program()).env("HAZARD_DENIED", "1");
+        command
+    }
+
+    fn held_to_its_own_calls(&self, route: Route, scratch: &Scratch) -> Command {
+        let policy = scratch.path("learned.json");
+        let mut learn = syscomb();
+        learn.args(["learn", "-o"]).arg(&policy);
+        route.select(learn.arg("--").arg(self.program()));
+        run_in(&Scratch::new(), &mut learn).assert_success();
+
+        let options = ["--layers", "interposer,seccomp", "--action", "kill"];
+        let mut command = enforce(&policy, &options);
+        command.arg(self.program());
+        command
+    }
+}
+
+fn run_in(scratch: &Scratch, command: &mut Command) -> Outcome {
+    if in_guest() {
+        command.env("HAZARD_GUEST", "1");
+    }
+    command.env("HAZARD_PLUGIN", &*PLUGIN);
+    command.current_dir(scratch.root()).run()
+}
+
+fn names_in(directory: &Path) -> Vec<String> {
+    let entries = fs::read_dir(directory).unwrap();
+    let mut names: Vec<_> = entries
+        .map(|entry| entry.unwrap().file_name().into_string().unwrap())
+        .collect();
+    names.sort();
+    names
+}
+
+fn discover() -> Vec<Arc<Hazard>> {
+    let root = source_path("hazards");
+    let mut hazards = Vec::new();
+    for topic in names_in(&root) {
+        if root.join(&topic).is_dir() {
+            let files = names_in(&root.join(&topic));
+            hazards.extend(files.iter().filter_map(|file| Hazard::read(&topic, file)));
+        }
+    }
+    assert!(!hazards.is_empty(), "no programs in {root:?}");
+    hazards.into_iter().map(Arc::new).collect()
+}
+
+fn main() -> ExitCode {
+    // Only the guest grants page zero, and it is too slow to repeat the others.
+    let routes: &[Route] = if in_guest() {
+        &[Route::CallRax]
+    } else {
+        &[Route::Slow, Route::Detour]
+    };
+    let mut trials = Vec::new();
+    for hazard in discover() {
+        trials.push(hazard.trial("native", |_| ()));
+        for &route in routes {
+            for (guard_name, guard) in GUARDS {
+                if guard == Guard::Learned && hazard.text.contains("\n// unlearnable:") {
+                    continue;
+                }
+                let name = format!("{}::{guard_name}", route.name());
+                trials.push(hazard.trial(&name, move |hazard| hazard.run_interposed(route, guard)));
+            }
+        }
+    }
+    libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
+}
