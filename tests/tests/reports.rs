@@ -62,17 +62,21 @@ fn the_log_has_the_contracts_fields_under_each_action() {
     }
 }
 
-const REPEATS: usize = 4321;
+const REPEATS: u64 = 4321;
 
 fn repeating() -> String {
-    format!("serve {} symlink b", "mkdir a ".repeat(REPEATS))
+    format!("serve {} symlink b", "mkdir a ".repeat(REPEATS as usize))
 }
 
 #[test]
 fn repeats_are_counted_in_words() {
     let trial = policy().try_steps(&[], &repeating());
     trial.assert_made("").assert_stderr_has("symlink");
-    trial.assert_stderr_has(&REPEATS.to_string());
+    let repeats = trial.stderr.lines().filter_map(|line| {
+        let (before, _) = line.split_once(" more time")?;
+        before.rsplit(' ').next()?.parse::<u64>().ok()
+    });
+    assert_eq!(1 + repeats.sum::<u64>(), REPEATS, "{}", trial.stderr);
     assert!(trial.stderr.lines().count() < 50, "{}", trial.stderr);
 }
 
@@ -85,8 +89,9 @@ fn repeats_are_counted_in_the_log() {
     let log = json_lines(scratch.path("log"));
     assert!(log.len() < 20, "{} lines", log.len());
     assert!(log.iter().any(|line| line["syscall"] == "symlink"));
-    let last = log.iter().rfind(|line| line["syscall"] == "mkdir").unwrap();
-    assert_eq!(last["count"], REPEATS);
+    let mkdirs = log.iter().filter(|line| line["syscall"] == "mkdir");
+    let counts = mkdirs.map(|line| line["count"].as_u64().unwrap());
+    assert_eq!(counts.sum::<u64>(), REPEATS);
 }
 
 #[test]
