@@ -1,0 +1,3 @@
+int triangle(int rows) {
+    return rows * (rows + 1) / 2;
+}

@@ -1,0 +1,160 @@
+//! Real runtimes are learned, and then give their native output under `kill`.
+#![forbid(unsafe_code)]
+
+use std::collections::BTreeSet;
+use std::ffi::OsStr;
+use std::path::Path;
+use std::process::Command;
+use std::time::Duration;
+
+use syscomb_tests::*;
+
+const TRAINING_RUNS: usize = 2;
+
+/// Made only when threads or processes happen to collide, so training may miss them.
+const ON_CONTENTION: [&str; 2] = ["futex", "sched_yield"];
+
+/// Runs in a fresh directory, with an environment that hides the caller's tools.
+fn output_of(command: &mut Command) -> String {
+    let scratch = Scratch::new();
+    command.current_dir(scratch.root());
+    command
+        .env("HOME", scratch.root())
+        .env("PATH", "/usr/bin:/bin");
+    let outcome = command.run_within(Duration::from_secs(300));
+    outcome.assert_success();
+    outcome.stdout
+}
+
+fn learn_then_enforce(program: &Path, arguments: &[&dyn AsRef<OsStr>], by_timing: &[&str]) {
+    let scratch = Scratch::new();
+    let expected = output_of(native(program).args(arguments));
+    assert!(!expected.is_empty());
+
+    let mut calls: BTreeSet<_> = by_timing.iter().map(|&call| call.to_owned()).collect();
+    for _ in 0..TRAINING_RUNS {
+        let mut learn = syscomb();
+        learn.args(["learn", "-o", &scratch.arg("learned.json"), "--"]);
+        assert_eq!(output_of(learn.arg(program).args(arguments)), expected);
+        let policy = read_json(scratch.path("learned.json"));
+        let start = policy["states"][0]["name"].as_str().unwrap();
+        calls.extend(state_syscalls(&policy, start));
+    }
+
+    let calls: Vec<_> = calls.iter().map(String::as_str).collect();
+    let policy = Policy::seccomp([State::only("learned", &calls)]).save(&scratch);
+    for run in 0..if full_length() { 20 } else { 2 } {
+        let (log, stats) = (format!("log-{run}"), scratch.path(&format!("stats-{run}")));
+        let mut command = enforce(&policy, &["--action", "kill", "--log", &scratch.arg(&log)]);
+        command.arg(program).args(arguments);
+        assert_eq!(output_of(command.env("SYSCOMB_STATS", &stats)), expected);
+        // A runtime may survive the death of a helper process.
+        assert_eq!(scratch.read(&log), "");
+        let stats = read_stats(stats);
+        assert!(stats.sites_detoured + stats.sites_call_rax > 0, "{stats:?}");
+    }
+}
+
+#[test]
+fn go_with_cgo_preemption_and_children() {
+    let Some(go) = tool("go") else { return };
+    let scratch = Scratch::new();
+    let program = scratch.path("runtimes");
+    native(go)
+        .args(["build", "-buildvcs=false", "-o"])
+        .arg(&program)
+        .current_dir(source_path("runtimes/go"))
+        .envs([("CGO_ENABLED", "1"), ("GOPROXY", "off")])
+        .env("GOCACHE", scratch.path("cache"))
+        .env("GOPATH", scratch.path("path"))
+        .run_within(Duration::from_secs(600))
+        .assert_success();
+    learn_then_enforce(&program, &[], &ON_CONTENTION);
+}
+
+#[test]
+fn node_with_workers_and_children() {
+    let Some(node) = tool("node") else { return };
+    let script = source_path("runtimes/workers.js");
+    learn_then_enforce(&node, &[&script], &ON_CONTENTION);
+}
+
+#[test]
+fn java_with_threads_and_collections() {
+    let (Some(java), Some(javac)) = (tool("java"), tool("javac")) else {
+        return;
+    };
+    let classes = Scratch::new();
+    let mut build = native(javac);
+    build
+        .args(["-Xlint:all", "-Werror", "-d"])
+        .arg(classes.root());
+    output_of(build.arg(source_path("runtimes/Threads.java")));
+    // With performance data, a JVM's calls depend on what others left in /tmp.
+    let arguments: [&dyn AsRef<OsStr>; _] = [
+        &"-XX:-UsePerfData",
+        &"-XX:+UseG1GC",
+        &"-Xmx64m",
+        &"-cp",
+        &classes.root(),
+        &"Threads",
+    ];
+    learn_then_enforce(&java, &arguments, &ON_CONTENTION);
+}
+
+#[test]
+fn python_with_multiprocessing() {
+    let Some(python) = tool("python3") else {
+        return;
+    };
+    let script = source_path("runtimes/pools.py");
+    learn_then_enforce(&python, &[&"-B", &script], &ON_CONTENTION);
+}
+
+#[test]
+fn a_shell_pipeline() {
+    let script = source_path("runtimes/pipeline.sh");
+    // `wait` sleeps only if the job is still running.
+    learn_then_enforce(Path::new("/bin/sh"), &[&script], &["rt_sigsuspend"]);
+}
+
+#[test]
+fn make_driving_gcc() {
+    let Some(make) = tool("make") else { return };
+    let makefile = source_path("runtimes/make/Makefile");
+    learn_then_enforce(&make, &[&"-s", &"-j2", &"-f", &makefile], &[]);
+}
+
+#[test]
+fn git_from_init_to_clone() {
+    if tool("git").is_some() {
+        let script = source_path("runtimes/repository.sh");
+        learn_then_enforce(Path::new("/bin/sh"), &[&script], &ON_CONTENTION);
+    }
+}
+
+/// The library can't be loaded into it, so it is treated as a static program is.
+#[test]
+fn a_musl_program_is_held_by_the_kernel_or_refused() {
+    if tool("musl-gcc").is_none() {
+        return;
+    }
+    let program = Source::new("runtimes/musl.c")
+        .compiler("musl-gcc")
+        .compile();
+    assert_eq!(output_of(&mut native(&program)), "thread: 0\nchild: 0\n");
+
+    let scratch = Scratch::new();
+    let policy = Policy::everything_but(&["mkdir"]).save(&scratch);
+    let run_under = |layers| {
+        let mut command = enforce(&policy, &["--layers", layers]);
+        command.arg(&program).current_dir(scratch.root()).run()
+    };
+    let (held, refused) = (run_under("auto"), run_under("interposer"));
+    held.assert_success().assert_stdout("thread: 1\nchild: 1\n");
+    refused.assert_code(125).assert_stdout("");
+    for outcome in [held, refused] {
+        outcome.assert_stderr_has("glibc");
+    }
+    assert!(!scratch.path("thread").exists() && !scratch.path("child").exists());
+}
