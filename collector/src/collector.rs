@@ -303,12 +303,11 @@ impl Collector {
     /// Says that something is missing, in the log too if nobody may be listening.
     fn confess(&mut self, words: &str) {
         self.voice.say(words);
-        if self
-            .voice
-            .standard_error
-            .as_ref()
-            .is_none_or(|sink| sink.trouble.is_some())
-        {
+        let heard = self.voice.standard_error.as_mut().is_some_and(|sink| {
+            sink.flush();
+            sink.trouble.is_none()
+        });
+        if !heard {
             self.violations.log_loss(words);
         }
     }

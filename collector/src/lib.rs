@@ -18,6 +18,8 @@ mod presence;
 mod region_file;
 mod sink;
 mod stats;
+#[cfg(test)]
+mod tests;
 mod text;
 mod trace;
 mod violations;

@@ -1,6 +1,6 @@
 //! The layout of the shared memory, and the producers' side of it.
 
-use std::num::NonZeroU64;
+use std::num::{NonZeroU64, TryFromIntError};
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
@@ -32,20 +32,18 @@ pub struct Region {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Ticket(NonZeroU64);
 
-impl Ticket {
-    pub fn new(raw: u64) -> Option<Ticket> {
-        NonZeroU64::new(raw).map(Ticket)
-    }
+impl TryFrom<u64> for Ticket {
+    type Error = TryFromIntError;
 
-    /// Never zero.
-    pub fn get(self) -> u64 {
-        self.0.get()
+    /// Zero is no ticket.
+    fn try_from(raw: u64) -> Result<Ticket, TryFromIntError> {
+        raw.try_into().map(Ticket)
     }
 }
 
 impl From<Ticket> for u64 {
     fn from(ticket: Ticket) -> u64 {
-        ticket.get()
+        ticket.0.get()
     }
 }
 
@@ -64,7 +62,7 @@ impl Region {
     pub fn post(&self, event: &Event<'_>) -> Option<Ticket> {
         self.ring
             .push(event)
-            .map_or_else(|| self.lose(event), Ticket::new)
+            .map_or_else(|| self.lose(event), |end| end.try_into().ok())
     }
 
     /// Waits for room while the collector makes progress. After about a second
@@ -73,7 +71,7 @@ impl Region {
         let mut watch = None;
         loop {
             if let Some(end) = self.ring.push(event) {
-                return Ticket::new(end);
+                return end.try_into().ok();
             }
             let progress = self.progress();
             if !self.worth_waiting(progress) {
@@ -100,7 +98,7 @@ impl Region {
             .tallies
             .take_unsettled()
             .then(|| self.ring.push(&Event::Settle));
-        let end = settled.flatten().unwrap_or(ticket.get());
+        let end = settled.flatten().unwrap_or(ticket.into());
         let (seen, since) = (self.progress(), cycles());
         while self.written.0.load(Acquire) < end && self.worth_waiting(self.progress()) {
             if out_of_patience(since) {

@@ -5,7 +5,8 @@ use syscomb_events::Outcome;
 use syscomb_events::signatures::Kind;
 
 use super::arguments::{self, Arguments};
-use super::descriptors::{Changes, Table};
+use super::changes::Changes;
+use super::descriptors::Table;
 use super::{Call, errno_name, syscall_name};
 use crate::text::Text;
 

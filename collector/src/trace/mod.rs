@@ -2,6 +2,7 @@
 
 mod address;
 mod arguments;
+mod changes;
 mod descriptors;
 mod line;
 mod names;
@@ -16,6 +17,7 @@ use syscomb_events::signatures::{Signature, signature};
 use syscomb_events::{Event, Outcome, Piece, Task, pieces};
 use syscomb_policy::{Policy, syscalls};
 
+use self::changes::Changes;
 use self::descriptors::Descriptors;
 use self::totals::Totals;
 use crate::sink::Sink;
@@ -195,10 +197,11 @@ impl Trace {
             return totals.count(call);
         }
         // Arguments are named as they were before the call, and its result as after.
-        let changes = self.descriptors.changes(call);
+        let descriptors = self.descriptors.of(call.task.pid);
+        let changes = Changes::of(call, descriptors);
         if let Some(sink) = self.file.as_mut().or(voice.standard_error.as_mut()) {
             let context = line::Context {
-                descriptors: self.descriptors.of(call.task.pid),
+                descriptors,
                 created: &changes,
                 state: self.labels.get(call.state as usize).map(String::as_str),
             };

@@ -401,6 +401,4 @@ syscalls! {
     467 open_tree_attr(DirFd, Path, Hex, Ptr, Size) -> Fd;
     468 file_getattr(DirFd, Path, Ptr, Size, AtFlags);
     469 file_setattr(DirFd, Path, Ptr, Size, AtFlags);
-    470 listns(Ptr, Ptr, Size, Hex);
-    471 rseq_slice_yield();
 }
