@@ -83,7 +83,11 @@ pub fn page_zero() -> nix::Result<()> {
 
 pub fn protection_keys() -> nix::Result<()> {
     // SAFETY: a new key changes no mapping.
-    Errno::result(unsafe { libc::syscall(libc::SYS_pkey_alloc, 0usize, 0usize) }).map(drop)
+    match Errno::result(unsafe { libc::syscall(libc::SYS_pkey_alloc, 0usize, 0usize) }) {
+        // How the kernel says that the CPU has none.
+        Err(Errno::ENOSPC | Errno::EINVAL) => Err(Errno::EOPNOTSUPP),
+        result => result.map(drop),
+    }
 }
 
 /// Does to one page of our own code what patching a site does.

@@ -88,10 +88,17 @@ impl Family {
     }
 
     /// If the signal has `reached_group`, it goes only to those outside ours.
-    pub fn signal(&self, number: c_int, reached_group: bool) {
+    pub fn signal(&mut self, number: c_int, reached_group: bool) {
         let has_it = |pid| reached_group && getpgid(Some(Pid::from_raw(pid))) == Ok(getpgrp());
-        for pid in self.members().into_iter().filter(|&pid| !has_it(pid)) {
-            send(pid, number);
+        for pid in self.members() {
+            if !has_it(pid) {
+                send(pid, number);
+            }
+            // The command may be dead already, and this an orphan that ignored Ctrl-C.
+            let may_have_missed_it = has_it(pid) && self.command != Some(pid);
+            if matches!(number, libc::SIGINT | libc::SIGTERM) && !may_have_missed_it {
+                self.told_to_stop.insert(pid);
+            }
         }
     }
 
@@ -102,10 +109,6 @@ impl Family {
                 send(pid, libc::SIGCONT);
             }
         }
-    }
-
-    pub fn note_told_to_stop(&mut self) {
-        self.told_to_stop = self.members();
     }
 
     /// Sends SIGTERM to those adopted since the others were told to stop.

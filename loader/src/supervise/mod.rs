@@ -117,7 +117,6 @@ impl Supervisor {
             number => {
                 self.family.signal(number, received.reached_group);
                 if matches!(number, SIGINT | SIGTERM) && !interrupt_ignored {
-                    self.family.note_told_to_stop();
                     self.ends_orphans = true;
                 }
                 if number == SIGINT && enforced {
@@ -167,7 +166,6 @@ impl Supervisor {
     fn end_with(&mut self, number: libc::c_int) {
         self.family.signal(number, false);
         self.family.resume();
-        self.family.note_told_to_stop();
         self.ending = Some((number, Instant::now()));
         self.ends_orphans = true;
     }
