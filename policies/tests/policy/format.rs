@@ -1,0 +1,105 @@
+//! Files that must load, and what they mean.
+
+use serde_json::json;
+use syscomb_policy::{Mode, Policy, Verdict};
+
+use crate::support::{VERSION_1, number, policy, read};
+
+#[test]
+fn version_1_is_written_as_it_was_read() {
+    assert_eq!(read(VERSION_1).to_json(), VERSION_1);
+}
+
+#[test]
+fn version_1_keeps_its_meaning() {
+    let states = read(VERSION_1).compile().states;
+    let cases = [
+        (0, "socket", [2 | 1 << 32, 0x80001], Verdict::Allow),
+        (0, "socket", [10, 1], Verdict::Errno(97)),
+        (0, "accept4", [0, 0], Verdict::Allow),
+        (0, "io_uring_setup", [0, 0], Verdict::Errno(38)),
+        (1, "socket", [2, 1], Verdict::Deny),
+        (1, "mmap", [0, 1 << 32], Verdict::Allow),
+        (1, "mmap", [0, (1 << 32) + 1], Verdict::Deny),
+        (2, "epoll_wait", [0, 0], Verdict::Allow),
+        (3, "read", [0, 0], Verdict::Deny),
+        (3, "clone3", [0, 0], Verdict::Missing),
+        (3, "exit_group", [0, 0], Verdict::Allow),
+    ];
+    for (id, name, [first, second], verdict) in cases {
+        let found = states[id]
+            .table
+            .verdict(number(name), &[first, second, 0, 0, 0, 0]);
+        assert_eq!(found, verdict, "{name} in state {id}");
+    }
+}
+
+#[test]
+fn the_shape_of_the_syscomb_paper_loads() {
+    let policy = read(
+        r#"{"application": {"path": "/usr/bin/app"}, "entry_point": 4096, "mode": "seccomp",
+            "states": [
+              {"id": 0, "syscalls": ["listen"], "next": [1]},
+              {"id": 1, "probe": {"path": "/usr/bin/app", "symbol": "serve"},
+               "syscalls": ["read"], "next": []}]}"#,
+    );
+    let point = policy.states()[1].probe.as_ref().unwrap();
+    assert_eq!(point.to_string(), "/usr/bin/app:serve");
+    assert_eq!(policy.label(1), "1");
+}
+
+#[test]
+fn files_as_people_save_them_read_like_the_clean_one() {
+    let variants = [
+        format!("\u{feff}{VERSION_1}"),
+        VERSION_1.replace('\n', "\r\n"),
+        VERSION_1.replace("\"bind\",", "\"BIND\", \"bind\", {\"name\": \"Bind\"},"),
+        VERSION_1.replace("\"bind\"", r#""b\u0069nd""#),
+        VERSION_1
+            .replace("@exec", "@Exec")
+            .replace("seccomp", "SECCOMP"),
+        VERSION_1
+            .replace("\"ENOSYS\"", "38")
+            .replace("EAFNOSUPPORT", "eafnosupport"),
+        VERSION_1
+            .replace("\"0x4a10\"", "18960")
+            .replace(": 16", ": \"0X10\""),
+        VERSION_1
+            .replace("[2, 3]", "[3, 2, 3]")
+            .replace("\"le\"", "\"<=\""),
+        VERSION_1.replace("\"eq\", \"value\": 1,", "\"masked_eq\", \"value\": 1,"),
+        VERSION_1
+            .replace("\"version\": 1,", "")
+            .replace("\"mode\": \"seccomp\",", ""),
+    ];
+    for variant in variants {
+        assert_ne!(variant, VERSION_1);
+        assert_eq!(read(&variant), read(VERSION_1), "{variant}");
+    }
+}
+
+#[test]
+fn a_negative_value_is_twos_complement_in_its_width() {
+    let allows = |width: u32, argument: u64| {
+        let condition = json!({"index": 0, "op": "eq", "value": -100, "width": width});
+        let policy = policy(
+            "seccomp",
+            json!([[[{"name": "openat", "args": [condition]}], []]]),
+        );
+        let table = &policy.compile().states[0].table;
+        table.verdict(number("openat"), &[argument; 6]) == Verdict::Allow
+    };
+    assert!(allows(32, 0xffff_ff9c) && allows(32, 0xffff_ffff_ffff_ff9c));
+    assert!(!allows(64, 0xffff_ff9c) && allows(64, 0xffff_ffff_ffff_ff9c));
+}
+
+#[test]
+fn deserialising_checks_too() {
+    let good = json!({"mode": "least-privilege", "states": [{"id": 0, "syscalls": ["read"]}]});
+    let good: Policy = serde_json::from_str(&good.to_string()).unwrap();
+    assert_eq!(good.mode(), Mode::LeastPrivilege);
+
+    let dangling = json!({"states": [{"id": 0, "syscalls": [], "next": [1]}]});
+    let error = serde_json::from_value::<Policy>(dangling).unwrap_err();
+    assert!(error.to_string().contains("names state 1"), "{error}");
+}
