@@ -24,7 +24,8 @@ enum { PADDED, CROWDED, UNDESCRIBED, FORMS };
 // and with no unwind information to prove their boundaries by.
 #define SITES(name, before, after)                                                          \
     site name##_padded, name##_crowded, name##_undescribed;                                 \
-    ASSEMBLE(DESCRIBED(name##_padded, before SPACER "syscall\n" after "ret") PADDING        \
+    ASSEMBLE(".p2align 4\n"                                                                 \
+             DESCRIBED(name##_padded, before SPACER "syscall\n" after "ret") PADDING        \
              DESCRIBED(name##_crowded, CROWD before "syscall\n" after CROWD "ret")          \
              #name "_undescribed:\n" CROWD before SPACER "syscall\n" after CROWD "ret");    \
     site *const name[FORMS] = {name##_padded, name##_crowded, name##_undescribed}

@@ -91,6 +91,15 @@ static int entries(const char *directory) {
     return count;
 }
 
+static int rewritten_sites(void) {
+    char original[EMITTED];
+    int count = 0;
+    emit(original, SYS_mkdir);
+    for (int at = 0; at < SITE_COUNT / 2; at++)
+        count += memcmp(fresh[at], original, EMITTED) != 0;
+    return count;
+}
+
 static void run_round(int round, long batches, long spawns) {
     pthread_t spawner = start(spawn_many, (void *)spawns), racers[AT_ONCE];
     for (long batch = 0; batch < batches; batch++) {
@@ -121,8 +130,9 @@ int main(int argc, char **argv) {
     set_timer(true);
     for (int round = 0; round < ROUNDS; round++) {
         run_round(round, atol(argv[1]) / ROUNDS / AT_ONCE, atol(argv[2]) / ROUNDS);
-        printf("{\"virtual_kib\": %ld, \"private_kib\": %ld, \"descriptors\": %d, \"signals\": %ld}\n",
-               status_field("VmSize:"), status_field("RssAnon:"), entries("/proc/self/fd"), signals);
+        printf("{\"virtual_kib\": %ld, \"private_kib\": %ld, \"descriptors\": %d, "
+               "\"signals\": %ld, \"rewritten\": %d}\n", status_field("VmSize:"),
+               status_field("RssAnon:"), entries("/proc/self/fd"), signals, rewritten_sites());
     }
     finished = true;
     join(sender);

@@ -22,7 +22,9 @@ fn process_file(pid: Pid, name: &str) -> String {
 
 fn region_mapped_by(pid: Pid) -> Option<PathBuf> {
     let maps = process_file(pid, "maps");
-    let shared = maps.lines().find(|line| line.contains(" rw-s "))?;
+    let shared = maps
+        .lines()
+        .find(|line| line.contains("/syscomb-events-"))?;
     Some(shared[shared.find('/')?..].into())
 }
 
@@ -125,7 +127,7 @@ fn piped_log(scratch: &Scratch) -> (PathBuf, File) {
 
 #[track_caller]
 fn assert_losses_are_counted(outcome: &Outcome) {
-    let is_count = |word: &str| word.replace(',', "").parse::<u64>().is_ok_and(|n| n > 1000);
+    let is_count = |word: &str| word.parse::<u64>().is_ok_and(|n| n > 1000);
     let mut lines = outcome.stderr.lines();
     let counted = lines.any(|line| line.contains("lost") && line.split(' ').any(is_count));
     assert!(counted, "no count of lost events: {outcome}");

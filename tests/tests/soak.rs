@@ -10,7 +10,8 @@ use syscomb_tests::*;
 /// would 16 bytes per thread at full length.
 const GROWTH_LIMIT_KIB: i64 = 1024;
 
-fn soak(mut command: Command, scratch: &Scratch) {
+/// Returns how many of the program's own sites were rewritten.
+fn soak(mut command: Command, scratch: &Scratch) -> u64 {
     let (counts, limit) = if full_length() {
         (["100000", "10000"], Duration::from_secs(3600))
     } else {
@@ -29,46 +30,37 @@ fn soak(mut command: Command, scratch: &Scratch) {
     assert_eq!(growth("descriptors"), 0, "{outcome}");
     assert!(growth("virtual_kib") < GROWTH_LIMIT_KIB, "{outcome}");
     assert!(growth("private_kib") < GROWTH_LIMIT_KIB, "{outcome}");
+    last["rewritten"].as_u64().unwrap()
 }
 
-fn soak_under(layers: &str, rewrite: &str) -> Stats {
+fn soak_under(layers: &str, rewrite: &str) -> u64 {
     let scratch = Scratch::new();
     let policy = Policy::denying_after("narrow", &["mkdir"]).save(&scratch);
     let options = ["--layers", layers, "--log", &scratch.arg("log")];
     let mut command = enforce(&policy, &options);
-    command
-        .arg(compile("soak/soak.c"))
-        .env("HAZARD_DENIED", "1")
-        .env("SYSCOMB_REWRITE", rewrite)
-        .env("SYSCOMB_STATS", scratch.path("stats"));
-    soak(command, &scratch);
+    command.arg(compile("soak/soak.c"));
+    command.envs([("HAZARD_DENIED", "1"), ("SYSCOMB_REWRITE", rewrite)]);
+    let rewritten = soak(command, &scratch);
     assert!(!scratch.path("probe").exists(), "a mkdir escaped");
-    read_stats(scratch.path("stats"))
-}
-
-#[track_caller]
-fn assert_sites_were_rewritten(stats: Stats) {
-    let rewritten = stats.sites_detoured + stats.sites_call_rax;
-    assert!(rewritten >= 300, "{stats:?}");
+    rewritten
 }
 
 #[test]
 fn natively() {
-    soak(native(compile("soak/soak.c")), &Scratch::new());
+    assert_eq!(soak(native(compile("soak/soak.c")), &Scratch::new()), 0);
 }
 
 #[test]
 fn under_the_interposer_alone() {
-    assert_sites_were_rewritten(soak_under("interposer", "on"));
+    assert!(soak_under("interposer", "on") >= 100);
 }
 
 #[test]
 fn under_both_layers() {
-    assert_sites_were_rewritten(soak_under("interposer,seccomp", "on"));
+    assert!(soak_under("interposer,seccomp", "on") >= 100);
 }
 
 #[test]
 fn on_the_slow_path() {
-    let stats = soak_under("interposer", "off");
-    assert_eq!(stats.sites_detoured + stats.sites_call_rax, 0);
+    assert_eq!(soak_under("interposer", "off"), 0);
 }
