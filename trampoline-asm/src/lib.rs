@@ -1,1 +1,185 @@
-//! All of syscomb's assembly.
+//! All of syscomb's assembly. Each routine states its contract where it is
+//! written; this file gives them their constants and their Rust signatures.
+//!
+//! Whoever links this crate defines what the assembly calls:
+//!
+//! - `syscomb_on_call(core, context)`, for a call that the gate routes to Rust;
+//! - `syscomb_on_birth(core, context, kernel_rsp)`, first thing in a new task;
+//! - `syscomb_on_lost_thread()`, for a point that nothing could judge.
+
+#![no_std]
+
+mod layout;
+
+use core::ffi::c_void;
+use core::mem::offset_of;
+use core::sync::atomic::{AtomicBool, AtomicU64};
+
+pub use layout::*;
+
+/// The complements of the addresses after `call rax` sites, by their low 13 bits.
+pub static SITE_CACHE: [AtomicU64; 1 << 13] = [const { AtomicU64::new(0) }; 1 << 13];
+
+macro_rules! assemble {
+    ($($name:ident = $value:expr,)*) => {
+        core::arch::global_asm!(
+            $(concat!(".set ", stringify!($name), ", {", stringify!($name), "}"),)*
+            include_str!("macros.s"),
+            include_str!("gate.s"),
+            include_str!("kernel.s"),
+            include_str!("runtime.s"),
+            include_str!("point.s"),
+            include_str!("page_zero.s"),
+            include_str!("memory.s"),
+            $($name = const $value,)*
+            site_cache = sym SITE_CACHE,
+        );
+    };
+}
+
+const fn from_gs(offset: usize) -> isize {
+    offset as isize - GS_SKEW as isize
+}
+
+assemble! {
+    RED_ZONE = RED_ZONE,
+    GS_SKEW = GS_SKEW,
+    GS_TAG = GS_TAG,
+    XSAVE_FEATURES = XSAVE_FEATURES,
+    XSAVE_SIZE = XSAVE_SIZE,
+    ROUTE_KERNEL = Route::Kernel as u8,
+    ROUTE_UNLESS_R10 = Route::UnlessR10 as u8,
+    ROUTE_UNLESS_R8 = Route::UnlessR8 as u8,
+    ROUTE_UNLESS_R9 = Route::UnlessR9 as u8,
+    CORE_ROUTES = from_gs(offset_of!(Core, routes)),
+    CORE_STACK = from_gs(offset_of!(Core, stack)),
+    CORE_STATE = from_gs(offset_of!(Core, state)),
+    CORE_NUMBER = from_gs(offset_of!(Core, number)),
+    CORE_ATTENTION = from_gs(offset_of!(Core, attention)),
+    CONTEXT_SIZE = size_of::<Context>(),
+    CONTEXT_R12 = offset_of!(Context, r12),
+    CONTEXT_RBP = offset_of!(Context, rbp),
+    CONTEXT_RBX = offset_of!(Context, rbx),
+    CONTEXT_RSP = offset_of!(Context, rsp),
+    CONTEXT_RIP = offset_of!(Context, rip),
+    CONTEXT_FLAGS = offset_of!(Context, flags),
+    UCONTEXT_SIZE = size_of::<UserContext>(),
+    UCONTEXT_REGISTERS = offset_of!(UserContext, registers),
+}
+
+#[repr(C)]
+pub struct Interruptible {
+    pub result: i64,
+    pub cancelled: u64,
+}
+
+unsafe extern "C" {
+    pub fn syscomb_syscall(number: u64, args: &[u64; 6]) -> i64;
+    pub fn syscomb_interruptible(
+        number: u64,
+        args: &[u64; 6],
+        attention: &AtomicBool,
+    ) -> Interruptible;
+    pub fn syscomb_sigreturn(context: &UserContext, attention: &AtomicBool);
+    pub fn syscomb_pretend_sigreturn(context: &mut UserContext);
+    pub fn syscomb_clone(number: u64, args: &[u64; 6], child: *const Core) -> i64;
+    pub fn syscomb_release_and_exit(status: u64, number: u64, claim: &AtomicBool) -> !;
+    pub fn syscomb_int80(number: u64, args: &[u64; 6]) -> i64;
+    pub safe fn syscomb_trap();
+    pub fn syscomb_try_copy(to: *mut u8, from: *const u8, length: usize) -> usize;
+    pub fn syscomb_resume(
+        core: *const Core,
+        context: *mut Context,
+        function: *const c_void,
+        xsave_image: u64,
+        features: u64,
+    ) -> !;
+}
+
+macro_rules! labels {
+    ($($name:ident,)*) => {
+        /// The addresses of labels in the assembly, less their prefix.
+        pub mod label {
+            $(
+                #[inline]
+                pub fn $name() -> u64 {
+                    let address;
+                    // SAFETY: computes an address and touches nothing.
+                    unsafe {
+                        core::arch::asm!(
+                            concat!("lea {}, [rip + syscomb_", stringify!($name), "]"),
+                            out(reg) address,
+                            options(pure, nomem, nostack, preserves_flags),
+                        );
+                    }
+                    address
+                }
+            )*
+        }
+    };
+}
+
+labels! {
+    exempt, exempt_end,
+    gate, gate_lowered, gate_pushed, gate_instruction, gate_returned, gate_popped, gate_raised,
+    gate_optional_mask, gate_optional_mask_end,
+    leaving, delivery, save_end,
+    interruptible_check, interruptible_returned, interruptible_cancelled,
+    sigreturn_check, sigreturn_cancelled, restorer,
+    point, point_resume,
+    from_page_zero, from_page_zero_popped, from_page_zero_end,
+    try_copy_instruction, try_copy_stopped,
+}
+
+/// Leads to the gate's `syscall`, past every check. The kernel layers do not
+/// rely on its place being secret, and the tests that show so start here.
+///
+/// # Safety
+/// Jump here with a syscall in the registers and the gate's frame on the stack.
+#[unsafe(naked)]
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn syscomb_gate_syscall() {
+    core::arch::naked_asm!("jmp syscomb_gate_instruction")
+}
+
+/// Registers that Rust has no other way to reach.
+pub mod register {
+    use core::arch::asm;
+
+    /// # Safety
+    /// The CPU has FSGSBASE, and a `base` with our tag lies in a live [`super::Core`].
+    pub unsafe fn set_gs_base(base: u64) {
+        // SAFETY: the caller's promise.
+        unsafe { asm!("wrgsbase {}", in(reg) base, options(nostack, preserves_flags)) };
+    }
+
+    /// # Safety
+    /// The CPU has FSGSBASE.
+    pub unsafe fn gs_base() -> u64 {
+        let base;
+        // SAFETY: the caller's promise.
+        unsafe { asm!("rdgsbase {}", out(reg) base, options(nostack, preserves_flags)) };
+        base
+    }
+
+    /// Runs `body`, and then puts the protection key rights back.
+    ///
+    /// # Safety
+    /// The kernel has enabled protection keys.
+    pub unsafe fn keeping_key_rights(body: impl FnOnce()) {
+        let rights: u32;
+        // SAFETY: the caller's promise.
+        unsafe { asm!("rdpkru", in("ecx") 0, out("eax") rights, out("edx") _, options(nostack)) };
+        body();
+        // SAFETY: as above, and these are the rights that the thread had.
+        unsafe { asm!("wrpkru", in("ecx") 0, in("eax") rights, in("edx") 0, options(nostack)) };
+    }
+}
+
+/// Raises a general protection fault.
+pub fn fault() -> ! {
+    loop {
+        // SAFETY: `hlt` is privileged, so all that it does here is fault.
+        unsafe { core::arch::asm!("hlt", options(nomem, nostack)) };
+    }
+}

@@ -1,0 +1,6 @@
+fn main() {
+    // Before any other constructor can start a thread, and never unloaded.
+    println!("cargo::rustc-cdylib-link-arg=-Wl,-z,initfirst,-z,nodelete");
+    // Brings no libgcc_s into a program that has none.
+    println!("cargo::rustc-link-lib=static:-bundle=gcc_eh");
+}

@@ -1,0 +1,111 @@
+//! Following `dlopen` and `dlclose` by the dynamic loader's syscalls. When it
+//! closes a library, all of it is mapped and none of it has run.
+
+use libc::{Elf64_Ehdr, Elf64_Phdr};
+use syscomb_trampoline::Context;
+
+use super::objects::{self, Role};
+use super::{Code, lock, mappings, points, sites};
+use crate::sys::{Answer, Call, PAGE, call, memory, number};
+use crate::thread::Thread;
+
+const PATH_LIMIT: usize = libc::PATH_MAX as usize;
+
+/// The file that the loader has open. Its own lock lets it load one at a time.
+pub struct Loading {
+    path: [u8; PATH_LIMIT],
+    path_length: usize,
+    /// Where its first bytes are mapped.
+    header: Option<u64>,
+}
+
+impl Loading {
+    pub const fn new() -> Loading {
+        Loading {
+            path: [0; PATH_LIMIT],
+            path_length: 0,
+            header: None,
+        }
+    }
+}
+
+pub fn is_loader(address: u64) -> bool {
+    objects::all().any(|object| object.role == Role::Loader && object.text.contains(&address))
+}
+
+/// Makes an `openat`, `mmap`, `close` or `munmap` of the loader's.
+pub fn loader_call(thread: &Thread, call: Call, _: &mut Context) -> Answer {
+    let code = || lock(thread);
+    if call.number == number!(SYS_munmap) {
+        let mut code = code();
+        let result = thread.perform(call)?;
+        code.loading.header = None;
+        let range = mappings::range_of(&call);
+        for object in objects::overlapping(range.clone()) {
+            object.unload(&mut code);
+        }
+        code.patches.forget(&range);
+        sites::forget(&range);
+        return Ok(result);
+    }
+
+    let result = thread.perform(call)?;
+    let [_, path, _, flags, _, offset] = call.args;
+    if call.number == number!(SYS_openat) {
+        let loading = &mut code().loading;
+        loading.path_length = memory::read_string(path, &mut loading.path).map_or(0, <[u8]>::len);
+        loading.header = None;
+    } else if call.number == number!(SYS_close) {
+        adopt(thread, &mut code());
+    } else if offset == 0 && flags as i32 & libc::MAP_ANONYMOUS == 0 {
+        code().loading.header.get_or_insert(result);
+    }
+    Ok(result)
+}
+
+fn adopt(thread: &Thread, code: &mut Code) {
+    let Some((bias, headers)) = code.loading.header.take().and_then(read_headers) else {
+        return;
+    };
+    let path = absolute(thread, &code.loading.path[..code.loading.path_length]);
+    objects::register(code, &path, Role::Program, bias, &headers);
+    // The program is running, so it is too late to refuse to start.
+    if let Err(reason) = points::hook_in(thread, code, &path, bias, Role::Program) {
+        notice!(
+            thread,
+            "{reason}; threads that pass it stay in the state that they are in"
+        );
+    }
+}
+
+/// The bias and the program headers of the ELF file whose start is at `address`.
+pub fn read_headers(address: u64) -> Option<(u64, Vec<Elf64_Phdr>)> {
+    let header: Elf64_Ehdr = memory::read(address).ok()?;
+    if !header.e_ident.starts_with(b"\x7fELF") {
+        return None;
+    }
+    let place =
+        |index| address + header.e_phoff + u64::from(index) * size_of::<Elf64_Phdr>() as u64;
+    let headers = (0..header.e_phnum).map(|index| memory::read::<Elf64_Phdr>(place(index)).ok());
+    let headers: Vec<_> = headers.collect::<Option<_>>()?;
+    let first = headers
+        .iter()
+        .find(|header| header.p_type == libc::PT_LOAD)?;
+    Some((address.wrapping_sub(first.p_vaddr & !(PAGE - 1)), headers))
+}
+
+/// Reports and learned policies are read elsewhere. Stays relative if the state lacks `getcwd`.
+pub fn absolute(thread: &Thread, path: &[u8]) -> Vec<u8> {
+    let mut directory = [0; PATH_LIMIT];
+    let ask = call!(SYS_getcwd, directory.as_mut_ptr(), directory.len());
+    // SAFETY: the kernel writes within `directory`.
+    match (!path.starts_with(b"/")).then(|| unsafe { thread.spend(ask) }) {
+        Some(Ok(length @ 1..)) => [
+            &directory[..length as usize - 1],
+            b"/",
+            path.strip_prefix(b"./").unwrap_or(path),
+        ]
+        .concat(),
+        _ => path.to_vec(),
+    }
+}

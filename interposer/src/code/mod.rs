@@ -1,0 +1,54 @@
+//! The program's code: what is loaded, and how its sites and points are rewritten.
+
+pub mod backtrace;
+pub mod loading;
+pub mod mappings;
+pub mod objects;
+pub mod page_zero;
+pub mod points;
+pub mod sites;
+pub mod thunks;
+
+mod frames;
+mod generated;
+mod listing;
+mod patches;
+mod point_thunk;
+mod rewrite;
+mod strategy;
+
+use spin::{Mutex, MutexGuard};
+
+pub use self::rewrite::{can_rewrite_with, rewrite_site, rewrite_without_dispatch, sweep};
+use crate::thread::Thread;
+
+/// All that only one thread may touch at a time, and the right to use the heap.
+pub struct Code {
+    patches: patches::Patches,
+    thunks: thunks::Thunks,
+    loading: loading::Loading,
+}
+
+/// No signal handler can re-enter this: the program's wait until we have left.
+static CODE: Mutex<Code> = Mutex::new(Code {
+    patches: patches::Patches::new(),
+    thunks: thunks::Thunks::new(),
+    loading: loading::Loading::new(),
+});
+
+pub fn lock(thread: &Thread) -> MutexGuard<'static, Code> {
+    loop {
+        match CODE.try_lock() {
+            Some(code) => return code,
+            None => thread.pause(),
+        }
+    }
+}
+
+/// # Safety
+/// The caller is the only thread, and its guard will never be dropped.
+pub unsafe fn unlock_after_fork() {
+    mappings::forget_other_threads();
+    // SAFETY: the caller's promise.
+    unsafe { CODE.force_unlock() };
+}

@@ -1,0 +1,105 @@
+//! Choosing how a site in an ELF file will reach the gate.
+
+use super::listing::{Kind, Listing};
+use super::objects::Object;
+use super::page_zero;
+use super::patches::{Patches, is_one_store};
+use crate::dispatch::SITE_LENGTH;
+
+/// The length of `jmp rel32`.
+pub const JUMP_LENGTH: u64 = 5;
+/// How many instructions a thunk may replay.
+const LONGEST_REPLAY: usize = 4;
+
+pub enum Strategy {
+    CallRax,
+    /// `jmp rel8` over the site, to a `jmp rel32` in this padding.
+    Hop {
+        padding: u64,
+    },
+    /// `jmp rel32` over this earlier instruction. The thunk replays all from there
+    /// to the site, which stays as it is for any branch that leads in between.
+    Replay {
+        first: u64,
+    },
+}
+
+/// `index` is the site's step. Unless the caller `is_alone`, the patch must be one store.
+pub fn choose(
+    object: &Object,
+    patches: &Patches,
+    listing: &Listing,
+    index: usize,
+    is_alone: bool,
+) -> Option<Strategy> {
+    let site = listing.steps[index];
+    if u64::from(site.length) != SITE_LENGTH || !patches.is_free(site.address..site.end()) {
+        return None;
+    }
+    let can_patch = |address, length| is_alone || is_one_store(address, length);
+    if can_patch(site.address, SITE_LENGTH) {
+        if can_call_rax(listing, index) {
+            return Some(Strategy::CallRax);
+        }
+        if let Some(padding) = find_padding(object, patches, listing, site.address) {
+            return Some(Strategy::Hop { padding });
+        }
+    }
+    let earlier = listing.steps[..index].iter().rev().take(LONGEST_REPLAY);
+    let mut replayable = earlier.take_while(|step| {
+        matches!(step.kind, Kind::Portable | Kind::SetsNumber)
+            && patches.is_free(step.address..step.end())
+    });
+    let first = replayable.find(|step| {
+        u64::from(step.length) >= JUMP_LENGTH && can_patch(step.address, JUMP_LENGTH)
+    })?;
+    Some(Strategy::Replay {
+        first: first.address,
+    })
+}
+
+/// The call pushes below `rsp`, and must land in the sled.
+fn can_call_rax(listing: &Listing, index: usize) -> bool {
+    let site = listing.steps[index];
+    let has_known_number =
+        !site.is_target && index > 0 && listing.steps[index - 1].kind == Kind::SetsNumber;
+    page_zero::is_mapped()
+        && has_known_number
+        && listing.is_closed
+        && !listing.may_use_red_zone
+        && page_zero::has_room_for(site.address)
+}
+
+/// Five dead bytes that a `jmp rel8` at `from` can reach, in this function or those around it.
+pub fn find_padding(
+    object: &Object,
+    patches: &Patches,
+    listing: &Listing,
+    from: u64,
+) -> Option<u64> {
+    let reach = (from + 2).saturating_sub(128)..from + 2 + 128;
+    let search = |listing: &Listing| {
+        let places = listing.paddings().flat_map(|padding| {
+            (padding.start..padding.end.saturating_sub(JUMP_LENGTH - 1))
+                .step_by(JUMP_LENGTH as usize)
+        });
+        places
+            .filter(|place| reach.contains(place))
+            .find(|&place| patches.is_free(place..place + JUMP_LENGTH))
+    };
+    let neighbour = |address| {
+        reach
+            .contains(&address)
+            .then(|| Listing::before(object, patches, address))?
+    };
+    let next_start = || {
+        object
+            .frames
+            .as_ref()?
+            .function_before(listing.body.start)?
+            .next_start
+    };
+    search(listing)
+        .or_else(|| search(&neighbour(listing.body.start - 1)?))
+        .or_else(|| search(&neighbour(next_start()?)?))
+}

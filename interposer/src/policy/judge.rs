@@ -1,0 +1,126 @@
+//! The verdict on a call that the gate did not decide.
+
+use std::ops::Range;
+
+use syscomb_events::{Abi, Answer, Offence, Outcome};
+use syscomb_policy::{Action, Verdict, syscalls};
+use syscomb_session::plan::Purpose;
+use syscomb_trampoline::Context;
+
+use super::{routes, transition};
+use crate::dispatch::SITE_LENGTH;
+use crate::run::{self, region, run};
+use crate::sys::{Call, Errno, number};
+use crate::tasks::exit;
+use crate::thread::Thread;
+use crate::{report, trace};
+
+const X32_NUMBERS: Range<u32> = 0x4000_0000..0x8000_0000;
+
+/// Returns if the call may run, or else with what the program is to be told.
+pub fn call(thread: &Thread, call: &Call, context: &Context) -> Result<(), Errno> {
+    if !thread.is_interposed() {
+        return Ok(());
+    }
+    let site = Context {
+        rip: context.rip - SITE_LENGTH,
+        ..*context
+    };
+    if X32_NUMBERS.contains(&call.number) {
+        foreign(thread, call.number, Abi::X32, &site)?;
+        // Its clone and sigaction would run behind the library's back.
+        return Err(Errno(libc::ENOSYS));
+    }
+    if !run::has_started() {
+        return Ok(());
+    }
+    let point = run()
+        .syscall_points
+        .iter()
+        .find(|(number, _)| *number == call.number);
+    if let Some(&(_, state)) = point {
+        transition::reach(thread, state, &site);
+    }
+    // A thread that was running before the start line learns of it here.
+    routes::follow_state(thread);
+    match run().plan.purpose {
+        Purpose::Observe => Ok(()),
+        Purpose::Learn => {
+            learn(thread, call.number);
+            Ok(())
+        }
+        Purpose::Apply(action) => apply(thread, call, action, &site),
+    }
+}
+
+/// A call of another ABI, which no policy can allow.
+pub fn foreign(thread: &Thread, number: u32, abi: Abi, site: &Context) -> Result<(), Errno> {
+    match (run().plan.purpose, region()) {
+        _ if !run::has_started() => {}
+        (Purpose::Apply(action), _) => {
+            punish(thread, Offence::Foreign { number, abi }, action, site)?
+        }
+        (Purpose::Learn, Some(region)) => region.learned().record_unnamed_call(),
+        _ => {}
+    }
+    Ok(())
+}
+
+fn learn(thread: &Thread, number: u32) {
+    let Some(region) = region() else { return };
+    if syscalls::name(number).is_none() {
+        return region.learned().record_unnamed_call();
+    }
+    region
+        .learned()
+        .record_call(thread.core.state.get(), number);
+    if !run().plan.trace {
+        run().states[thread.state()].routes.open(number);
+    }
+}
+
+fn apply(thread: &Thread, call: &Call, action: Action, site: &Context) -> Result<(), Errno> {
+    let table = &run().states[thread.state()].compiled.table;
+    let offence = Offence::Syscall {
+        number: call.number,
+        args: call.args,
+    };
+    match (table.verdict(call.number, &call.args), action) {
+        (Verdict::Allow, _) | (Verdict::Errno(_), Action::Log) => Ok(()),
+        (Verdict::Errno(errno), _) => Err(Errno(errno.into())),
+        // Enforced, libc would fall back on clone; that is a violation if clone is one.
+        (Verdict::Missing, Action::Log) => match call.number == number!(SYS_clone3) {
+            true if !table.always_allows(number!(SYS_clone)) => {
+                punish(thread, offence, action, site)
+            }
+            _ => Ok(()),
+        },
+        (Verdict::Missing, _) => Err(Errno(libc::ENOSYS)),
+        (Verdict::Deny, _) => {
+            if action == Action::Kill {
+                trace::call(thread, call, Outcome::Killed);
+            }
+            punish(thread, offence, action, site)
+        }
+    }
+}
+
+/// Reports a violation and takes the action. Returns `Ok` only under `log`.
+pub fn punish(
+    thread: &Thread,
+    offence: Offence,
+    action: Action,
+    site: &Context,
+) -> Result<(), Errno> {
+    let answer = match action {
+        Action::Log => Answer::Allowed,
+        Action::Errno => Answer::Errno(libc::EPERM as u16),
+        Action::Kill => Answer::Killed,
+    };
+    report::violation(thread, offence, answer, site);
+    match action {
+        Action::Log => Ok(()),
+        Action::Errno => Err(Errno(libc::EPERM)),
+        Action::Kill => exit::kill(thread),
+    }
+}

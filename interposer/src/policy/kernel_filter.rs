@@ -1,0 +1,51 @@
+//! Installing the `seccomp` layer's filters.
+
+use syscomb_policy::seccomp::{QUERY, query_answer};
+
+use crate::run::{State, run};
+use crate::sys::{Errno, call};
+use crate::thread::Thread;
+
+/// On all threads, since a constructor may have started some.
+pub fn install_first(thread: &Thread) {
+    install(thread, &run().states[0], libc::SECCOMP_FILTER_FLAG_TSYNC);
+}
+
+/// On this thread alone, above the filters that it has.
+pub fn stack(thread: &Thread, state: &State) {
+    install(thread, state, 0);
+}
+
+fn install(thread: &Thread, state: &State, flags: libc::c_ulong) {
+    let program = libc::sock_fprog {
+        len: state.filter.len() as u16,
+        filter: state.filter.as_ptr().cast_mut().cast(),
+    };
+    let add = call!(
+        SYS_seccomp,
+        libc::SECCOMP_SET_MODE_FILTER,
+        flags,
+        &raw const program
+    );
+    let query = call!(SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, 0, 0, QUERY);
+    let label = state.label.escape_debug();
+    let refused = |reason: &dyn std::fmt::Display| -> ! {
+        give_up!(
+            thread,
+            "cannot install the kernel filter of state {label}: {reason}; \
+             `--layers interposer` runs without one"
+        )
+    };
+    if !thread.own_filters.allow(&add) {
+        refused(&"the program's own seccomp filter forbids it");
+    }
+    // SAFETY: the kernel only reads the program; the runtime list allows both calls.
+    let (added, answer) = unsafe { (add.make(), query.make()) };
+    match added {
+        Err(errno) => refused(&errno),
+        Ok(1..) => refused(&"another thread already has a filter of its own"),
+        // Only the new filter knows this answer.
+        Ok(0) if answer == Err(Errno(query_answer(state.compiled.filter).into())) => {}
+        Ok(0) => refused(&"another seccomp filter only pretended to"),
+    }
+}

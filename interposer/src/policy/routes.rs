@@ -1,0 +1,53 @@
+//! The tables that the gate consults.
+
+use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
+
+use syscomb_policy::syscalls::LIMIT;
+use syscomb_trampoline::{ROUTES_SIZE, Route};
+
+use crate::dispatch::route_when_allowed;
+use crate::run::{self, run};
+use crate::sys::{Errno, anonymous_memory};
+use crate::thread::Thread;
+
+/// Sends every number to Rust until it is opened.
+#[derive(Clone, Copy)]
+pub struct Routes(&'static [AtomicU8; ROUTES_SIZE]);
+
+const _: () = assert!(Route::Rust as u8 == 0 && LIMIT <= ROUTES_SIZE);
+
+impl Routes {
+    pub fn map(count: usize) -> Result<impl Iterator<Item = Routes>, Errno> {
+        // SAFETY: fresh zeroed memory, never unmapped, seen only as atomics.
+        let tables = unsafe {
+            let address = anonymous_memory(count * ROUTES_SIZE).make()?;
+            std::slice::from_raw_parts(address as *const [AtomicU8; ROUTES_SIZE], count)
+        };
+        Ok(tables.iter().map(Routes))
+    }
+
+    /// Lets the gate decide on `number` from now on.
+    pub fn open(self, number: u32) {
+        if (number as usize) < LIMIT {
+            self.0[number as usize].store(route_when_allowed(number) as u8, Relaxed);
+        }
+    }
+
+    pub fn open_where(self, is_allowed: impl Fn(u32) -> bool) {
+        (0..LIMIT as u32)
+            .filter(|&number| is_allowed(number))
+            .for_each(|number| self.open(number));
+    }
+
+    pub fn give_to(self, thread: &Thread) {
+        thread.core.routes.set(self.0.as_ptr().cast());
+    }
+}
+
+/// Gives `thread` the routes of its state.
+pub fn follow_state(thread: &Thread) {
+    match run().states.get(thread.state()) {
+        Some(state) if run::has_started() => state.routes.give_to(thread),
+        _ => run().unjudged.give_to(thread),
+    }
+}

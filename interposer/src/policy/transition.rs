@@ -1,0 +1,119 @@
+//! The start line, and a thread's moves from state to state.
+
+use syscomb_events::Offence;
+use syscomb_policy::Verdict;
+use syscomb_session::plan::Purpose;
+use syscomb_trampoline::{Context, RED_ZONE};
+
+use super::{judge, kernel_filter, routes};
+use crate::code::{self, points};
+use crate::run::{self, Marker, region, run};
+use crate::sys::{Call, anonymous_memory};
+use crate::thread::{Thread, pool};
+
+/// What the point at the first program's entry has in place of a state.
+pub const START_LINE: u32 = 0x7fff_ffff;
+
+/// How many threads a process can have once it has given up `mmap`.
+const RESERVED_THREADS: usize = 500;
+
+/// What a point's thunk and `syscomb_point` have pushed.
+#[repr(C)]
+struct PointFrame {
+    rax: u64,
+    r11: u64,
+    rcx: u64,
+    thunk: u64,
+    negated_state: u64,
+    address: u64,
+}
+
+pub fn at_point(thread: &Thread, context: &mut Context) {
+    // SAFETY: `syscomb_point` has just built this frame at the top of its stack.
+    let frame = unsafe { &*(context.rsp as *const PointFrame) };
+    let state = (frame.negated_state as u32).wrapping_neg();
+    if state == START_LINE {
+        start(thread);
+    } else if run::has_started() {
+        let rsp = context.rsp + size_of::<PointFrame>() as u64 + RED_ZONE;
+        points::note_firing(state as usize, frame.address);
+        reach(
+            thread,
+            state as usize,
+            &Context {
+                rip: frame.address,
+                rsp,
+                ..*context
+            },
+        );
+    }
+    context.rax = 0;
+}
+
+/// Puts every thread under the policy.
+pub fn start(thread: &Thread) {
+    if run::has_started() {
+        return;
+    }
+    prepare_for(thread, 0);
+    if run().plan.seccomp {
+        kernel_filter::install_first(thread);
+    }
+    run::mark_started();
+    routes::follow_state(thread);
+    pool::threads().for_each(|_| note_birth_in_start());
+}
+
+pub fn note_birth_in_start() {
+    if let (Purpose::Learn, Some(region)) = (run().plan.purpose, region()) {
+        region.learned().record_task_in_start();
+    }
+}
+
+/// `site` is where the program reached the point of state `to`.
+pub fn reach(thread: &Thread, to: usize, site: &Context) {
+    let from = thread.state();
+    if to == from {
+        return;
+    }
+    let current = &run().states[from].compiled;
+    match (run().plan.purpose, region()) {
+        (Purpose::Learn, Some(region)) => {
+            region.learned().record_edge(from as u32, to as u32);
+            if !thread.has_left_start.replace(true) {
+                region.learned().record_task_left_start();
+            }
+        }
+        (Purpose::Apply(action), _) if !current.next.contains(&to) => {
+            if judge::punish(thread, Offence::Transition { to: to as u32 }, action, site).is_err() {
+                return;
+            }
+        }
+        _ => {}
+    }
+    prepare_for(thread, to);
+    let next = &run().states[to];
+    if run().plan.seccomp && next.compiled.filter != current.filter {
+        kernel_filter::stack(thread, next);
+    }
+    thread.core.state.set(to as u32);
+    match next.marker {
+        Some(Marker(marker)) => marker.take_gs(),
+        None => routes::follow_state(thread),
+    }
+}
+
+/// Does now what the library could not afford in `state`.
+fn prepare_for(thread: &Thread, state: usize) {
+    if run().plan.enforcing().is_none() || !thread.is_interposed() {
+        return;
+    }
+    let compiled = &run().states[state].compiled;
+    let allows = |call: &Call| compiled.table.verdict(call.number, &call.args) == Verdict::Allow;
+    if !code::can_rewrite_with(allows) {
+        code::sweep(thread);
+    }
+    if compiled.creates_tasks && !allows(&anonymous_memory(1)) {
+        pool::reserve(thread, RESERVED_THREADS);
+    }
+}

@@ -1,0 +1,71 @@
+//! What is fixed for the life of this program image.
+
+use std::ffi::CString;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use spin::Once;
+use syscomb_events::Region;
+use syscomb_policy::Point;
+use syscomb_policy::seccomp::Instruction;
+use syscomb_session::plan::Plan;
+
+use crate::policy::routes::Routes;
+use crate::thread::Thread;
+
+pub struct Run {
+    pub plan: Plan,
+    /// Empty without a policy.
+    pub states: Vec<State>,
+    /// For threads that have not crossed the start line, or have no policy.
+    pub unjudged: Routes,
+    /// The `syscall:` points: a number, and the state that it leads to.
+    pub syscall_points: Vec<(u32, usize)>,
+    pub region: Option<&'static Region>,
+    /// The plan, ready for the next program's environment.
+    pub plan_variables: Vec<CString>,
+    pub library: CString,
+    pub has_protection_keys: bool,
+}
+
+pub struct State {
+    pub label: String,
+    pub point: Option<Point>,
+    pub compiled: syscomb_policy::CompiledState,
+    pub routes: Routes,
+    /// Empty without the `seccomp` layer.
+    pub filter: Vec<Instruction>,
+    /// What GS points to in this state, under the `seccomp` layer alone.
+    pub marker: Option<Marker>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Marker(pub &'static Thread);
+
+// SAFETY: a marker is not written after start-up.
+unsafe impl Sync for Marker {}
+// SAFETY: as above.
+unsafe impl Send for Marker {}
+
+static RUN: Once<Run> = Once::new();
+static STARTED: AtomicBool = AtomicBool::new(false);
+
+pub fn begin(run: Run) {
+    RUN.call_once(|| run);
+}
+
+pub fn run() -> &'static Run {
+    RUN.get().expect("start-up comes first")
+}
+
+pub fn region() -> Option<&'static Region> {
+    RUN.get()?.region
+}
+
+/// Whether the policy applies yet.
+pub fn has_started() -> bool {
+    STARTED.load(Ordering::Acquire)
+}
+
+pub fn mark_started() {
+    STARTED.store(true, Ordering::Release);
+}

@@ -1,0 +1,272 @@
+//! `rt_sigaction`.
+
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
+use syscomb_trampoline::{Context, label};
+
+use super::{FAULTS, RESERVED, RESERVED_SIGNALS, SET_SIZE, UNBLOCKABLE, bit, entry, mask, pending};
+use crate::own_filter::OwnFilters;
+use crate::sys::memory::{self, Plain};
+use crate::sys::{Answer, Call, Errno, call};
+use crate::thread::Thread;
+
+const SIGNAL_COUNT: usize = 64;
+pub const DEFAULT: u64 = libc::SIG_DFL as u64;
+pub const IGNORE: u64 = libc::SIG_IGN as u64;
+
+pub const RESTORER: u64 = 0x0400_0000;
+pub const NODEFER: u64 = libc::SA_NODEFER as u64;
+pub const ONSTACK: u64 = libc::SA_ONSTACK as u64;
+const RESETHAND: u64 = libc::SA_RESETHAND as u32 as u64;
+const RESTART: u64 = libc::SA_RESTART as u64;
+const EXPOSE_TAGBITS: u64 = 0x800;
+const OUR_FLAGS: u64 = libc::SA_SIGINFO as u64 | ONSTACK | RESTORER;
+/// The kernel drops all others.
+const KNOWN_FLAGS: u64 = OUR_FLAGS
+    | NODEFER
+    | RESETHAND
+    | RESTART
+    | EXPOSE_TAGBITS
+    | (libc::SA_NOCLDSTOP | libc::SA_NOCLDWAIT) as u64;
+
+/// The kernel's `sigaction`.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub struct Action {
+    pub handler: u64,
+    pub flags: u64,
+    pub restorer: u64,
+    pub mask: u64,
+}
+
+// SAFETY: four words.
+unsafe impl Plain for Action {}
+
+impl Action {
+    pub fn has_handler(&self) -> bool {
+        self.handler > IGNORE
+    }
+}
+
+/// The program's actions for the reserved signals. For the others the kernel
+/// knows whether there is a handler, and this keeps the last one, which a
+/// signal already on its way still needs.
+pub struct Actions([[AtomicU64; 4]; SIGNAL_COUNT]);
+
+pub static PROCESS_ACTIONS: Actions =
+    Actions([const { [const { AtomicU64::new(0) }; 4] }; SIGNAL_COUNT]);
+
+impl Actions {
+    pub(super) fn get(&self, signal: i32) -> Action {
+        let words = &self.0[signal as usize - 1];
+        let [handler, flags, restorer, mask] = words.each_ref().map(|word| word.load(Relaxed));
+        Action {
+            handler,
+            flags,
+            restorer,
+            mask,
+        }
+    }
+
+    fn set(
+        &self,
+        signal: i32,
+        Action {
+            handler,
+            flags,
+            restorer,
+            mask,
+        }: Action,
+    ) {
+        let values = [handler, flags, restorer, mask];
+        // The handler last, so that whoever sees it has a restorer.
+        for (word, value) in self.0[signal as usize - 1].iter().zip(values).rev() {
+            word.store(value, Relaxed);
+        }
+    }
+
+    pub(super) fn copy_from(&self, other: &Actions) {
+        (1..=SIGNAL_COUNT as i32).for_each(|signal| self.set(signal, other.get(signal)));
+    }
+}
+
+pub fn sigaction(thread: &Thread, call: Call, _: &mut Context) -> Answer {
+    let [signal, new_address, old_address, size, ..] = call.args;
+    let signal = signal as i32;
+    if size != SET_SIZE || !(1..=SIGNAL_COUNT as i32).contains(&signal) {
+        return thread.perform(call);
+    }
+    let new = memory::read_optional::<Action>(new_address)?.map(|action| Action {
+        flags: action.flags & KNOWN_FLAGS,
+        mask: action.mask & !UNBLOCKABLE,
+        ..action
+    });
+    let old = match bit(signal) & RESERVED != 0 {
+        true => change_reserved(thread, signal, new),
+        false => change_ordinary(thread, signal, new)?,
+    };
+    memory::write_optional(old_address, &old)?;
+    Ok(0)
+}
+
+fn change_ordinary(
+    thread: &Thread,
+    signal: i32,
+    new: Option<Action>,
+) -> Result<Action, crate::sys::Failure> {
+    let actions = thread.signals.actions.get();
+    let remembered = actions.get(signal);
+    let mut real = new;
+    if let Some(action) = new.filter(Action::has_handler) {
+        actions.set(signal, action);
+        real = Some(ours(
+            entry::sealed_handler(),
+            action.flags & !NODEFER,
+            !RESERVED,
+        ));
+    }
+    let mut old = Action::default();
+    let real_address = real
+        .as_ref()
+        .map_or(0, |action| action as *const Action as u64);
+    let answer = thread.perform(call!(
+        SYS_rt_sigaction,
+        signal,
+        real_address,
+        &raw mut old,
+        SET_SIZE
+    ));
+    answer.inspect_err(|_| actions.set(signal, remembered))?;
+    Ok(match old.restorer == label::restorer() {
+        true if old.has_handler() => remembered,
+        // SA_RESETHAND has fired.
+        true => Action {
+            handler: old.handler,
+            ..remembered
+        },
+        false => old,
+    })
+}
+
+fn change_reserved(thread: &Thread, signal: i32, new: Option<Action>) -> Action {
+    let old = thread.signals.action(signal);
+    let Some(new) = new else { return old };
+    thread.signals.actions.get().set(signal, new);
+    if new.handler == IGNORE {
+        pending::discard(thread, signal);
+    }
+    if restart_flag(new) != restart_flag(old) {
+        // If this fails, calls that such a signal interrupts restart as before.
+        let _ = register(thread, signal, &thread.own_filters);
+    }
+    old
+}
+
+/// What the program would not notice must not interrupt it.
+fn restart_flag(action: Action) -> u64 {
+    if action.has_handler() {
+        action.flags & RESTART
+    } else {
+        RESTART
+    }
+}
+
+fn ours(handler: u64, flags: u64, mask: u64) -> Action {
+    Action {
+        handler,
+        flags: flags | OUR_FLAGS,
+        restorer: label::restorer(),
+        mask,
+    }
+}
+
+/// Installs our handler for a reserved signal, and returns the kernel's old action.
+fn register(thread: &Thread, signal: i32, filters: &OwnFilters) -> Result<Action, Errno> {
+    let restart = restart_flag(thread.signals.action(signal));
+    let real = match signal {
+        // Blocks nothing, as nothing could be unblocked again.
+        _ if !mask::can_change_under(filters) => ours(entry::open_handler(), restart | NODEFER, 0),
+        libc::SIGSYS => ours(entry::sealed_handler(), restart, !FAULTS),
+        _ => ours(entry::sealed_handler(), restart, !0),
+    };
+    let mut old = Action::default();
+    // SAFETY: the kernel reads one local and writes the other.
+    unsafe {
+        thread.spend(call!(
+            SYS_rt_sigaction,
+            signal,
+            &raw const real,
+            &raw mut old,
+            SET_SIZE
+        ))
+    }?;
+    Ok(old)
+}
+
+pub fn can_register(thread: &Thread) -> bool {
+    let is_allowed = |&signal: &i32| thread.may(&call!(SYS_rt_sigaction, signal, 1, 1, SET_SIZE));
+    RESERVED_SIGNALS.iter().all(is_allowed)
+}
+
+/// Takes the reserved signals over at start-up. The previous program ignored those in `ignored`.
+pub fn reserve(thread: &Thread, ignored: u64) -> Result<(), Errno> {
+    for signal in RESERVED_SIGNALS {
+        let mut action = register(thread, signal, &thread.own_filters)?;
+        if ignored & bit(signal) != 0 {
+            action.handler = IGNORE;
+        }
+        thread.signals.actions.get().set(signal, action);
+    }
+    Ok(())
+}
+
+/// Before the program's filters become `filters`.
+pub fn prepare_for(thread: &Thread, filters: &OwnFilters) {
+    if !mask::can_change_under(filters) {
+        for signal in RESERVED_SIGNALS {
+            let _ = register(thread, signal, filters);
+        }
+    }
+}
+
+/// Follows the kernel's `CLONE_CLEAR_SIGHAND`, which has removed our handler too.
+pub fn clear_handlers(thread: &Thread) {
+    for signal in RESERVED_SIGNALS {
+        let is_ignored = thread.signals.action(signal).handler == IGNORE;
+        let handler = if is_ignored { IGNORE } else { DEFAULT };
+        thread.signals.actions.get().set(
+            signal,
+            Action {
+                handler,
+                ..Action::default()
+            },
+        );
+        // Without a handler, the task's next trap kills it.
+        let _ = register(thread, signal, &thread.own_filters);
+    }
+}
+
+/// The action for a reserved signal that is being delivered.
+pub(super) fn take_for_delivery(thread: &Thread, signal: i32) -> Action {
+    let action = thread.signals.action(signal);
+    if action.has_handler() && action.flags & RESETHAND != 0 {
+        thread.signals.actions.get().set(
+            signal,
+            Action {
+                handler: DEFAULT,
+                ..action
+            },
+        );
+    }
+    action
+}
+
+pub fn ignored_reserved(thread: &Thread) -> u64 {
+    let is_ignored = |&signal: &i32| thread.signals.action(signal).handler == IGNORE;
+    RESERVED_SIGNALS
+        .into_iter()
+        .filter(is_ignored)
+        .map(bit)
+        .sum()
+}

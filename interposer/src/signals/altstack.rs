@@ -1,0 +1,68 @@
+//! The program's alternate signal stack, kept by the kernel's rules.
+
+use syscomb_trampoline::{Context, SignalStack};
+
+use crate::sys::{Answer, Call, Errno, call, memory};
+use crate::thread::Thread;
+
+pub const AUTODISARM: i32 = 1 << 31;
+pub const DISABLED: SignalStack = SignalStack {
+    base: 0,
+    flags: libc::SS_DISABLE,
+    padding: 0,
+    size: 0,
+};
+
+pub fn sigaltstack(thread: &Thread, call: Call, context: &mut Context) -> Answer {
+    let new = memory::read_optional::<SignalStack>(call.args[0])?;
+    let old = thread.signals.altstack.get();
+    if let Some(new) = new {
+        change(thread, new, context.rsp)?;
+    }
+    let mode = match old.size {
+        0 => libc::SS_DISABLE,
+        _ if is_in_use(&old, context.rsp) => libc::SS_ONSTACK,
+        _ => 0,
+    };
+    memory::write_optional(
+        call.args[1],
+        &SignalStack {
+            flags: mode | old.flags & AUTODISARM,
+            ..old
+        },
+    )?;
+    Ok(0)
+}
+
+pub fn change(thread: &Thread, new: SignalStack, rsp: u64) -> Result<(), Errno> {
+    if is_in_use(&thread.signals.altstack.get(), rsp) {
+        return Err(Errno(libc::EPERM));
+    }
+    thread.signals.altstack.set(match new.flags & !AUTODISARM {
+        libc::SS_DISABLE => SignalStack {
+            flags: new.flags,
+            ..DISABLED
+        },
+        0 | libc::SS_ONSTACK if new.size < libc::MINSIGSTKSZ as u64 => {
+            return Err(Errno(libc::ENOMEM));
+        }
+        0 | libc::SS_ONSTACK => SignalStack { padding: 0, ..new },
+        _ => return Err(Errno(libc::EINVAL)),
+    });
+    Ok(())
+}
+
+pub fn contains(stack: &SignalStack, rsp: u64) -> bool {
+    rsp > stack.base && rsp - stack.base <= stack.size
+}
+
+pub fn is_in_use(stack: &SignalStack, rsp: u64) -> bool {
+    stack.flags & AUTODISARM == 0 && contains(stack, rsp)
+}
+
+/// Tells the kernel of the thread's own signal stack.
+pub fn register(thread: &Thread) -> Result<u64, Errno> {
+    let stack = thread.signal_stack();
+    // SAFETY: the kernel reads `stack`, which names memory kept for this.
+    unsafe { thread.spend(call!(SYS_sigaltstack, &raw const stack)) }
+}

@@ -1,0 +1,170 @@
+//! The one handler that the kernel knows. It runs on the thread's signal stack.
+
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+
+use syscomb_trampoline::{UserContext, label};
+
+use super::action::{self, IGNORE};
+use super::place::{self, Place};
+use super::{Delivery, FAULTS, Info, RESERVED, bit, fatal, frame, mask, pending, trap};
+use crate::code::{page_zero, thunks};
+use crate::report;
+use crate::thread::Thread;
+
+const SYS_SECCOMP: i32 = 1;
+const SYS_USER_DISPATCH: i32 = 2;
+const BUS_MCEERR_AO: i32 = 5;
+
+/// For an action whose mask blocks the other signals.
+pub fn sealed_handler() -> u64 {
+    on_signal::<true> as *const () as u64
+}
+
+/// For an action that blocks nothing.
+pub fn open_handler() -> u64 {
+    on_signal::<false> as *const () as u64
+}
+
+/// Returns only to resume what was interrupted, as `frame` then describes it.
+extern "C" fn on_signal<const SEALED: bool>(signal: i32, info: &mut Info, frame: &mut UserContext) {
+    // SAFETY: the frame is on the signal stack, which is in the thread's block.
+    let thread = unsafe { Thread::containing(&raw const *frame as u64) };
+    let interrupted = frame.registers;
+    let was_sent = info.code <= 0 || (signal == libc::SIGBUS && info.code == BUS_MCEERR_AO);
+    // A crash handler may send itself a fault's very siginfo.
+    let is_after_syscall =
+        [label::gate_returned(), label::interruptible_returned()].contains(&interrupted.rip);
+    let is_fault = bit(signal) & FAULTS != 0 && !was_sent && !is_after_syscall;
+    if is_fault && interrupted.rip == label::try_copy_instruction() {
+        frame.registers.rip = label::try_copy_stopped();
+        return;
+    }
+    let is_trap =
+        signal == libc::SIGSYS && info.code == SYS_USER_DISPATCH && info.address == interrupted.rip;
+
+    let place = place::restore(thread, &mut frame.registers);
+    if place == Place::Runtime {
+        if is_fault || is_trap {
+            let offset = interrupted.rip.wrapping_sub(label::gate()) as i64;
+            report::abandon(format_args!(
+                "internal error: signal {signal} at gate{offset:+}"
+            ));
+        }
+        return postpone(thread, *info, frame);
+    }
+    thread.signals.is_sealed.set(SEALED);
+    let is_single_step = signal == libc::SIGTRAP && info.code == libc::TRAP_TRACE;
+    match place {
+        _ if is_trap && place::is_leaving(interrupted.rip) => deliver_what_waits(thread, frame),
+        // The gate traps for a thread that has lost GS; the program's sites trap by themselves.
+        Place::BeforeCall if is_trap => trap::call_at_site(thread, frame),
+        _ if is_trap => {
+            frame.registers = interrupted;
+            trap::dispatched(thread, info, frame);
+        }
+        // The gate found no stack, or would be stepped into for ever.
+        Place::BeforeCall if is_fault || is_single_step => trap::call_at_site(thread, frame),
+        Place::BeforePoint if is_single_step => frame.registers = interrupted,
+        _ if is_fault => on_fault(thread, info, frame),
+        _ if bit(signal) & RESERVED == 0 => frame::deliver(
+            thread,
+            frame,
+            Delivery {
+                info: *info,
+                action: thread.signals.action(signal),
+            },
+        ),
+        Place::AfterCall if signal == libc::SIGSYS && info.code == SYS_SECCOMP => {
+            info.address = frame.registers.rip;
+            fatal::force(thread, frame, *info);
+        }
+        _ => {
+            pending::hold(thread, *info);
+            deliver_what_waits(thread, frame);
+            if interrupted.rip == label::gate_returned()
+                && interrupted.rax as i64 == -i64::from(libc::EINTR)
+            {
+                // Natively nothing would have woken the call, so make it again.
+                frame.registers = interrupted;
+                frame.registers.rip = label::gate_instruction();
+                frame.registers.rax = thread.core.number.get().into();
+            }
+        }
+    }
+    thread.signals.is_sealed.set(false);
+}
+
+fn on_fault(thread: &Thread, info: &mut Info, frame: &mut UserContext) {
+    if let Some(thunk) = thunks::of_trapping_point(frame.registers.rip) {
+        frame.registers.rip = thunk;
+        return;
+    }
+    if page_zero::recover_call(&mut frame.registers) {
+        trap::call_at_site(thread, frame);
+    }
+    if let Some((code, address)) = page_zero::as_native_fault(frame, info.address) {
+        (info.code, info.address) = (code, address);
+    }
+    fatal::force(thread, frame, *info);
+}
+
+/// Keeps a signal that found the thread in Rust, and makes the thread hurry out.
+fn postpone(thread: &Thread, mut info: Info, frame: &mut UserContext) {
+    let signals = &thread.signals;
+    if bit(info.signal) & RESERVED == 0 {
+        signals.deferred.set(Some(Delivery {
+            info,
+            action: signals.action(info.signal),
+        }));
+        frame.mask |= !RESERVED;
+    } else if info.signal == libc::SIGSYS && info.code == SYS_SECCOMP {
+        // SAFETY: only `rip` is read, which Rust leaves alone while it makes the call.
+        info.address = unsafe { (&raw const (*thread.context()).rip).read_volatile() };
+        if !fatal::is_handled(thread, info.signal) {
+            fatal::die(thread, info.signal);
+        }
+        pending::hold(thread, info);
+    } else {
+        pending::hold(thread, info);
+        let is_awaited = pending::held_set(thread) & signals.awaited.load(SeqCst) != 0;
+        if !pending::is_due(thread) && !is_awaited {
+            signals
+                .needless_interruption
+                .store(!thread.signals_wait(), Relaxed);
+            return;
+        }
+    }
+    signals.needless_interruption.store(false, Relaxed);
+    thread.core.attention.store(true, SeqCst);
+
+    // A call that has not started, or is to restart, has passed its check in vain.
+    let rip = &mut frame.registers.rip;
+    if (label::interruptible_check()..label::interruptible_returned()).contains(rip) {
+        *rip = label::interruptible_cancelled();
+    } else if (label::sigreturn_check()..label::sigreturn_cancelled()).contains(rip) {
+        *rip = label::sigreturn_cancelled();
+    }
+}
+
+/// Returns if there is nothing to deliver after all.
+fn deliver_what_waits(thread: &Thread, frame: &mut UserContext) {
+    let signals = &thread.signals;
+    if !signals.is_sealed.get() {
+        mask::seal(thread);
+    }
+    thread.core.attention.store(false, SeqCst);
+    if let Some(delivery) = signals.deferred.take() {
+        frame::deliver(thread, frame, delivery);
+    }
+    while let Some(info) = pending::take(thread, !signals.effective_mask()) {
+        let action = action::take_for_delivery(thread, info.signal);
+        if action.has_handler() {
+            frame::deliver(thread, frame, Delivery { info, action });
+        }
+        // The kernel spares the first process of a namespace what it does not handle.
+        if action.handler != IGNORE && thread.task().pid != 1 {
+            return fatal::by_default(thread, frame, info);
+        }
+    }
+    signals.waiting_mask.set(None);
+}

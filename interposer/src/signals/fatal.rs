@@ -1,0 +1,104 @@
+//! The default action of the reserved signals, which ends the process.
+
+use syscomb_trampoline::{UserContext, fault, syscomb_trap};
+
+use super::action::{self, Action};
+use super::{Delivery, Info, SET_SIZE, bit, frame, mask};
+use crate::sys::{self, call};
+use crate::tasks::exit;
+use crate::thread::Thread;
+
+const GENERAL_PROTECTION: u64 = 13;
+
+/// Whether the program can take a signal that it has no way to put off.
+pub(super) fn is_handled(thread: &Thread, signal: i32) -> bool {
+    thread.signals.action(signal).has_handler() && thread.signals.mask() & bit(signal) == 0
+}
+
+/// A signal that the interrupted instruction raised. If this returns, so must
+/// the handler, and the process then dies.
+pub(super) fn force(thread: &Thread, frame: &mut UserContext, info: Info) {
+    if is_handled(thread, info.signal) {
+        let action = action::take_for_delivery(thread, info.signal);
+        frame::deliver(thread, frame, Delivery { info, action });
+    }
+    by_default(thread, frame, info);
+}
+
+/// Arranges for the process to die as the handler returns, so that a core
+/// file shows the program's own context.
+pub(super) fn by_default(thread: &Thread, frame: &mut UserContext, info: Info) {
+    exit::say_farewell(thread);
+    mask::seal(thread);
+    if !thread.own_filters.allow(&call!(SYS_rt_sigreturn)) {
+        die(thread, info.signal);
+    }
+    if send_again(thread, &info) {
+        frame.mask = !bit(info.signal);
+        return;
+    }
+    let recurs = info.signal != libc::SIGSYS
+        && info.code > 0
+        && (info.code != libc::SI_KERNEL || frame.trap_number == GENERAL_PROTECTION);
+    if !recurs {
+        die(thread, info.signal);
+    }
+    // The kernel does not wait for a fault to be unblocked: it kills.
+    frame.mask = !0;
+}
+
+/// Leaves the signal pending with the kernel's default action, if the state allows.
+fn send_again(thread: &Thread, info: &Info) -> bool {
+    let default = Action::default();
+    let reset = call!(
+        SYS_rt_sigaction,
+        info.signal,
+        &raw const default,
+        0,
+        SET_SIZE
+    );
+    // SAFETY: the kernel only reads `default` and `info`.
+    unsafe {
+        // Asked anew, since a task that could not ask goes by its parent's ids.
+        let (Ok(pid @ 2..), Ok(tid)) = (
+            thread.spend(call!(SYS_getpid)),
+            thread.spend(call!(SYS_gettid)),
+        ) else {
+            return false;
+        };
+        let send = call!(
+            SYS_rt_tgsigqueueinfo,
+            pid,
+            tid,
+            info.signal,
+            info as *const Info
+        );
+        thread.may(&send) && thread.spend(reset).is_ok() && send.make().is_ok()
+    }
+}
+
+/// There was no room for the frame of `signal`, to which the kernel answers with SIGSEGV.
+pub(super) fn on_bad_frame(thread: &Thread, frame: &mut UserContext, signal: i32) -> ! {
+    if signal != libc::SIGSEGV && is_handled(thread, libc::SIGSEGV) {
+        force(thread, frame, Info::new(libc::SIGSEGV, libc::SI_KERNEL));
+    }
+    die(thread, libc::SIGSEGV)
+}
+
+/// Provokes `signal` while it is blocked. SIGBUS cannot be provoked, and becomes SIGSEGV.
+pub fn die(thread: &Thread, signal: i32) -> ! {
+    if mask::set_real(thread, !0) {
+        if signal != libc::SIGSYS {
+            fault();
+        }
+        syscomb_trap();
+    }
+    // SAFETY: neither call touches memory.
+    let _ = unsafe {
+        thread
+            .spend(call!(SYS_getpid))
+            .and_then(|pid| thread.spend(call!(SYS_kill, pid, libc::SIGKILL)))
+    };
+    // A filter of the program's own has left nothing better.
+    sys::exit_process(128 + signal)
+}

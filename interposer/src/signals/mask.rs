@@ -1,0 +1,137 @@
+//! The program's signal mask, and the kernel's.
+
+use syscomb_trampoline::{Context, UserContext, register, syscomb_pretend_sigreturn};
+
+use super::{RESERVED, SET_SIZE, altstack, pending};
+use crate::own_filter::OwnFilters;
+use crate::run::run;
+use crate::sys::{Answer, Call, Errno, call, failure, memory};
+use crate::thread::Thread;
+
+pub fn sigprocmask(thread: &Thread, call: Call, _: &mut Context) -> Answer {
+    let [how, set_address, old_address, size, ..] = call.args;
+    if size != SET_SIZE {
+        return Err(failure(libc::EINVAL));
+    }
+    let old = thread.signals.mask();
+    if let Some(set) = memory::read_optional::<u64>(set_address)? {
+        let new = match how as i32 {
+            libc::SIG_BLOCK => old | set,
+            libc::SIG_UNBLOCK => old & !set,
+            libc::SIG_SETMASK => set,
+            _ => return Err(failure(libc::EINVAL)),
+        };
+        let real = set & !RESERVED;
+        if (new ^ old) & !(RESERVED | super::UNBLOCKABLE) != 0 {
+            thread.perform(call.with(1, &raw const real as u64).with(2, 0))?;
+        }
+        thread.signals.set_mask(new);
+    }
+    memory::write_optional(old_address, &old)?;
+    Ok(0)
+}
+
+pub fn sigpending(thread: &Thread, call: Call, _: &mut Context) -> Answer {
+    let mut set = 0u64;
+    thread.perform(call.with(0, &raw mut set as u64))?;
+    set |= pending::held_set(thread) & thread.signals.mask();
+    memory::copy(call.args[0], &raw const set as u64, call.args[1] as usize)?;
+    Ok(0)
+}
+
+/// At start-up. The previous program had blocked the reserved signals in `blocked`.
+pub fn adopt(thread: &Thread, blocked: u64) -> Result<(), Errno> {
+    let (all, mut old) = (!0u64, 0u64);
+    let block = call!(
+        SYS_rt_sigprocmask,
+        libc::SIG_SETMASK,
+        &raw const all,
+        &raw mut old,
+        SET_SIZE
+    );
+    // SAFETY: the kernel reads one local and writes the other.
+    unsafe { thread.spend(block) }?;
+    thread.signals.set_mask(old | blocked);
+    thread.signals.is_sealed.set(true);
+    Ok(())
+}
+
+/// Blocks every signal until [`unseal`]. A bad pointer is fatal meanwhile.
+pub fn seal(thread: &Thread) {
+    if set_real(thread, !0) {
+        thread.signals.is_sealed.set(true);
+    }
+}
+
+pub fn unseal(thread: &Thread) {
+    if thread.signals.is_sealed.replace(false) {
+        set_real(thread, unsealed(thread));
+    }
+}
+
+fn unsealed(thread: &Thread) -> u64 {
+    let has_deferred = thread.signals.deferred.get().is_some();
+    !RESERVED
+        & if has_deferred {
+            !0
+        } else {
+            thread.signals.mask()
+        }
+}
+
+/// Gives a new thread its signal stack and its mask.
+pub fn unseal_on_own_stack(thread: &Thread) {
+    thread.signals.is_sealed.set(false);
+    if !pretend_sigreturn(thread, unsealed(thread)) {
+        // Without a stack, a signal could not find its thread.
+        if let Err(errno) = altstack::register(thread) {
+            give_up!(thread, "cannot give a new thread a signal stack: {errno}");
+        }
+        set_real(thread, unsealed(thread));
+    }
+}
+
+fn set_mask_call(mask: &u64) -> Call {
+    call!(
+        SYS_rt_sigprocmask,
+        libc::SIG_SETMASK,
+        mask as *const u64,
+        0,
+        SET_SIZE
+    )
+}
+
+pub(super) fn can_change_under(filters: &OwnFilters) -> bool {
+    filters.allow(&set_mask_call(&0)) || filters.allow(&call!(SYS_rt_sigreturn))
+}
+
+/// Fails only under a filter of the program's own.
+pub(super) fn set_real(thread: &Thread, mask: u64) -> bool {
+    // SAFETY: the kernel only reads `mask`.
+    unsafe { thread.spend(set_mask_call(&mask)) }.is_ok() || pretend_sigreturn(thread, mask)
+}
+
+/// Sets the mask and the signal stack with the one call that every state allows.
+fn pretend_sigreturn(thread: &Thread, mask: u64) -> bool {
+    const USER_CODE: u16 = 0x33;
+    const USER_DATA: u16 = 0x2b;
+    if !thread.own_filters.allow(&call!(SYS_rt_sigreturn)) {
+        return false;
+    }
+    let mut context = UserContext {
+        stack: thread.signal_stack(),
+        segments: [USER_CODE, 0, 0, USER_DATA],
+        mask,
+        ..UserContext::default()
+    };
+    // SAFETY: to Rust this is a call that keeps what the C convention keeps. The
+    // program's vector registers are saved, and its key rights are kept here.
+    unsafe {
+        if run().has_protection_keys {
+            register::keeping_key_rights(|| syscomb_pretend_sigreturn(&mut context));
+        } else {
+            syscomb_pretend_sigreturn(&mut context);
+        }
+    }
+    true
+}

@@ -1,0 +1,108 @@
+//! The slow path: from a signal handler into the same Rust that the gate calls.
+
+use syscomb_events::Abi;
+use syscomb_policy::seccomp::ARCH_X86_64;
+use syscomb_trampoline::{Context, UserContext, label, syscomb_int80, syscomb_resume};
+
+use super::{Info, frame, mask};
+use crate::dispatch::{self, SITE_LENGTH};
+use crate::policy::judge;
+use crate::sys::Errno;
+use crate::thread::{Thread, programs_gs_base};
+use crate::{code, stats};
+
+type Continuation = extern "C" fn(&'static Thread, &mut Context);
+
+/// Leaves the handler by a jump, as a filter of the program's may forbid
+/// `rt_sigreturn`. The vector state is taken from `vectors`, if given.
+pub fn resume(
+    thread: &Thread,
+    context: Context,
+    vectors: Option<&UserContext>,
+    then: Continuation,
+) -> ! {
+    let image = vectors.map_or(0, |frame| frame.xsave_image);
+    let features = vectors.map_or(0, |frame| frame::XsaveHeader::of(frame).features);
+    // SAFETY: the thread was not in Rust, so its runtime stack is free; the
+    // image is the kernel's own.
+    unsafe {
+        thread.context().write(context);
+        syscomb_resume(
+            &thread.core,
+            thread.context(),
+            then as *const _,
+            image,
+            features,
+        )
+    }
+}
+
+/// A syscall that dispatch has caught. Returns only for one of the i386 ABI.
+pub fn dispatched(thread: &Thread, info: &Info, frame: &mut UserContext) {
+    if info.arch == ARCH_X86_64 {
+        resume(thread, frame.registers, Some(frame), rewrite_and_handle);
+    }
+    let result = int80(thread, info.number, &frame.registers);
+    frame.registers.rax = result.unwrap_or_else(Errno::result) as u64;
+}
+
+/// Makes the call of the site at which `frame` stands.
+pub fn call_at_site(thread: &Thread, frame: &UserContext) -> ! {
+    let rip = frame.registers.rip + SITE_LENGTH;
+    resume(
+        thread,
+        Context {
+            rip,
+            ..frame.registers
+        },
+        Some(frame),
+        handle,
+    )
+}
+
+extern "C" fn rewrite_and_handle(thread: &'static Thread, context: &mut Context) {
+    if context.rip != label::point_resume() {
+        code::rewrite_site(thread, context);
+    }
+    handle(thread, context);
+}
+
+extern "C" fn handle(thread: &'static Thread, context: &mut Context) {
+    mask::unseal(thread);
+    stats::count_slow_call(thread);
+    if programs_gs_base() == 0 {
+        thread.take_gs();
+    }
+    dispatch::handle(thread, context);
+}
+
+/// Unlike `syscall` this keeps rcx and r11, so it is finished inside the handler.
+fn int80(thread: &Thread, number: u32, context: &Context) -> Result<i64, Errno> {
+    /// What creates tasks, executes, or touches signals, dispatch or filters.
+    const UNEMULATED: [u32; 19] = [
+        2, 11, 48, 67, 69, 72, 119, 120, 126, 172, 173, 174, 175, 179, 186, 190, 354, 358, 435,
+    ];
+    judge::foreign(
+        thread,
+        number,
+        Abi::I386,
+        &Context {
+            rip: context.rip - SITE_LENGTH,
+            ..*context
+        },
+    )?;
+    if UNEMULATED.contains(&number) {
+        return Err(Errno(libc::ENOSYS));
+    }
+    let Context {
+        rbx,
+        rcx,
+        rdx,
+        rsi,
+        rdi,
+        rbp,
+        ..
+    } = *context;
+    // SAFETY: the program answers for its calls.
+    Ok(unsafe { syscomb_int80(number.into(), &[rbx, rcx, rdx, rsi, rdi, rbp]) })
+}

@@ -1,0 +1,190 @@
+//! The constructor. It runs before every other, libc's included, and is the one
+//! place where the library may call libc.
+
+mod environment;
+mod loaded;
+mod prepare;
+
+use std::ffi::{c_char, c_int};
+use std::sync::atomic::Ordering::Relaxed;
+
+use syscomb_session::{Handover, PageZero, Plan, Request};
+
+use self::environment::Environment;
+use crate::code::{self, page_zero, points};
+use crate::policy::{routes, transition};
+use crate::run::{self, Marker, region, run};
+use crate::signals::{action, altstack, mask};
+use crate::sys::{Errno, call};
+use crate::tasks::control::arm_dispatch;
+use crate::thread::{Thread, pool};
+use crate::{report, stats, trace};
+
+/// Why the program does not start.
+type Refusal = Box<dyn std::error::Error>;
+
+#[used]
+#[unsafe(link_section = ".init_array")]
+static CONSTRUCTOR: extern "C" fn(c_int, *const *const c_char, *mut *mut c_char) = constructor;
+
+extern "C" fn constructor(_: c_int, _: *const *const c_char, envp: *mut *mut c_char) {
+    std::panic::set_hook(Box::new(|panic| {
+        report::abandon(format_args!("internal error: {panic}"))
+    }));
+    // SAFETY: glibc gives constructors the process's own `envp`, and no other code has run.
+    let environment = unsafe { Environment::new(envp) };
+    if let Err(refusal) = start(environment) {
+        report::abandon(format_args!("{refusal}"));
+    }
+}
+
+fn failed(what: &str) -> impl FnOnce(Errno) -> Refusal {
+    move |errno| format!("cannot {what}: {errno}").into()
+}
+
+fn start(mut environment: Environment) -> Result<(), Refusal> {
+    prepare::check_machine()?;
+    let inherited = environment.take_handover()?;
+    let (plan, handover) = choose_plan(inherited, &environment)?;
+    run::begin(prepare::run(plan)?);
+    if handover.started || run().plan.policy.is_none() {
+        run::mark_started();
+    }
+    let payer = Thread::new();
+    payer.core.state.set(handover.state);
+    let thread = match run().plan.interposer {
+        true => payer
+            .across_exec(|| pool::claim(&payer))
+            .ok_or("cannot map memory for a thread")?,
+        false => &payer,
+    };
+    thread.core.state.set(handover.state);
+    thread.across_exec(|| set_up(thread, handover))?;
+
+    if let Some(Marker(marker)) = run()
+        .states
+        .get(thread.state())
+        .and_then(|state| state.marker)
+    {
+        marker.take_gs();
+    }
+    if run().plan.interposer {
+        arm_dispatch().map_err(failed("arm Syscall User Dispatch, which needs Linux 5.11"))?;
+        mask::unseal(thread);
+    }
+    Ok(())
+}
+
+/// What the previous program handed over, unless that was nothing and the variables ask for something.
+fn choose_plan(
+    inherited: Option<(Plan, Handover)>,
+    environment: &Environment,
+) -> Result<(Plan, Handover), Refusal> {
+    let from_variables = || -> Result<Plan, Refusal> {
+        Ok(Request::from_variables(|name| environment.get(name))?.start(loaded::own_path()?)?)
+    };
+    match inherited {
+        Some((plan, handover)) if plan.is_idle() && handover.started => {
+            let asked = from_variables()?;
+            Ok(if asked.is_idle() {
+                (plan, handover)
+            } else {
+                (asked, Handover::default())
+            })
+        }
+        Some(inherited) => Ok(inherited),
+        None => Ok((from_variables()?, Handover::default())),
+    }
+}
+
+fn set_up(thread: &Thread, handover: Handover) -> Result<(), Refusal> {
+    let plan = &run().plan;
+    // SAFETY: touches no memory.
+    let pid =
+        unsafe { thread.spend(call!(SYS_getpid)) }.map_or(handover.task.pid, |pid| pid as u32);
+    thread.pid.store(pid, Relaxed);
+    thread.tid.store(pid, Relaxed);
+    thread.has_left_start.set(handover.has_left_start);
+    if let Some(region) = region() {
+        region.end_exec(pid);
+    }
+    if handover.task.pid != 0 {
+        trace::exec_ended(thread, handover.task, 0);
+    }
+    if plan.no_new_privs && !handover.started {
+        // SAFETY: touches no memory.
+        unsafe { call!(SYS_prctl, libc::PR_SET_NO_NEW_PRIVS, 1).make() }
+            .map_err(failed("set no_new_privs"))?;
+    }
+    if plan.interposer {
+        take_over_thread(thread, handover)?;
+    }
+    stats::resume(handover.stats);
+    hook_code(thread, handover)?;
+    stats::post(thread, false);
+    Ok(())
+}
+
+fn take_over_thread(thread: &Thread, handover: Handover) -> Result<(), Refusal> {
+    let lacking = "; after an exec the state needs `@exec`";
+    let explain = |what: &str, errno| {
+        format!(
+            "cannot {what}: {errno}{}",
+            if handover.started { lacking } else { "" }
+        )
+    };
+    // SAFETY: the thread is in its block.
+    unsafe { Thread::containing(thread.core.stack) }.take_gs();
+    routes::follow_state(thread);
+    altstack::register(thread).map_err(|errno| explain("set a signal stack", errno))?;
+    mask::adopt(thread, handover.blocked)
+        .map_err(|errno| explain("read the signal mask", errno))?;
+    action::reserve(thread, handover.ignored).map_err(|errno| explain("handle SIGSYS", errno))?;
+
+    let plan = &run().plan;
+    match plan.page_zero {
+        PageZero::Force if plan.rewrite => {
+            page_zero::map(thread, true).map_err(failed("map page zero"))?
+        }
+        // Most machines refuse it, and detours then do the job.
+        PageZero::Auto if plan.rewrite && run().has_protection_keys => {
+            _ = page_zero::map(thread, false)
+        }
+        _ => {}
+    }
+    Ok(())
+}
+
+fn hook_code(thread: &Thread, handover: Handover) -> Result<(), Refusal> {
+    let mut code = code::lock(thread);
+    let files = loaded::register_all(thread, &mut code);
+    for file in &files {
+        match points::hook_in(thread, &mut code, &file.path, file.bias, file.role) {
+            Err(reason) if handover.started => notice!(thread, "{reason}"),
+            hooked => hooked?,
+        }
+    }
+    if !run().plan.interposer {
+        let has_points = run().states.len() > 1;
+        code::rewrite_without_dispatch(thread, &mut code, has_points);
+    }
+    if run::has_started() {
+        return Ok(());
+    }
+    let hooked = points::hook(
+        thread,
+        &mut code,
+        loaded::entry_point(),
+        transition::START_LINE,
+    );
+    drop(code);
+    if let Err(reason) = hooked {
+        // Earlier is stricter, so this claims nothing false.
+        notice!(
+            thread,
+            "the policy applies to constructors too, as the entry point cannot be hooked: {reason}"
+        );
+        transition::start(thread);
+    }
+    Ok(())
+}

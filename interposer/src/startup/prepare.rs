@@ -1,0 +1,142 @@
+//! From the plan to the tables, filters and shared memory of this program image.
+
+use std::arch::x86_64::{__cpuid, __cpuid_count};
+use std::ffi::CString;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use syscomb_events::Region;
+use syscomb_policy::seccomp::{self, Runtime};
+use syscomb_policy::{Point, Policy};
+use syscomb_session::{Plan, Purpose};
+
+use super::{Refusal, failed};
+use crate::policy::routes::Routes;
+use crate::run::{Marker, Run, State};
+use crate::sys::call;
+use crate::sys::file::File;
+use crate::tasks::control::exempt_range;
+use crate::thread::{Thread, pool};
+
+pub fn check_machine() -> Result<(), Refusal> {
+    const HWCAP2_FSGSBASE: u64 = 1 << 1;
+    const OSXSAVE: u32 = 1 << 27;
+    // SAFETY: only reads the auxiliary vector.
+    let has_fsgsbase = unsafe { libc::getauxval(libc::AT_HWCAP2) } & HWCAP2_FSGSBASE != 0;
+    if !has_fsgsbase || __cpuid(1).ecx & OSXSAVE == 0 {
+        return Err(
+            "this CPU or kernel lacks FSGSBASE or XSAVE; a virtual machine may be hiding them"
+                .into(),
+        );
+    }
+    Ok(())
+}
+
+pub fn run(plan: Plan) -> Result<Run, Refusal> {
+    const OSPKE: u32 = 1 << 4;
+    // Nothing has started, so this thread may spend anything.
+    let payer = Thread::new();
+    let count = plan
+        .policy
+        .as_ref()
+        .map_or(0, |policy| policy.states().len());
+    let mut routes = Routes::map(count + 1).map_err(failed("map the gate's tables"))?;
+    let unjudged = routes.next().expect("one more than there are states");
+    if plan.policy.is_none() && plan.interposer && !plan.trace {
+        unjudged.open_where(|_| true);
+    }
+    let states = match &plan.policy {
+        Some(policy) => states(&payer, &plan, policy, routes)?,
+        None => Vec::new(),
+    };
+    let syscall_points = states
+        .iter()
+        .enumerate()
+        .filter_map(|(id, state)| match state.point {
+            Some(Point::Syscall(number)) => Some((number, id)),
+            _ => None,
+        });
+    Ok(Run {
+        syscall_points: syscall_points.collect(),
+        states,
+        unjudged,
+        region: plan.region.as_deref().and_then(|path| attach(&payer, path)),
+        plan_variables: plan.variables()?,
+        library: CString::new(plan.library.as_os_str().as_bytes())?,
+        has_protection_keys: __cpuid_count(7, 0).ecx & OSPKE != 0,
+        plan,
+    })
+}
+
+fn states(
+    payer: &Thread,
+    plan: &Plan,
+    policy: &Policy,
+    routes: impl Iterator<Item = Routes>,
+) -> Result<Vec<State>, Refusal> {
+    let compiled = policy.compile();
+    let runtime = Runtime {
+        dispatch: plan.interposer.then(exempt_range),
+    };
+    let mut states = Vec::new();
+    for (id, routes) in routes.enumerate() {
+        let filter = match plan.enforcing().filter(|_| plan.seccomp) {
+            Some(action) => seccomp::program(&compiled, id, action, runtime)?,
+            None => Vec::new(),
+        };
+        let leads_elsewhere = |number| {
+            let mut others = policy
+                .states()
+                .iter()
+                .enumerate()
+                .filter(|&(other, _)| other != id);
+            others.any(
+                |(_, state)| matches!(state.probe, Some(Point::Syscall(point)) if point == number),
+            )
+        };
+        // While learning, each number is opened once it has been seen.
+        if plan.interposer && plan.purpose != Purpose::Learn && !plan.trace {
+            routes.open_where(|number| {
+                compiled.states[id].table.always_allows(number) && !leads_elsewhere(number)
+            });
+        }
+        let mut marker = None;
+        if !plan.interposer {
+            let thread = pool::claim_stackless(payer).ok_or("cannot map memory for a state")?;
+            thread.core.state.set(id as u32);
+            routes.give_to(thread);
+            marker = Some(Marker(thread));
+        }
+        let point = policy.states()[id].probe.clone();
+        states.push(State {
+            label: policy.label(id),
+            point,
+            compiled: compiled.states[id].clone(),
+            routes,
+            filter,
+            marker,
+        });
+    }
+    Ok(states)
+}
+
+/// Without the region this program's reports are lost, which the collector
+/// notices and says. Enforcement does not depend on it.
+fn attach(payer: &Thread, path: &Path) -> Option<&'static Region> {
+    let file = File::open(payer, path.as_os_str().as_bytes(), libc::O_RDWR).ok()?;
+    let protection = libc::PROT_READ | libc::PROT_WRITE;
+    // SAFETY: maps at a fresh address, for good. A region is all atomics, and any bytes are valid.
+    unsafe {
+        // The mapping keeps the lock, and the lock keeps the collector.
+        let _ = payer.spend(call!(SYS_flock, file.descriptor, libc::LOCK_SH));
+        let map = call!(
+            SYS_mmap,
+            0,
+            size_of::<Region>(),
+            protection,
+            libc::MAP_SHARED,
+            file.descriptor
+        );
+        Some(&*(payer.spend(map).ok()? as *const Region))
+    }
+}

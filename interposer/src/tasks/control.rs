@@ -1,0 +1,69 @@
+//! `prctl` and `arch_prctl`, where they touch what the library relies on.
+
+use syscomb_trampoline::{Context, label};
+
+use crate::sys::{Answer, Call, Errno, call, failure, memory};
+use crate::thread::{Thread, programs_gs_base};
+use crate::{code, own_filter};
+
+const PR_SET_SYSCALL_USER_DISPATCH: i32 = 59;
+const DISPATCH_OFF: u64 = 0;
+const DISPATCH_ON: u64 = 1;
+const ARCH_GET_GS: i32 = 0x1004;
+
+/// The offset and length of the code whose syscalls are not dispatched.
+pub fn exempt_range() -> (u64, u64) {
+    (label::exempt(), label::exempt_end() - label::exempt())
+}
+
+/// Without a selector byte, there is none for the program to flip or the kernel to read.
+pub fn dispatch_on() -> Call {
+    let (offset, length) = exempt_range();
+    call!(
+        SYS_prctl,
+        PR_SET_SYSCALL_USER_DISPATCH,
+        DISPATCH_ON,
+        offset,
+        length
+    )
+}
+
+pub fn arm_dispatch() -> Result<u64, Errno> {
+    // SAFETY: touches no memory; the runtime list allows it.
+    unsafe { dispatch_on().make() }
+}
+
+pub fn prctl(thread: &Thread, call: Call, _: &mut Context) -> Answer {
+    let [option, mode, argument, ..] = call.args;
+    match (option as i32, mode) {
+        // The program's own dispatch is off already.
+        (PR_SET_SYSCALL_USER_DISPATCH, DISPATCH_OFF) if call.args[2..5] == [0; 3] => Ok(0),
+        (PR_SET_SYSCALL_USER_DISPATCH, DISPATCH_OFF) => Err(failure(libc::EINVAL)),
+        (PR_SET_SYSCALL_USER_DISPATCH, _) => {
+            notice!(
+                thread,
+                "the program asked for Syscall User Dispatch, which the interposer is using, \
+                 and got EBUSY; `--layers seccomp` leaves it free"
+            );
+            Err(failure(libc::EBUSY))
+        }
+        (libc::PR_SET_SECCOMP, 1) => own_filter::install(thread, call, None, 0),
+        (libc::PR_SET_SECCOMP, 2) if argument != 0 => {
+            own_filter::install(thread, call, Some(argument), 0)
+        }
+        (libc::PR_SET_MDWE, 1..) => {
+            // The last chance to write to code.
+            code::sweep(thread);
+            thread.perform(call)
+        }
+        _ => thread.perform(call),
+    }
+}
+
+pub fn arch_prctl(thread: &Thread, call: Call, _: &mut Context) -> Answer {
+    if call.args[0] as i32 != ARCH_GET_GS {
+        return thread.perform(call);
+    }
+    memory::write(call.args[1], &programs_gs_base())?;
+    Ok(0)
+}

@@ -1,0 +1,133 @@
+//! Exec: the next program gets the library, the plan and the thread's state,
+//! whatever the caller has done to its environment, descriptors or uid.
+
+use syscomb_events::Outcome;
+use syscomb_session::handover::Handover;
+use syscomb_session::plan::Purpose;
+use syscomb_trampoline::Context;
+
+use super::exec_environment::{self, Environment};
+use super::exec_target::{self, Prospect, Target};
+use crate::run::{self, region, run};
+use crate::signals::{self, action};
+use crate::sys::{Answer, Call, Errno, Failure, call, failure, memory, number};
+use crate::thread::Thread;
+use crate::{report, stats, trace};
+
+pub fn exec(thread: &Thread, call: Call, _: &mut Context) -> Answer {
+    let [first, second, _, _, flags, _] = call.args;
+    let (target, environment_index) = match call.number == number!(SYS_execve) {
+        true => (
+            Target {
+                directory: libc::AT_FDCWD,
+                path: first,
+                flags: 0,
+            },
+            2,
+        ),
+        false => (
+            Target {
+                directory: first as i32,
+                path: second,
+                flags: flags as i32,
+            },
+            3,
+        ),
+    };
+    thread.across_exec(|| {
+        if !thread.is_interposed() {
+            // SAFETY: touches no memory.
+            let pid = unsafe { thread.spend(call!(SYS_getpid)) }.unwrap_or(0) as u32;
+            thread.pid.store(pid, std::sync::atomic::Ordering::Relaxed);
+            thread.tid.store(pid, std::sync::atomic::Ordering::Relaxed);
+        }
+        let environment = Environment::at(call.args[environment_index]);
+        // A run that asks for nothing gives way to a `syscomb` started inside it.
+        if run().plan.is_idle() && environment.has_handover() {
+            return thread.perform(call);
+        }
+        match exec_target::inspect(thread, target) {
+            Prospect::Lost(reason) => exec_unfollowed(thread, call, target, reason),
+            prospect => {
+                let is_hopeless = prospect == Prospect::Fails;
+                trace::call(thread, &call, Outcome::Pending);
+                let answer = exec_environment::with_handover(
+                    thread,
+                    environment,
+                    handover(thread),
+                    |address| {
+                        exec_followed(thread, call.with(environment_index, address), is_hopeless)
+                    },
+                );
+                trace_failure(thread, answer)
+            }
+        }
+    })
+}
+
+fn handover(thread: &Thread) -> Handover {
+    Handover {
+        started: run::has_started(),
+        state: thread.core.state.get(),
+        has_left_start: thread.has_left_start.get(),
+        blocked: thread.signals.mask() & signals::RESERVED,
+        ignored: action::ignored_reserved(thread),
+        task: thread.task(),
+        stats: stats::of(thread),
+    }
+}
+
+fn exec_followed(thread: &Thread, call: Call, is_hopeless: bool) -> Answer {
+    let (Some(region), false) = (region(), is_hopeless) else {
+        return thread.perform(call);
+    };
+    region.begin_exec(thread.task().pid);
+    let answer = thread.perform(call);
+    region.cancel_exec(thread.task().pid);
+    answer
+}
+
+fn exec_unfollowed(thread: &Thread, call: Call, target: Target, reason: &str) -> Answer {
+    let plan = &run().plan;
+    let mut buffer = [0; 512];
+    let path = memory::read_string(target.path, &mut buffer)
+        .unwrap_or_default()
+        .escape_ascii();
+    if plan.enforcing().is_some() && !plan.seccomp {
+        notice!(
+            thread,
+            "refused to execute \"{path}\": {reason}, so the interposer cannot follow, \
+             and no other layer would hold it; add the seccomp layer"
+        );
+        trace::call(thread, &call, Outcome::Denied(Errno(libc::EPERM).result()));
+        return Err(failure(libc::EPERM));
+    }
+    if let Some(region) = region() {
+        let consequence = match plan.purpose {
+            _ if plan.seccomp => {
+                "it stays under this state's kernel filter, with no transitions or reports"
+            }
+            Purpose::Learn => "its syscalls are not learned",
+            _ => "its syscalls are not seen",
+        };
+        notice!(
+            thread,
+            "cannot follow the exec of \"{path}\": {reason}; {consequence}"
+        );
+        if plan.purpose == Purpose::Learn {
+            region.learned().record_unfollowed_exec();
+        }
+    }
+    trace::call(thread, &call, Outcome::NoReturn);
+    report::flush(thread);
+    thread.perform(call)
+}
+
+fn trace_failure(thread: &Thread, answer: Answer) -> Answer {
+    let errno = match answer {
+        Err(Failure::Errno(errno)) => errno,
+        _ => Errno(libc::EINTR),
+    };
+    trace::exec_ended(thread, thread.task(), errno.result());
+    answer
+}

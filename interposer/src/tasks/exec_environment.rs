@@ -1,0 +1,127 @@
+//! Builds the environment that [`syscomb_session::handover`] describes, without
+//! the heap: the caller may be a `vfork` child, which never comes back to free it.
+
+use syscomb_session::handover::{HANDOVER, HIDDEN_PRELOAD, Handover, PRELOAD};
+
+use crate::run::run;
+use crate::sys::{Answer, Errno, anonymous_memory, call, memory};
+use crate::thread::Thread;
+
+/// In words. `posix_spawn` gives its child 32 KiB of stack, which may be all there is.
+const SCRATCH_ON_STACK: usize = 1024;
+
+/// The program's `envp`.
+#[derive(Clone, Copy)]
+pub struct Environment(u64);
+
+impl Environment {
+    pub fn at(address: u64) -> Environment {
+        Environment(address)
+    }
+
+    fn variables(self) -> impl Iterator<Item = Result<u64, Errno>> {
+        let slots = (0..).take_while(move |_| self.0 != 0);
+        let pointers =
+            slots.map(move |index: u64| memory::read::<u64>(self.0.wrapping_add(8 * index)));
+        pointers.take_while(|pointer| *pointer != Ok(0))
+    }
+
+    pub fn has_handover(self) -> bool {
+        let last = self.variables().map_while(Result::ok).last();
+        last.is_some_and(|variable| starts_with(variable, HANDOVER))
+    }
+}
+
+fn starts_with(variable: u64, prefix: &[u8]) -> bool {
+    let mut start = [0; 32];
+    let length = memory::read_some(variable, &mut start[..prefix.len()]);
+    &start[..length] == prefix
+}
+
+/// Calls `exec` with the address of the new `envp`.
+#[inline(never)]
+pub fn with_handover(
+    thread: &Thread,
+    environment: Environment,
+    handover: Handover,
+    exec: impl FnOnce(u64) -> Answer,
+) -> Answer {
+    let mut slots = run().plan_variables.len() + 3;
+    let mut text = PRELOAD.len() + run().library.count_bytes() + 1;
+    for variable in environment.variables() {
+        slots += 1;
+        if starts_with(variable?, PRELOAD) {
+            // Once hidden, and once behind the library.
+            text += 2 * (memory::string_length(variable?)? + 1);
+        }
+    }
+    let words = slots + text.div_ceil(8);
+    let handover = handover.encode();
+    let build_and_exec = |scratch: &mut [u64]| {
+        let (slots, text) = scratch.split_at_mut(slots);
+        // SAFETY: words are bytes too.
+        let (_, text, _) = unsafe { text.align_to_mut::<u8>() };
+        build(environment, handover.as_ptr() as u64, slots, text)?;
+        exec(slots.as_ptr() as u64)
+    };
+    if words <= SCRATCH_ON_STACK {
+        return build_and_exec(&mut [0; SCRATCH_ON_STACK]);
+    }
+
+    // SAFETY: maps fresh memory, uses it, and unmaps it.
+    unsafe {
+        let address = thread
+            .spend(anonymous_memory(8 * words))
+            .map_err(|_| Errno(libc::ENOMEM))?;
+        thread.exec_scratch.set(Some((address, 8 * words)));
+        let answer = build_and_exec(std::slice::from_raw_parts_mut(address as *mut u64, words));
+        thread.exec_scratch.set(None);
+        let _ = thread.spend(call!(SYS_munmap, address, 8 * words));
+        answer
+    }
+}
+
+/// `slots` and `text` start out as zeros.
+fn build(
+    environment: Environment,
+    handover: u64,
+    slots: &mut [u64],
+    mut text: &mut [u8],
+) -> Result<(), Errno> {
+    // Another thread may have changed the environment since it was measured.
+    let changed = Errno(libc::EFAULT);
+    let mut slots = slots.split_last_mut().ok_or(changed)?.1.iter_mut();
+    let mut push = |variable| slots.next().map(|slot| *slot = variable).ok_or(changed);
+    let mut own_preload: &[u8] = &[];
+    for variable in environment.variables() {
+        let variable = variable?;
+        if !starts_with(variable, PRELOAD) {
+            push(variable)?;
+            continue;
+        }
+        let length = memory::string_length(variable)?.max(PRELOAD.len());
+        let hidden = text.split_off_mut(..length + 1).ok_or(changed)?;
+        memory::read_some(variable, &mut hidden[..length]);
+        hidden[..HIDDEN_PRELOAD.len()].copy_from_slice(HIDDEN_PRELOAD);
+        push(hidden.as_ptr() as u64)?;
+        own_preload = &hidden[PRELOAD.len()..length];
+    }
+
+    push(text.as_ptr() as u64)?;
+    let separator: &[u8] = if own_preload.is_empty() { b"" } else { b":" };
+    for part in [
+        PRELOAD,
+        run().library.as_bytes(),
+        separator,
+        own_preload,
+        b"\0",
+    ] {
+        text.split_off_mut(..part.len())
+            .ok_or(changed)?
+            .copy_from_slice(part);
+    }
+    for piece in &run().plan_variables {
+        push(piece.as_ptr() as u64)?;
+    }
+    push(handover)
+}

@@ -1,0 +1,137 @@
+//! Whether the library will be loaded into the program that an exec names.
+
+use syscomb_symbols::{Image, classify};
+
+use crate::run::run;
+use crate::sys::file::{File, status_at};
+use crate::sys::{Errno, Text, call, memory};
+use crate::thread::Thread;
+
+/// The kernel's limit on `#!` lines that name further scripts.
+const INTERPRETER_DEPTH: usize = 5;
+const HEAD_SIZE: usize = 256;
+
+#[derive(Clone, Copy)]
+pub struct Target {
+    pub directory: i32,
+    /// The address of a C string.
+    pub path: u64,
+    pub flags: i32,
+}
+
+#[derive(PartialEq, Eq)]
+pub enum Prospect {
+    Followed,
+    /// The kernel will refuse the exec, and say why.
+    Fails,
+    Lost(&'static str),
+}
+
+pub fn inspect(thread: &Thread, target: Target) -> Prospect {
+    match inspect_file(thread, target, INTERPRETER_DEPTH) {
+        Prospect::Followed if !can_read_library(thread) => {
+            Prospect::Lost("libsyscomb.so cannot be read by this user or from this root")
+        }
+        prospect => prospect,
+    }
+}
+
+/// `access` judges by the real uid and without capabilities, as things stand after an exec.
+fn can_read_library(thread: &Thread) -> bool {
+    let access = call!(SYS_access, run().library.as_ptr(), libc::R_OK);
+    // SAFETY: the kernel only reads the path.
+    !thread.may(&access) || unsafe { access.make() }.is_ok()
+}
+
+fn inspect_file(thread: &Thread, target: Target, depth: usize) -> Prospect {
+    let lookup = target.flags & (libc::AT_EMPTY_PATH | libc::AT_SYMLINK_NOFOLLOW);
+    // First, because opening a device or a FIFO has effects.
+    let status = match status_at(thread, target.directory, target.path, lookup) {
+        Ok(status) => status,
+        Err(Errno(libc::EPERM)) => return unreadable(),
+        Err(_) => return Prospect::Fails,
+    };
+    if status.st_mode & libc::S_IFMT != libc::S_IFREG || status.st_mode & 0o111 == 0 || depth == 0 {
+        return Prospect::Fails;
+    }
+    let mut head = [0; HEAD_SIZE + 1];
+    let Ok((file, length)) = open(thread, target).and_then(|file| {
+        file.read_at(0, &mut head[..HEAD_SIZE])
+            .map(|length| (file, length))
+    }) else {
+        return unreadable();
+    };
+    match classify(&head[..length], |offset, buffer| {
+        file.read_at(offset, buffer).unwrap_or(0)
+    }) {
+        Image::Glibc if is_secure_exec(thread, &file, &status) => {
+            Prospect::Lost("it gains privileges, and the dynamic loader then ignores LD_PRELOAD")
+        }
+        Image::Glibc => Prospect::Followed,
+        Image::Static => Prospect::Lost("it is statically linked"),
+        Image::OtherLoader => Prospect::Lost("it does not use glibc's dynamic loader"),
+        Image::Foreign => Prospect::Lost("it is not an x86-64 program"),
+        // Most often ENOEXEC. If binfmt_misc runs it unseen, the collector says so.
+        Image::Unknown => Prospect::Followed,
+        Image::Script { interpreter } => {
+            drop(file);
+            head[interpreter.end] = 0;
+            let path = head[interpreter.start..].as_ptr() as u64;
+            inspect_file(
+                thread,
+                Target {
+                    directory: libc::AT_FDCWD,
+                    path,
+                    flags: 0,
+                },
+                depth - 1,
+            )
+        }
+    }
+}
+
+/// Hope is good enough unless the interposer is all that enforces.
+fn unreadable() -> Prospect {
+    match run().plan.enforcing().is_some() && !run().plan.seccomp {
+        true => Prospect::Lost("it cannot be read, and may be statically linked"),
+        false => Prospect::Followed,
+    }
+}
+
+fn open(thread: &Thread, target: Target) -> Result<File<'_>, Errno> {
+    if memory::read::<u8>(target.path)? != 0 {
+        return File::open_at(thread, target.directory, target.path, libc::O_RDONLY);
+    }
+    // The program's descriptor may be O_PATH, or in the middle of a read.
+    let link = Text::<32>::new(format_args!("/proc/self/fd/{}", target.directory));
+    File::open_at(
+        thread,
+        libc::AT_FDCWD,
+        link.bytes().as_ptr() as u64,
+        libc::O_RDONLY,
+    )
+}
+
+/// Whether the kernel will set `AT_SECURE`.
+fn is_secure_exec(thread: &Thread, file: &File, status: &libc::stat) -> bool {
+    // SAFETY: these calls write no memory: an attribute's size is all that is asked.
+    let ask = |call| unsafe { thread.spend(call) }.ok();
+    let (uid, gid) = (ask(call!(SYS_getuid)), ask(call!(SYS_getgid)));
+    let has = |bits| !run().plan.no_new_privs && status.st_mode & bits == bits;
+    let euid = if has(libc::S_ISUID) {
+        Some(status.st_uid.into())
+    } else {
+        ask(call!(SYS_geteuid))
+    };
+    let egid = match has(libc::S_ISGID | libc::S_IXGRP) {
+        true => Some(status.st_gid.into()),
+        false => ask(call!(SYS_getegid)),
+    };
+    let differ = |real: Option<u64>, effective| real.zip(effective).is_some_and(|(a, b)| a != b);
+    let capabilities = call!(
+        SYS_fgetxattr,
+        file.descriptor,
+        c"security.capability".as_ptr()
+    );
+    differ(uid, euid) || differ(gid, egid) || (uid != Some(0) && ask(capabilities).is_some())
+}

@@ -1,0 +1,94 @@
+//! Syscalls: those made for the program, and those that the library affords itself.
+
+use syscomb_policy::Verdict;
+use syscomb_trampoline::syscomb_interruptible;
+
+use super::Thread;
+use crate::run::{self, run};
+use crate::sys::{Answer, Call, Errno, Failure, call};
+
+impl Thread {
+    /// Whether the library may make `call` for its own ends.
+    pub fn may(&self, call: &Call) -> bool {
+        self.policy_permits(call) && self.own_filters.allow(call)
+    }
+
+    fn policy_permits(&self, call: &Call) -> bool {
+        if !run::has_started() || run().plan.enforcing().is_none() {
+            return true;
+        }
+        let state = &run().states[self.state()].compiled;
+        let table = match self.overdraft.get() {
+            false => &state.table,
+            true if run().plan.seccomp => &state.reachable,
+            true => return true,
+        };
+        table.verdict(call.number, &call.args) == Verdict::Allow
+    }
+
+    /// Makes `call` if the library may, and otherwise fails with `EPERM`.
+    ///
+    /// # Safety
+    /// Whatever the call does to memory must be sound.
+    pub unsafe fn spend(&self, call: Call) -> Result<u64, Errno> {
+        if !self.may(&call) {
+            return Err(Errno(libc::EPERM));
+        }
+        // SAFETY: the caller's promise.
+        unsafe { call.make() }
+    }
+
+    /// Lets `body` spend what the kernel would let the dynamic loader spend,
+    /// which runs unseen on the far side of an exec. Without this, a policy
+    /// that lacks `@exec` would be shed there instead of followed.
+    pub fn across_exec<T>(&self, body: impl FnOnce() -> T) -> T {
+        self.overdraft.set(true);
+        let result = body();
+        self.overdraft.set(false);
+        result
+    }
+
+    /// Makes a call that the program asked for and the policy has allowed.
+    pub fn perform(&self, call: Call) -> Answer {
+        loop {
+            self.signals.take_needless_interruption();
+            // SAFETY: the program answers for its calls; where we replace a
+            // pointer, it is by one to a live local of the same type.
+            let outcome = unsafe {
+                syscomb_interruptible(call.number.into(), &call.args, &self.core.attention)
+            };
+            if outcome.cancelled != 0 {
+                return Err(Failure::Cancelled);
+            }
+            let result = Errno::check(outcome.result);
+            if result != Err(Errno(libc::EINTR)) || !self.signals.take_needless_interruption() {
+                return Ok(result?);
+            }
+        }
+    }
+
+    /// One step of waiting for another thread or the collector.
+    pub fn pause(&self) {
+        let moment = libc::timespec {
+            tv_sec: 0,
+            tv_nsec: 20_000,
+        };
+        let never = 0u32;
+        let wait = libc::FUTEX_WAIT | libc::FUTEX_PRIVATE_FLAG;
+        let ways = [
+            call!(SYS_futex, &raw const never, wait, 0, &raw const moment),
+            call!(
+                SYS_clock_nanosleep,
+                libc::CLOCK_MONOTONIC,
+                0,
+                &raw const moment
+            ),
+            call!(SYS_sched_yield),
+        ];
+        match ways.iter().find(|way| self.may(way)) {
+            // SAFETY: each only reads the locals above.
+            Some(way) => _ = unsafe { way.make() },
+            None => std::hint::spin_loop(),
+        }
+    }
+}

@@ -1,0 +1,136 @@
+//! The memory that assembly, Rust and the kernel share.
+
+use core::cell::Cell;
+use core::mem::offset_of;
+use core::sync::atomic::AtomicBool;
+
+pub const RED_ZONE: u64 = 128;
+
+/// Each thread owns one aligned block:
+///
+/// ```text
+/// | signal stack | runtime stack ... xsave area | Context | Core, and the rest of the thread |
+/// 0              SIGNAL_STACK_SIZE                        CORE_OFFSET               BLOCK_SIZE
+/// ```
+pub const BLOCK_SIZE: usize = 256 << 10;
+/// Room for three nested frames, each with AMX state.
+pub const SIGNAL_STACK_SIZE: usize = 64 << 10;
+/// Leaves the top of the runtime stack in the page that the thread itself starts in.
+pub const CORE_OFFSET: usize = BLOCK_SIZE - 0x1400;
+
+/// The GS base points this far into the [`Core`]. Its low 16 bits are then odd
+/// and always the same, which tells it from any pointer that a program sets.
+pub const GS_SKEW: usize = 3;
+pub const GS_TAG: usize = (CORE_OFFSET + GS_SKEW) & 0xffff;
+
+/// x87, SSE, AVX and AVX-512. No code of ours uses AMX, and PKRU must keep
+/// what a syscall does to it.
+pub const XSAVE_FEATURES: u32 = 0xe7;
+pub const XSAVE_SIZE: usize = 2688;
+
+/// A state's routes are indexed by the low 16 bits of the number, which saves
+/// the gate a comparison and so the flags. Only the first page is ever written.
+pub const ROUTES_SIZE: usize = 1 << 16;
+
+/// What the gate does with a syscall number.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(u8)]
+pub enum Route {
+    Rust = 0,
+    Kernel,
+    /// To the kernel if that register is null, and otherwise to Rust.
+    UnlessR10,
+    UnlessR8,
+    UnlessR9,
+}
+
+/// The part of a thread that assembly reads.
+#[repr(C)]
+pub struct Core {
+    pub routes: Cell<*const u8>,
+    /// The top of the runtime stack, or 0 to stay on the caller's.
+    pub stack: u64,
+    pub state: Cell<u32>,
+    /// The number that the gate last gave to the kernel.
+    pub number: Cell<u32>,
+    /// Set while a signal waits for the thread to leave Rust.
+    pub attention: AtomicBool,
+}
+
+/// The general registers, in the order of the kernel's `sigcontext`.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub struct Context {
+    pub r8: u64,
+    pub r9: u64,
+    pub r10: u64,
+    pub r11: u64,
+    pub r12: u64,
+    pub r13: u64,
+    pub r14: u64,
+    pub r15: u64,
+    pub rdi: u64,
+    pub rsi: u64,
+    pub rbp: u64,
+    pub rbx: u64,
+    pub rdx: u64,
+    pub rax: u64,
+    pub rcx: u64,
+    pub rsp: u64,
+    pub rip: u64,
+    pub flags: u64,
+}
+
+/// The kernel's `stack_t`.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub struct SignalStack {
+    pub base: u64,
+    pub flags: i32,
+    pub padding: u32,
+    pub size: u64,
+}
+
+/// The kernel's `ucontext`, which is shorter than libc's.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub struct UserContext {
+    pub flags: u64,
+    pub link: u64,
+    pub stack: SignalStack,
+    pub registers: Context,
+    /// cs, gs, fs and ss.
+    pub segments: [u16; 4],
+    pub error_code: u64,
+    pub trap_number: u64,
+    pub old_mask: u64,
+    pub fault_address: u64,
+    pub xsave_image: u64,
+    pub reserved: [u64; 8],
+    pub mask: u64,
+}
+
+const fn libc_register(index: libc::c_int) -> usize {
+    index as usize * 8
+}
+
+const _: () = {
+    assert!(offset_of!(Context, r12) == libc_register(libc::REG_R12));
+    assert!(offset_of!(Context, rdi) == libc_register(libc::REG_RDI));
+    assert!(offset_of!(Context, rbx) == libc_register(libc::REG_RBX));
+    assert!(offset_of!(Context, rax) == libc_register(libc::REG_RAX));
+    assert!(offset_of!(Context, rsp) == libc_register(libc::REG_RSP));
+    assert!(offset_of!(Context, flags) == libc_register(libc::REG_EFL));
+    // `context_frame` encodes this one in a single group of seven bits.
+    assert!(offset_of!(Context, rsp) < 128);
+    assert!(size_of::<SignalStack>() == size_of::<libc::stack_t>());
+    assert!(offset_of!(UserContext, stack) == offset_of!(libc::ucontext_t, uc_stack));
+    assert!(offset_of!(UserContext, registers) == offset_of!(libc::ucontext_t, uc_mcontext));
+    assert!(offset_of!(UserContext, mask) == offset_of!(libc::ucontext_t, uc_sigmask));
+    assert!(
+        offset_of!(UserContext, xsave_image) - offset_of!(UserContext, registers)
+            == offset_of!(libc::mcontext_t, fpregs)
+    );
+    // A new task's xsave area must lie where its parent's does in a block.
+    assert!(CORE_OFFSET.is_multiple_of(64));
+};

@@ -1,0 +1,64 @@
+# Nothing here is visible outside the library, and neither is the Rust that it calls.
+.hidden syscomb_on_call, syscomb_on_birth, syscomb_on_lost_thread
+
+.macro label name
+.globl \name
+.hidden \name
+\name:
+.endm
+
+.macro routine name
+.type \name, @function
+label \name
+    .cfi_startproc
+.endm
+
+.macro end name
+label \name\()_end
+    .cfi_endproc
+.size \name, . - \name
+.endm
+
+# r11 = the GS base; rcx = 0 if the library set it. Leaves the flags alone.
+.macro load_tag_mismatch
+    rdgsbase r11
+    lea ecx, [r11 - GS_TAG]
+    movzx ecx, cx
+.endm
+
+.macro gate_frame
+    .cfi_def_cfa rsp, RED_ZONE + 8
+    .cfi_offset rip, -(RED_ZONE + 8)
+.endm
+
+# Tells unwinders that DWARF register `number` is saved at rbx + offset.
+.macro saved_at_rbx number, offset
+    .cfi_escape 0x10, \number, 3, 0x73, ((\offset) & 0x7f) | 0x80, (\offset) >> 7
+.endm
+
+# Tells unwinders that the caller is the Context at rbx, on whichever stack.
+.macro context_frame
+    .cfi_escape 0x0f, 4, 0x73, CONTEXT_RSP | 0x80, 0, 0x06
+    saved_at_rbx 16, CONTEXT_RIP
+    saved_at_rbx 3, CONTEXT_RBX
+    saved_at_rbx 6, CONTEXT_RBP
+    saved_at_rbx 12, CONTEXT_R12
+    saved_at_rbx 13, CONTEXT_R12 + 8
+    saved_at_rbx 14, CONTEXT_R12 + 16
+    saved_at_rbx 15, CONTEXT_R12 + 24
+.endm
+
+# Loads a syscall's number from rdi and its six arguments from [rsi].
+.macro load_call
+    mov rax, rdi
+    mov rdi, [rsi]
+    mov rdx, [rsi + 16]
+    mov r10, [rsi + 24]
+    mov r8, [rsi + 32]
+    mov r9, [rsi + 40]
+    mov rsi, [rsi + 8]
+.endm
+
+.pushsection .text.syscomb_exempt, "ax", @progbits
+label syscomb_exempt
+.popsection

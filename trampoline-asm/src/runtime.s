@@ -1,0 +1,100 @@
+# The way into Rust and out again. A thread is never in here twice: signals that
+# arrive meanwhile wait, and are delivered on the way out.
+
+.pushsection .text.syscomb, "ax", @progbits
+
+# In:       the program's registers; rcx = the gate's frame; r11 = the GS base;
+#           rsp = the top of the stack to use.
+# Out:      the Context as Rust left it, with rcx = rip.
+# Stack:    a Context, the xsave area, then Rust's frames.
+routine syscomb_save
+    .cfi_signal_frame
+    .cfi_undefined rip
+    pushfq
+    push qword ptr [rcx]
+    lea rcx, [rcx + RED_ZONE + 8]
+    .irp register, rcx, rcx, rax, rdx, rbx, rbp, rsi, rdi, r15, r14, r13, r12, r11, r10, r9, r8
+    push \register
+    .endr
+    lea r12, [r11 - GS_SKEW]
+    lea r13, [rip + syscomb_on_call]
+
+    # In: rsp = the Context, r12 = the thread, r13 = what to call with both.
+.Lsave_vectors:
+    mov rbx, rsp
+    context_frame
+    cld
+    sub rsp, XSAVE_SIZE
+    and rsp, -64
+    xor edx, edx
+    .irp offset, 0, 8, 16, 24, 32, 40, 48, 56
+    mov [rsp + 512 + \offset], rdx
+    .endr
+    mov eax, XSAVE_FEATURES
+    xsave64 [rsp]
+    mov rdi, r12
+    mov rsi, rbx
+    call r13
+
+.Lleave:
+    xor edx, edx
+    mov eax, XSAVE_FEATURES
+    xrstor64 [rsp]
+    # From here on the Context is final, and a signal may finish the job.
+label syscomb_leaving
+    cmp byte ptr [r12 + CORE_ATTENTION + GS_SKEW], 0
+    jne syscomb_delivery
+    mov rsp, rbx
+    .cfi_undefined rip
+    push qword ptr [rsp + CONTEXT_FLAGS]
+    popfq
+    .set .Loffset, 0
+    .irp register, r8, r9, r10, r11, r12, r13, r14, r15, rdi, rsi, rbp, rbx, rdx, rax
+    mov \register, [rsp + .Loffset]
+    .set .Loffset, .Loffset + 8
+    .endr
+    mov rcx, [rsp + CONTEXT_RIP]
+    mov rsp, [rsp + CONTEXT_RSP]
+    jmp rcx
+
+    # Traps, so that the kernel builds the frame for a signal that has waited.
+label syscomb_delivery
+    mov eax, -1
+    syscall
+    ud2
+end syscomb_save
+
+# Leaves a signal handler for the runtime stack without rt_sigreturn.
+#
+# In:       rdi = the thread, rsi = its Context, rdx = the function to call with both,
+#           rcx = the xsave image to load first (or 0), r8 = that image's features.
+# Out:      never returns.
+routine syscomb_resume
+    .cfi_undefined rip
+    mov r12, rdi
+    mov r13, rdx
+    jrcxz 1f
+    mov eax, r8d
+    mov rdx, r8
+    shr rdx, 32
+    xrstor64 [rcx]
+1:  mov rsp, rsi
+    jmp .Lsave_vectors
+end syscomb_resume
+
+# Where a new task goes once `syscomb_clone` has made it.
+#
+# In:       r12 = its thread, whose Context and xsave area are filled in;
+#           rsp = as the kernel set it.
+routine syscomb_child
+    .cfi_undefined rip
+    mov rdx, rsp
+    lea rbx, [r12 - CONTEXT_SIZE]
+    lea rsp, [rbx - XSAVE_SIZE]
+    and rsp, -64
+    mov rdi, r12
+    mov rsi, rbx
+    call syscomb_on_birth
+    jmp .Lleave
+end syscomb_child
+.popsection
