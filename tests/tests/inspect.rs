@@ -53,10 +53,10 @@ fn show_prints_inherited_calls_and_the_runtime_list() {
     let outcome = inspect("show", &policy.to_json());
     outcome.assert_success();
     let (first, second) = outcome.stdout.split_once("state 1").unwrap();
-    for part in ["bind", "accept4", "runtime list", "prctl", "seccomp("] {
+    for part in ["bind", "accept4", "runtime list", "prctl", "add a filter"] {
         assert!(first.contains(part), "no {part}: {outcome}");
     }
-    for part in ["bind", "prctl", "seccomp("] {
+    for part in ["bind", "prctl", "add a filter"] {
         assert!(
             !second.contains(part),
             "{part} in the last state: {outcome}"

@@ -121,7 +121,7 @@ fn a_missing_edge_is_reported_and_taken_under_log() {
 fn reaching_the_current_states_own_point_is_no_violation() {
     for layers in LAYERS {
         let options = ["--action", "kill", "--layers", layers];
-        let trial = forked().try_steps(&options, "serve serve serve symlink a");
-        trial.assert_made("a").assert_success();
+        let trial = forked().try_steps(&options, "serve serve serve symlink a mkdir b");
+        trial.assert_made("a").assert_killed();
     }
 }
