@@ -41,7 +41,7 @@ fn learn_then_serve_under_kill(daemon: &'static str, strategy: &str, layers: &[&
     for layers in layers {
         let mut run = enforce(&policy, &["--action", "kill", "--layers", layers]);
         let outcome = site.serve(&mut run, || site.load(REQUESTS));
-        assert!(!outcome.stderr.contains("killed"), "{outcome}");
+        assert!(!outcome.stderr.contains("denied"), "{outcome}");
     }
 }
 

@@ -65,13 +65,17 @@ impl Site {
             &format!("daemon {};", self.daemon),
         ]);
         let running = launcher.start();
+        let killed = || running.stderr().contains("killed");
         let failed = || running.has_exited() && running.stderr().contains("syscomb");
         eventually("nginx starts", || self.master().is_some() || failed());
         let master = self.master().unwrap_or_else(|| panic!("{running}"));
 
+        // Otherwise a worker may read the master's greeting in either state.
+        eventually("the workers are idle", || all_idle(master) || killed());
         visit();
         kill(master, Signal::SIGQUIT).unwrap();
-        eventually("nginx removes its pid file", || self.master().is_none());
+        eventually("nginx ends", || self.master().is_none() || killed());
+        assert!(!killed(), "{running}");
         let outcome = running.finish();
         outcome.assert_success();
         let errors = self.scratch.read("error.log");
@@ -124,6 +128,14 @@ impl Site {
             assert_eq!(response(stream), (200, INDEX.to_owned()));
         }
     }
+}
+
+fn all_idle(master: Pid) -> bool {
+    let read = |file: String| fs::read_to_string(file).unwrap_or_default();
+    let sleeps = |pid: &str| read(format!("/proc/{pid}/status")).contains("State:\tS");
+    let children = read(format!("/proc/{master}/task/{master}/children"));
+    let workers: Vec<_> = children.split_whitespace().collect();
+    workers.len() == 2 && sleeps(&master.to_string()) && workers.into_iter().all(sleeps)
 }
 
 fn response(mut stream: TcpStream) -> (u16, String) {
