@@ -6,14 +6,14 @@ use libc::{
     SYS_mmap, SYS_mprotect, SYS_mremap, SYS_mseal, SYS_munmap, SYS_openat, SYS_pkey_mprotect,
     SYS_ppoll, SYS_prctl, SYS_pselect6, SYS_rt_sigaction, SYS_rt_sigpending, SYS_rt_sigprocmask,
     SYS_rt_sigreturn, SYS_rt_sigsuspend, SYS_rt_sigtimedwait, SYS_seccomp, SYS_sigaltstack,
-    SYS_vfork,
+    SYS_signalfd, SYS_signalfd4, SYS_vfork,
 };
 use syscomb_events::Outcome;
 use syscomb_trampoline::{Context, Route, label};
 
 use crate::code::{loading, mappings};
 use crate::policy::{judge, transition};
-use crate::signals::{self, action, altstack, frame, mask, wait};
+use crate::signals::{self, action, altstack, frame, lost_trap, mask, pending, wait};
 use crate::sys::{Answer, Call, Failure};
 use crate::tasks::{clone, control, exec, exit};
 use crate::thread::Thread;
@@ -39,6 +39,7 @@ fn emulation(number: u32) -> Option<(Emulation, Route)> {
         SYS_rt_sigaction => action::sigaction,
         SYS_rt_sigprocmask => mask::sigprocmask,
         SYS_rt_sigpending => mask::sigpending,
+        SYS_signalfd | SYS_signalfd4 => pending::signalfd,
         SYS_rt_sigreturn => frame::sigreturn,
         SYS_sigaltstack => altstack::sigaltstack,
         SYS_clone | SYS_clone3 | SYS_fork | SYS_vfork => clone::clone,
@@ -46,7 +47,7 @@ fn emulation(number: u32) -> Option<(Emulation, Route)> {
         SYS_exit | SYS_exit_group => exit::exit,
         SYS_prctl => control::prctl,
         SYS_arch_prctl => control::arch_prctl,
-        SYS_seccomp => own_filter::seccomp,
+        SYS_seccomp => own_filter::install::seccomp,
         SYS_mmap | SYS_munmap | SYS_mremap | SYS_mseal => mappings::change,
         SYS_mprotect | SYS_pkey_mprotect => mappings::protect,
         SYS_madvise => mappings::advise,
@@ -65,15 +66,16 @@ pub fn route_when_allowed(number: u32) -> Route {
 extern "C" fn syscomb_on_call(found: &Thread, context: &mut Context) {
     if found.is_interposed() {
         handle(found, context);
+        lost_trap::note_return(found, context);
     } else {
-        handle_for_visitor(found.core.state.get(), context);
+        handle_for_visitor(found.state(), context);
     }
 }
 
 #[inline(never)]
-fn handle_for_visitor(state: u32, context: &mut Context) {
+fn handle_for_visitor(state: usize, context: &mut Context) {
     let visitor = Thread::new();
-    visitor.core.state.set(state);
+    visitor.set_state(state);
     handle(&visitor, context);
 }
 
@@ -89,6 +91,7 @@ extern "C" fn syscomb_on_lost_thread() -> ! {
 pub fn handle(thread: &Thread, context: &mut Context) {
     context.rcx = context.rip;
     context.r11 = context.flags;
+    own_filter::sync::catch_up(thread);
     if context.rip == label::point_resume() {
         transition::at_point(thread, context);
     } else {

@@ -103,7 +103,7 @@ pub fn violation(thread: &Thread, offence: Offence, answer: Answer, context: &Co
         Offence::Foreign { number, .. } => (1, number),
         Offence::Transition { to } => (2, to),
     };
-    let (task, state) = (thread.task(), thread.core.state.get());
+    let (task, state) = (thread.task(), thread.state() as u32);
     let frames = backtrace::from(context);
     // A repeat is the same offence by the same caller, in whichever process.
     let mut key = DefaultHasher::new();

@@ -10,14 +10,16 @@ use syscomb_policy::seccomp::Instruction;
 use syscomb_session::plan::Plan;
 
 use crate::policy::routes::Routes;
+use crate::sys::PAGE;
 use crate::thread::Thread;
 
 pub struct Run {
     pub plan: Plan,
     /// Empty without a policy.
     pub states: Vec<State>,
-    /// For threads that have not crossed the start line, or have no policy.
-    pub unjudged: Routes,
+    /// Sends every call to Rust.
+    pub closed: Routes,
+    pub without_policy: Routes,
     /// The `syscall:` points: a number, and the state that it leads to.
     pub syscall_points: Vec<(u32, usize)>,
     pub region: Option<&'static Region>,
@@ -46,6 +48,8 @@ unsafe impl Sync for Marker {}
 // SAFETY: as above.
 unsafe impl Send for Marker {}
 
+pub const MAPPED_REGION_SIZE: u64 = (size_of::<Region>() as u64).next_multiple_of(PAGE) + PAGE;
+
 static RUN: Once<Run> = Once::new();
 static STARTED: AtomicBool = AtomicBool::new(false);
 
@@ -68,4 +72,10 @@ pub fn has_started() -> bool {
 
 pub fn mark_started() {
     STARTED.store(true, Ordering::Release);
+}
+
+/// The region is mapped with one page more than its file has. Reading that
+/// raises SIGBUS, for which a state may allow no other way.
+pub fn past_the_end(region: &Region) -> u64 {
+    region as *const Region as u64 + MAPPED_REGION_SIZE - PAGE
 }

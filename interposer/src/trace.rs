@@ -19,7 +19,7 @@ pub fn call(thread: &Thread, call: &Call, outcome: Outcome) {
 fn post_call(thread: &Thread, &Call { number, args }: &Call, outcome: Outcome) {
     let mut buffer = [0; CAPTURE_LIMIT];
     let length = capture(number, &args, outcome, memory::read_some, &mut buffer);
-    let (task, state, captured) = (thread.task(), thread.core.state.get(), &buffer[..length]);
+    let (task, state, captured) = (thread.task(), thread.state() as u32, &buffer[..length]);
     report::post_patiently(
         thread,
         &Event::Call {

@@ -28,7 +28,7 @@ pub const HANDOVER: &[u8] = b"SYSCOMB_HANDOVER=";
 
 /// The kernel refuses any one string over 128 KiB.
 const PIECE_LIMIT: usize = 100_000;
-const FIELDS: usize = 11;
+const FIELDS: usize = 12;
 
 /// What the executing thread passes on. The default is the first program's.
 #[derive(Clone, Copy, Default)]
@@ -38,9 +38,10 @@ pub struct Handover {
     pub state: u32,
     pub has_left_start: bool,
     /// Of the signals that the library keeps for itself, those that the program
-    /// believes to be blocked, and to be ignored.
+    /// believes to be blocked, to be ignored, and to be pending.
     pub blocked: u64,
     pub ignored: u64,
+    pub pending: u64,
     pub task: Task,
     pub stats: Stats,
 }
@@ -57,6 +58,7 @@ impl Handover {
             self.has_left_start.into(),
             self.blocked,
             self.ignored,
+            self.pending,
             self.task.pid.into(),
             self.task.tid.into(),
             self.stats.slow_path_calls,
@@ -84,6 +86,7 @@ impl Handover {
             has_left_start: next()? != 0,
             blocked: next()?,
             ignored: next()?,
+            pending: next()?,
             task: Task {
                 pid: next()?.try_into().ok()?,
                 tid: next()?.try_into().ok()?,

@@ -36,6 +36,8 @@ label syscomb_gate_pushed
 2:
 label syscomb_gate_run
     mov gs:[CORE_NUMBER], eax
+    mov rcx, [rsp]
+    mov gs:[CORE_RETURNED_TO], rcx
 label syscomb_gate_instruction
     syscall
 label syscomb_gate_returned

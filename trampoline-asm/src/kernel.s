@@ -66,8 +66,14 @@ routine syscomb_pretend_sigreturn
     mov [rdi + UCONTEXT_REGISTERS + CONTEXT_RIP], rax
     lea rax, [rsp + 8]
     mov [rdi + UCONTEXT_REGISTERS + CONTEXT_RSP], rax
+    # A signal may cancel the attempt, but the caller needs it done.
+1:  push rdi
+    .cfi_adjust_cfa_offset 8
     lea rsi, [rip + .Lno_attention]
-    jmp syscomb_sigreturn
+    call syscomb_sigreturn
+    pop rdi
+    .cfi_adjust_cfa_offset -8
+    jmp 1b
 end syscomb_pretend_sigreturn
 
 # What the library's signal handler returns to. Debuggers know these very bytes.

@@ -2,7 +2,7 @@
 
 use core::cell::Cell;
 use core::mem::offset_of;
-use core::sync::atomic::AtomicBool;
+use core::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32};
 
 pub const RED_ZONE: u64 = 128;
 
@@ -47,12 +47,14 @@ pub enum Route {
 /// The part of a thread that assembly reads.
 #[repr(C)]
 pub struct Core {
-    pub routes: Cell<*const u8>,
+    pub routes: AtomicPtr<u8>,
     /// The top of the runtime stack, or 0 to stay on the caller's.
     pub stack: u64,
-    pub state: Cell<u32>,
+    pub state: AtomicU32,
     /// The number that the gate last gave to the kernel.
     pub number: Cell<u32>,
+    /// The site that a call last returned to.
+    pub returned_to: Cell<u64>,
     /// Set while a signal waits for the thread to leave Rust.
     pub attention: AtomicBool,
 }

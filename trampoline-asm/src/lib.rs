@@ -55,6 +55,7 @@ assemble! {
     CORE_STACK = from_gs(offset_of!(Core, stack)),
     CORE_STATE = from_gs(offset_of!(Core, state)),
     CORE_NUMBER = from_gs(offset_of!(Core, number)),
+    CORE_RETURNED_TO = from_gs(offset_of!(Core, returned_to)),
     CORE_ATTENTION = from_gs(offset_of!(Core, attention)),
     CONTEXT_SIZE = size_of::<Context>(),
     CONTEXT_R12 = offset_of!(Context, r12),

@@ -19,7 +19,7 @@ mod strategy;
 
 use spin::{Mutex, MutexGuard};
 
-pub use self::rewrite::{can_rewrite_with, rewrite_site, rewrite_without_dispatch, sweep};
+pub use self::rewrite::{SYSCALL, can_rewrite_with, rewrite_site, rewrite_without_dispatch, sweep};
 use crate::thread::Thread;
 
 /// All that only one thread may touch at a time, and the right to use the heap.

@@ -26,6 +26,10 @@ const REMOVED: u64 = 1;
 static TABLE: [AtomicU64; 1 << BITS] = [const { AtomicU64::new(EMPTY) }; 1 << BITS];
 
 impl Site {
+    pub fn is_rewritten(self) -> bool {
+        matches!(self, Site::CallRax | Site::Detoured)
+    }
+
     fn encode(self) -> u16 {
         match self {
             Site::Left => 0,

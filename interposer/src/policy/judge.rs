@@ -41,8 +41,10 @@ pub fn call(thread: &Thread, call: &Call, context: &Context) -> Result<(), Errno
     if let Some(&(_, state)) = point {
         transition::reach(thread, state, &site);
     }
-    // A thread that was running before the start line learns of it here.
-    routes::follow_state(thread);
+    // Such as one that was running before the start line.
+    if run().closed.are_given_to(thread) {
+        routes::follow_state(thread);
+    }
     match run().plan.purpose {
         Purpose::Observe => Ok(()),
         Purpose::Learn => {
@@ -66,14 +68,15 @@ pub fn foreign(thread: &Thread, number: u32, abi: Abi, site: &Context) -> Result
     Ok(())
 }
 
-fn learn(thread: &Thread, number: u32) {
-    let Some(region) = region() else { return };
+/// Adds `number` to the thread's state, if this run is learning.
+pub fn learn(thread: &Thread, number: u32) {
+    let (Purpose::Learn, Some(region)) = (run().plan.purpose, region()) else {
+        return;
+    };
     if syscalls::name(number).is_none() {
         return region.learned().record_unnamed_call();
     }
-    region
-        .learned()
-        .record_call(thread.core.state.get(), number);
+    region.learned().record_call(thread.state() as u32, number);
     if !run().plan.trace {
         run().states[thread.state()].routes.open(number);
     }

@@ -1,11 +1,15 @@
 //! The tables that the gate consults.
 
-use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
+use std::sync::atomic::{
+    AtomicU8,
+    Ordering::{Relaxed, SeqCst},
+};
 
 use syscomb_policy::syscalls::LIMIT;
 use syscomb_trampoline::{ROUTES_SIZE, Route};
 
 use crate::dispatch::route_when_allowed;
+use crate::own_filter;
 use crate::run::{self, run};
 use crate::sys::{Errno, anonymous_memory};
 use crate::thread::Thread;
@@ -39,8 +43,15 @@ impl Routes {
             .for_each(|number| self.open(number));
     }
 
+    pub fn are_given_to(self, thread: &Thread) -> bool {
+        std::ptr::eq(thread.core.routes.load(Relaxed), self.0.as_ptr().cast())
+    }
+
     pub fn give_to(self, thread: &Thread) {
-        thread.core.routes.set(self.0.as_ptr().cast());
+        thread
+            .core
+            .routes
+            .store(self.0.as_ptr().cast_mut().cast(), SeqCst);
     }
 }
 
@@ -48,6 +59,11 @@ impl Routes {
 pub fn follow_state(thread: &Thread) {
     match run().states.get(thread.state()) {
         Some(state) if run::has_started() => state.routes.give_to(thread),
-        _ => run().unjudged.give_to(thread),
+        None if run::has_started() => run().without_policy.give_to(thread),
+        _ => run().closed.give_to(thread),
+    }
+    // Checked afterwards, in case another thread has just closed them for this.
+    if own_filter::sync::is_behind(thread) {
+        run().closed.give_to(thread);
     }
 }

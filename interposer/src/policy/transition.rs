@@ -96,7 +96,7 @@ pub fn reach(thread: &Thread, to: usize, site: &Context) {
     if run().plan.seccomp && next.compiled.filter != current.filter {
         kernel_filter::stack(thread, next);
     }
-    thread.core.state.set(to as u32);
+    thread.set_state(to);
     match next.marker {
         Some(Marker(marker)) => marker.take_gs(),
         None => routes::follow_state(thread),

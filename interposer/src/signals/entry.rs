@@ -6,7 +6,7 @@ use syscomb_trampoline::{UserContext, label};
 
 use super::action::{self, IGNORE};
 use super::place::{self, Place};
-use super::{Delivery, FAULTS, Info, RESERVED, bit, fatal, frame, mask, pending, trap};
+use super::{Delivery, FAULTS, Info, RESERVED, bit, fatal, frame, lost_trap, mask, pending, trap};
 use crate::code::{page_zero, thunks};
 use crate::report;
 use crate::thread::Thread;
@@ -79,6 +79,9 @@ extern "C" fn on_signal<const SEALED: bool>(signal: i32, info: &mut Info, frame:
             fatal::force(thread, frame, *info);
         }
         _ => {
+            if signal == libc::SIGSYS && place == Place::Program {
+                lost_trap::recover(thread, &mut frame.registers);
+            }
             pending::hold(thread, *info);
             deliver_what_waits(thread, frame);
             if interrupted.rip == label::gate_returned()
@@ -91,6 +94,7 @@ extern "C" fn on_signal<const SEALED: bool>(signal: i32, info: &mut Info, frame:
             }
         }
     }
+    lost_trap::note_return(thread, &frame.registers);
     thread.signals.is_sealed.set(false);
 }
 

@@ -4,7 +4,8 @@ use syscomb_trampoline::{UserContext, fault, syscomb_trap};
 
 use super::action::{self, Action};
 use super::{Delivery, Info, SET_SIZE, bit, frame, mask};
-use crate::sys::{self, call};
+use crate::run::{self, region};
+use crate::sys::{self, call, memory};
 use crate::tasks::exit;
 use crate::thread::Thread;
 
@@ -85,9 +86,12 @@ pub(super) fn on_bad_frame(thread: &Thread, frame: &mut UserContext, signal: i32
     die(thread, libc::SIGSEGV)
 }
 
-/// Provokes `signal` while it is blocked. SIGBUS cannot be provoked, and becomes SIGSEGV.
+/// Provokes `signal` while it is blocked.
 pub fn die(thread: &Thread, signal: i32) -> ! {
     if mask::set_real(thread, !0) {
+        if let (libc::SIGBUS, Some(region)) = (signal, region()) {
+            let _ = memory::read::<u8>(run::past_the_end(region));
+        }
         if signal != libc::SIGSYS {
             fault();
         }

@@ -8,7 +8,7 @@ use syscomb_events::Outcome;
 use syscomb_trampoline::{Context, RED_ZONE, UserContext, label, syscomb_sigreturn};
 
 use super::action::{NODEFER, ONSTACK, RESTORER};
-use super::{Delivery, Info, RESERVED, altstack, bit, fatal, pending, trap};
+use super::{Delivery, Info, RESERVED, altstack, bit, fatal, lost_trap, pending, trap};
 use crate::sys::memory::{self, Plain};
 use crate::sys::{Answer, Call, Errno, Failure};
 use crate::thread::Thread;
@@ -148,7 +148,8 @@ pub fn sigreturn(thread: &Thread, call: Call, context: &mut Context) -> Answer {
         if signals.deferred.get().is_none() {
             signals.is_sealed.set(false);
             thread.core.attention.store(true, SeqCst);
-            *context = saved.registers;
+            // SAFETY: `context` itself. Volatile, as only the signal handler reads it.
+            unsafe { std::ptr::write_volatile(context, saved.registers) };
             real.registers = Context {
                 rip: label::delivery(),
                 rsp: thread.context() as u64,
@@ -157,6 +158,7 @@ pub fn sigreturn(thread: &Thread, call: Call, context: &mut Context) -> Answer {
             attention = &never;
         }
     }
+    lost_trap::note_return(thread, &saved.registers);
     // SAFETY: the program's frame, with our stack and without our signals.
     unsafe { syscomb_sigreturn(&real, attention) };
 

@@ -12,11 +12,12 @@ pub mod action;
 pub mod altstack;
 pub mod fatal;
 pub mod frame;
+pub mod lost_trap;
 pub mod mask;
+pub mod pending;
 pub mod wait;
 
 mod entry;
-mod pending;
 mod place;
 mod trap;
 

@@ -2,16 +2,19 @@
 //! The kernel would keep them pending, but it never sees them blocked.
 
 use std::cell::UnsafeCell;
-use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use std::sync::atomic::{AtomicU8, AtomicU64};
+
+use syscomb_trampoline::Context;
 
 use super::action::IGNORE;
 use super::{Info, RESERVED_SIGNALS, bit};
-use crate::sys::call;
+use crate::policy::judge;
+use crate::sys::{Answer, Call, Errno, call, memory};
 use crate::thread::{Thread, pool};
 
 /// The `si_code` of a signal that only says: look at what the process holds.
-pub const NUDGE: i32 = -0x5343;
+pub(super) const NUDGE: i32 = -0x5343;
 
 const EMPTY: u8 = 0;
 const BUSY: u8 = 1;
@@ -24,6 +27,8 @@ pub struct Held([(AtomicU8, UnsafeCell<Info>); RESERVED_SIGNALS.len()]);
 unsafe impl Sync for Held {}
 
 static HELD_BY_PROCESS: Held = Held::new();
+/// The signals that a `signalfd` has been made for.
+static WATCHED: AtomicU64 = AtomicU64::new(0);
 
 impl Held {
     pub const fn new() -> Held {
@@ -79,10 +84,17 @@ fn of_process(thread: &Thread) -> &Held {
 }
 
 /// Keeps a reserved signal that has just arrived, for whichever thread can take it.
-pub fn hold(thread: &Thread, info: Info) {
+pub(super) fn hold(thread: &Thread, info: Info) {
     let is_blocked = thread.signals.effective_mask() & bit(info.signal) != 0;
     if info.code == NUDGE || (!is_blocked && thread.signals.action(info.signal).handler == IGNORE) {
         return;
+    }
+    if is_blocked && WATCHED.load(Relaxed) & bit(info.signal) != 0 {
+        notice!(
+            thread,
+            "signal {} is pending, but under the interposer a signalfd cannot read it",
+            info.signal
+        );
     }
     let is_for_process = matches!(info.code, libc::SI_USER | libc::SI_QUEUE | libc::SI_TIMER);
     if is_blocked && is_for_process {
@@ -95,24 +107,41 @@ pub fn hold(thread: &Thread, info: Info) {
 
 fn nudge_a_taker(thread: &Thread, signal: i32) {
     let would_take = |other: &&Thread| {
-        let open = !other.signals.mask() | other.signals.awaited.load(SeqCst);
-        other.task().pid == thread.task().pid
-            && open & bit(signal) != 0
-            && !std::ptr::eq(*other, thread)
+        (!other.signals.mask() | other.signals.awaited.load(SeqCst)) & bit(signal) != 0
     };
-    if let Some(taker) = pool::threads().find(would_take) {
-        let (task, nudge) = (taker.task(), Info::new(signal, NUDGE));
-        // SAFETY: the kernel only reads `nudge`. Unsent, the signal waits for
-        // the taker's next visit to Rust.
-        let _ = unsafe {
-            thread.spend(call!(
-                SYS_rt_tgsigqueueinfo,
-                task.pid,
-                task.tid,
-                signal,
-                &raw const nudge
-            ))
-        };
+    let Some(taker) = pool::siblings(thread).find(would_take) else {
+        return;
+    };
+    let (task, nudge) = (taker.task(), Info::new(signal, NUDGE));
+    let send = call!(
+        SYS_rt_tgsigqueueinfo,
+        task.pid,
+        task.tid,
+        signal,
+        &raw const nudge
+    );
+    // The program cannot do without this call, so the policy shows it.
+    judge::learn(thread, send.number);
+    // SAFETY: the kernel only reads `nudge`.
+    if unsafe { thread.spend(send) } == Err(Errno(libc::EPERM)) {
+        notice!(
+            thread,
+            "signal {signal} reached a thread that blocks it, and may be late in reaching one \
+             that does not; allow rt_tgsigqueueinfo in this state"
+        );
+    }
+}
+
+/// `signalfd` and `signalfd4`, which read only what the kernel holds.
+pub fn signalfd(thread: &Thread, call: Call, _: &mut Context) -> Answer {
+    WATCHED.fetch_or(memory::read(call.args[1]).unwrap_or(0), Relaxed);
+    thread.perform(call)
+}
+
+/// At start-up, for the signals that the previous program left pending.
+pub fn adopt(thread: &Thread, set: u64) {
+    for (signal, _) in HELD_BY_PROCESS.places(set) {
+        of_process(thread).put(Info::new(signal, libc::SI_USER));
     }
 }
 

@@ -4,7 +4,7 @@ use syscomb_events::Abi;
 use syscomb_policy::seccomp::ARCH_X86_64;
 use syscomb_trampoline::{Context, UserContext, label, syscomb_int80, syscomb_resume};
 
-use super::{Info, frame, mask};
+use super::{Info, frame, lost_trap, mask};
 use crate::dispatch::{self, SITE_LENGTH};
 use crate::policy::judge;
 use crate::sys::Errno;
@@ -74,6 +74,7 @@ extern "C" fn handle(thread: &'static Thread, context: &mut Context) {
         thread.take_gs();
     }
     dispatch::handle(thread, context);
+    lost_trap::note_slow_return(thread, context);
 }
 
 /// Unlike `syscall` this keeps rcx and r11, so it is finished inside the handler.

@@ -14,7 +14,7 @@ use self::environment::Environment;
 use crate::code::{self, page_zero, points};
 use crate::policy::{routes, transition};
 use crate::run::{self, Marker, region, run};
-use crate::signals::{action, altstack, mask};
+use crate::signals::{action, altstack, mask, pending};
 use crate::sys::{Errno, call};
 use crate::tasks::control::arm_dispatch;
 use crate::thread::{Thread, pool};
@@ -51,14 +51,14 @@ fn start(mut environment: Environment) -> Result<(), Refusal> {
         run::mark_started();
     }
     let payer = Thread::new();
-    payer.core.state.set(handover.state);
+    payer.set_state(handover.state as usize);
     let thread = match run().plan.interposer {
         true => payer
             .across_exec(|| pool::claim(&payer))
             .ok_or("cannot map memory for a thread")?,
         false => &payer,
     };
-    thread.core.state.set(handover.state);
+    thread.set_state(handover.state as usize);
     thread.across_exec(|| set_up(thread, handover))?;
 
     if let Some(Marker(marker)) = run()
@@ -70,7 +70,6 @@ fn start(mut environment: Environment) -> Result<(), Refusal> {
     }
     if run().plan.interposer {
         arm_dispatch().map_err(failed("arm Syscall User Dispatch, which needs Linux 5.11"))?;
-        mask::unseal(thread);
     }
     Ok(())
 }
@@ -140,6 +139,9 @@ fn take_over_thread(thread: &Thread, handover: Handover) -> Result<(), Refusal> 
     mask::adopt(thread, handover.blocked)
         .map_err(|errno| explain("read the signal mask", errno))?;
     action::reserve(thread, handover.ignored).map_err(|errno| explain("handle SIGSYS", errno))?;
+
+    pending::adopt(thread, handover.pending);
+    mask::unseal(thread);
 
     let plan = &run().plan;
     match plan.page_zero {

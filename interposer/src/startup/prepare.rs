@@ -12,7 +12,7 @@ use syscomb_session::{Plan, Purpose};
 
 use super::{Refusal, failed};
 use crate::policy::routes::Routes;
-use crate::run::{Marker, Run, State};
+use crate::run::{MAPPED_REGION_SIZE, Marker, Run, State};
 use crate::sys::call;
 use crate::sys::file::File;
 use crate::tasks::control::exempt_range;
@@ -40,10 +40,11 @@ pub fn run(plan: Plan) -> Result<Run, Refusal> {
         .policy
         .as_ref()
         .map_or(0, |policy| policy.states().len());
-    let mut routes = Routes::map(count + 1).map_err(failed("map the gate's tables"))?;
-    let unjudged = routes.next().expect("one more than there are states");
+    let mut routes = Routes::map(count + 2).map_err(failed("map the gate's tables"))?;
+    let [closed, without_policy] =
+        [(); 2].map(|()| routes.next().expect("two more than there are states"));
     if plan.policy.is_none() && plan.interposer && !plan.trace {
-        unjudged.open_where(|_| true);
+        without_policy.open_where(|_| true);
     }
     let states = match &plan.policy {
         Some(policy) => states(&payer, &plan, policy, routes)?,
@@ -59,7 +60,8 @@ pub fn run(plan: Plan) -> Result<Run, Refusal> {
     Ok(Run {
         syscall_points: syscall_points.collect(),
         states,
-        unjudged,
+        closed,
+        without_policy,
         region: plan.region.as_deref().and_then(|path| attach(&payer, path)),
         plan_variables: plan.variables()?,
         library: CString::new(plan.library.as_os_str().as_bytes())?,
@@ -103,7 +105,7 @@ fn states(
         let mut marker = None;
         if !plan.interposer {
             let thread = pool::claim_stackless(payer).ok_or("cannot map memory for a state")?;
-            thread.core.state.set(id as u32);
+            thread.set_state(id);
             routes.give_to(thread);
             marker = Some(Marker(thread));
         }
@@ -132,7 +134,7 @@ fn attach(payer: &Thread, path: &Path) -> Option<&'static Region> {
         let map = call!(
             SYS_mmap,
             0,
-            size_of::<Region>(),
+            MAPPED_REGION_SIZE,
             protection,
             libc::MAP_SHARED,
             file.descriptor

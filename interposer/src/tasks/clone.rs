@@ -9,8 +9,8 @@ use syscomb_trampoline::{Context, syscomb_clone};
 use super::clone_args::{CLEAR_SIGHAND, Request};
 use super::control::{arm_dispatch, dispatch_on};
 use super::exit;
-use crate::policy::transition;
-use crate::signals::{self, action, mask};
+use crate::policy::{routes, transition};
+use crate::signals::{self, action, lost_trap, mask};
 use crate::sys::{Answer, Call, Errno, Failure, call, failure, memory};
 use crate::thread::{Birth, Thread, pool, programs_gs_base};
 use crate::{code, report, run, stats, trace};
@@ -68,8 +68,8 @@ fn new_thread(parent: &Thread, request: &Request) -> Result<&'static Thread, Err
         );
         return Err(Errno(libc::EAGAIN));
     };
-    child.core.routes.set(parent.core.routes.get());
-    child.core.state.set(parent.core.state.get());
+    child.set_state(parent.state());
+    child.filters_synced.set(parent.filters_synced.get());
     child.pid.store(parent.task().pid, Relaxed);
     child.tid.store(parent.task().tid, Relaxed);
     child.own_filters.inherit(&parent.own_filters);
@@ -153,6 +153,8 @@ extern "C" fn syscomb_on_birth(thread: &'static Thread, context: &mut Context, k
         exit::kill(thread);
     }
 
+    routes::follow_state(thread);
+    lost_trap::note_return(thread, context);
     thread.has_left_start.set(thread.state() != 0);
     if thread.state() == 0 && run::has_started() {
         transition::note_birth_in_start();

@@ -9,7 +9,7 @@ use syscomb_trampoline::Context;
 use super::exec_environment::{self, Environment};
 use super::exec_target::{self, Prospect, Target};
 use crate::run::{self, region, run};
-use crate::signals::{self, action};
+use crate::signals::{self, action, pending};
 use crate::sys::{Answer, Call, Errno, Failure, call, failure, memory, number};
 use crate::thread::Thread;
 use crate::{report, stats, trace};
@@ -68,10 +68,11 @@ pub fn exec(thread: &Thread, call: Call, _: &mut Context) -> Answer {
 fn handover(thread: &Thread) -> Handover {
     Handover {
         started: run::has_started(),
-        state: thread.core.state.get(),
+        state: thread.state() as u32,
         has_left_start: thread.has_left_start.get(),
         blocked: thread.signals.mask() & signals::RESERVED,
         ignored: action::ignored_reserved(thread),
+        pending: pending::held_set(thread),
         task: thread.task(),
         stats: stats::of(thread),
     }

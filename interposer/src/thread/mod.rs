@@ -5,8 +5,7 @@ pub mod pool;
 
 use std::cell::Cell;
 use std::ops::Range;
-use std::ptr::null;
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, Ordering::Relaxed};
 
 use syscomb_events::Task;
 use syscomb_trampoline::{
@@ -25,6 +24,8 @@ pub struct Thread {
     pub tid: AtomicU32,
     pub signals: Signals,
     pub own_filters: OwnFilters,
+    /// How many filters meant for all threads it has.
+    pub filters_synced: Cell<usize>,
     pub has_left_start: Cell<bool>,
     /// Runs in another process's memory, as the child of `vfork` does.
     pub is_lodger: Cell<bool>,
@@ -57,16 +58,18 @@ impl Thread {
     pub fn new() -> Thread {
         Thread {
             core: Core {
-                routes: Cell::new(null()),
+                routes: AtomicPtr::default(),
                 stack: 0,
-                state: Cell::new(0),
+                state: AtomicU32::new(0),
                 number: Cell::new(0),
+                returned_to: Cell::new(0),
                 attention: AtomicBool::new(false),
             },
             pid: AtomicU32::new(0),
             tid: AtomicU32::new(0),
             signals: Signals::new(),
             own_filters: OwnFilters::default(),
+            filters_synced: Cell::new(0),
             has_left_start: Cell::new(false),
             is_lodger: Cell::new(false),
             claim: Cell::new(None),
@@ -91,7 +94,11 @@ impl Thread {
     }
 
     pub fn state(&self) -> usize {
-        self.core.state.get() as usize
+        self.core.state.load(Relaxed) as usize
+    }
+
+    pub fn set_state(&self, state: usize) {
+        self.core.state.store(state as u32, Relaxed);
     }
 
     pub fn task(&self) -> Task {

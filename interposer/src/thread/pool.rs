@@ -98,6 +98,12 @@ pub fn threads() -> impl Iterator<Item = &'static Thread> {
     claimed.map(|(block, _)| unsafe { Thread::containing(block) })
 }
 
+/// The other threads of the same process.
+pub fn siblings(thread: &Thread) -> impl Iterator<Item = &'static Thread> {
+    threads()
+        .filter(move |&other| !std::ptr::eq(other, thread) && other.task().pid == thread.task().pid)
+}
+
 /// Whether no other task can be running the program's code.
 pub fn is_alone(thread: &Thread) -> bool {
     thread.is_interposed() && threads().nth(1).is_none()

@@ -1,4 +1,5 @@
 // The forms that the other programs use really take the path under test.
+// unlearnable: without mprotect, the sites are rewritten before main
 #include "../sites.h"
 
 SITES(sites, LOAD(SYS_mkdir), "");

@@ -1,0 +1,140 @@
+//! `seccomp` and `prctl(PR_SET_SECCOMP)`.
+
+use syscomb_policy::seccomp::{ARCH_X86_64, Instruction};
+use syscomb_trampoline::Context;
+
+use super::{OwnFilters, Rules, sync};
+use crate::sys::{Answer, Call, Errno, memory};
+use crate::tasks::control::dispatch_on;
+use crate::thread::{Thread, pool};
+use crate::{code, report, signals};
+
+pub fn seccomp(thread: &Thread, call: Call, _: &mut Context) -> Answer {
+    let [operation, flags, program, ..] = call.args;
+    match operation as u32 {
+        libc::SECCOMP_SET_MODE_STRICT if flags == 0 => strict(thread, call),
+        libc::SECCOMP_SET_MODE_FILTER if program != 0 => filter(thread, call, flags),
+        _ => thread.perform(call),
+    }
+}
+
+pub fn strict(thread: &Thread, call: Call) -> Answer {
+    code::sweep(thread);
+    // Strict mode takes away the clock that this waits by.
+    report::flush(thread);
+    adding(thread, Rules::Strict, || thread.perform(call))
+}
+
+/// The third argument of `call` is the filter's `sock_fprog`.
+pub fn filter(thread: &Thread, call: Call, flags: u64) -> Answer {
+    // The last chance, if the filter takes mprotect away.
+    code::sweep(thread);
+    let program = {
+        let _heap = code::lock(thread);
+        read_program(call.args[2]).map(sparing_dispatch)?
+    };
+    let has = |flag: libc::c_ulong| flags & flag != 0;
+    if has(libc::SECCOMP_FILTER_FLAG_TSYNC) && sync::is_needed(thread) {
+        return sync::install_in_turn(thread, program, flags);
+    }
+    let result = add_program(
+        thread,
+        program,
+        |address| thread.perform(call.with(2, address)),
+        flags,
+    )?;
+    if has(libc::SECCOMP_FILTER_FLAG_TSYNC) && has_succeeded(result, flags) {
+        pool::siblings(thread).for_each(|sibling| sibling.own_filters.inherit(&thread.own_filters));
+    }
+    Ok(result)
+}
+
+/// Otherwise a positive result names a thread that could not be synchronised.
+fn has_succeeded(result: u64, flags: u64) -> bool {
+    result == 0 || flags & libc::SECCOMP_FILTER_FLAG_NEW_LISTENER != 0
+}
+
+/// Calls `install` with the address of a `sock_fprog` for `program`.
+pub(super) fn add_program(
+    thread: &Thread,
+    program: &'static [Instruction],
+    install: impl FnOnce(u64) -> Answer,
+    flags: u64,
+) -> Answer {
+    let description = [program.len() as u64, program.as_ptr() as u64];
+    let before = OwnFilters::default();
+    before.inherit(&thread.own_filters);
+    let result = adding(thread, Rules::Program(program), || {
+        install(description.as_ptr() as u64)
+    })?;
+    if !has_succeeded(result, flags) {
+        thread.own_filters.inherit(&before);
+    }
+    Ok(result)
+}
+
+fn adding(thread: &Thread, rules: Rules, install: impl FnOnce() -> Answer) -> Answer {
+    let future = {
+        let _heap = code::lock(thread);
+        thread.own_filters.with(rules)
+    };
+    signals::action::prepare_for(thread, &future);
+    install().inspect(|_| thread.own_filters.inherit(&future))
+}
+
+fn read_program(address: u64) -> Result<Vec<Instruction>, Errno> {
+    let [length, start] = memory::read::<[u64; 2]>(address)?;
+    let length = length as u16;
+    if length == 0 || i32::from(length) > libc::BPF_MAXINSNS || start == 0 {
+        return Err(Errno(libc::EINVAL));
+    }
+    let instruction = |index: u16| {
+        let word = memory::read::<u64>(start.wrapping_add(8 * u64::from(index)))?;
+        let (jt, jf) = ((word >> 16) as u8, (word >> 24) as u8);
+        Ok(Instruction {
+            code: word as u16,
+            jt,
+            jf,
+            k: (word >> 32) as u32,
+        })
+    };
+    (0..length).map(instruction).collect()
+}
+
+/// No new task can be interposed without the prctl that turns dispatch on, which
+/// can only take rights away. A filter that refuses it gets an exception for it.
+fn sparing_dispatch(program: Vec<Instruction>) -> &'static [Instruction] {
+    const LOAD_FIELD: u16 = (libc::BPF_LD | libc::BPF_W | libc::BPF_ABS) as u16;
+    const LOAD_CONSTANT: u16 = (libc::BPF_LD | libc::BPF_IMM) as u16;
+    const IF_EQUAL: u16 = (libc::BPF_JMP | libc::BPF_JEQ | libc::BPF_K) as u16;
+    const RETURN: u16 = (libc::BPF_RET | libc::BPF_K) as u16;
+    let arm = dispatch_on();
+    if super::allows(super::action_of(&program, &arm)) {
+        return program.leak();
+    }
+    // By their offsets in `seccomp_data`.
+    let fields = [
+        (4, ARCH_X86_64),
+        (0, arm.number),
+        (16, arm.args[0] as u32),
+        (24, arm.args[1] as u32),
+    ];
+    let step = |code, jf, k| Instruction { code, jt: 0, jf, k };
+    let mut spared = Vec::new();
+    for (later, (offset, value)) in (0..fields.len() as u8).rev().zip(fields) {
+        spared.extend([
+            step(LOAD_FIELD, 0, offset),
+            step(IF_EQUAL, 2 * later + 1, value),
+        ]);
+    }
+    spared.extend([
+        step(RETURN, 0, libc::SECCOMP_RET_ALLOW),
+        step(LOAD_CONSTANT, 0, 0),
+    ]);
+    spared.extend(&program);
+    if spared.len() <= libc::BPF_MAXINSNS as usize {
+        spared.leak()
+    } else {
+        program.leak()
+    }
+}
