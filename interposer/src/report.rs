@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use syscomb_events::{Answer, Event, Offence, Tally, Ticket};
 use syscomb_trampoline::Context;
@@ -31,6 +31,14 @@ macro_rules! give_up {
 /// The newest event of this process that the collector may not have written.
 static UNWRITTEN: AtomicU64 = AtomicU64::new(0);
 
+static HAS_CLOCK: AtomicBool = AtomicBool::new(true);
+
+/// `rdtsc` is about to fault, and waits are bounded by it. So there are none from here on.
+pub fn lose_clock(thread: &Thread) {
+    flush(thread);
+    HAS_CLOCK.store(false, Relaxed);
+}
+
 /// Never waits; the region counts what is lost.
 pub fn post(event: &Event) {
     remember(region().and_then(|region| region.post(event)));
@@ -38,6 +46,9 @@ pub fn post(event: &Event) {
 
 /// Waits for room while the collector makes progress.
 pub fn post_patiently(thread: &Thread, event: &Event) {
+    if !HAS_CLOCK.load(Relaxed) {
+        return post(event);
+    }
     remember(region().and_then(|region| region.post_patiently(event, || thread.pause())));
 }
 
@@ -49,7 +60,9 @@ fn remember(ticket: Option<Ticket>) {
 
 /// Before the process ends, so that whoever waits for it finds its reports complete.
 pub fn flush(thread: &Thread) {
-    if let (Some(region), Ok(ticket)) = (region(), Ticket::try_from(UNWRITTEN.load(Relaxed))) {
+    if let (Some(region), Ok(ticket)) = (region(), Ticket::try_from(UNWRITTEN.load(Relaxed)))
+        && HAS_CLOCK.load(Relaxed)
+    {
         region.await_written(ticket, || thread.pause());
     }
 }

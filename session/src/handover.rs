@@ -28,7 +28,7 @@ pub const HANDOVER: &[u8] = b"SYSCOMB_HANDOVER=";
 
 /// The kernel refuses any one string over 128 KiB.
 const PIECE_LIMIT: usize = 100_000;
-const FIELDS: usize = 12;
+const FIELDS: usize = 13;
 
 /// What the executing thread passes on. The default is the first program's.
 #[derive(Clone, Copy, Default)]
@@ -37,9 +37,12 @@ pub struct Handover {
     pub started: bool,
     pub state: u32,
     pub has_left_start: bool,
-    /// Of the signals that the library keeps for itself, those that the program
-    /// believes to be blocked, to be ignored, and to be pending.
+    /// Which of the library's calls a filter of the program's own refuses.
+    pub refused_calls: u64,
+    /// The signal mask as the program knows it.
     pub blocked: u64,
+    /// Of the signals that the library keeps for itself, those that the program
+    /// believes to be ignored, and to be pending.
     pub ignored: u64,
     pub pending: u64,
     pub task: Task,
@@ -56,6 +59,7 @@ impl Handover {
             self.started.into(),
             self.state.into(),
             self.has_left_start.into(),
+            self.refused_calls,
             self.blocked,
             self.ignored,
             self.pending,
@@ -84,6 +88,7 @@ impl Handover {
             started: next()? != 0,
             state: next()?.try_into().ok()?,
             has_left_start: next()? != 0,
+            refused_calls: next()?,
             blocked: next()?,
             ignored: next()?,
             pending: next()?,

@@ -2,42 +2,39 @@
 #
 # In:       rax and six arguments as for `syscall`; rcx = the address after the site.
 # Out:      as after `syscall`. Flags and vector registers are never touched.
-# Stack:    eight bytes below the red zone.
+# Stack:    sixteen bytes below the red zone.
 #
 # A signal never sees a thread in here: the labels tell the library how to put
 # the interrupted context back at the site, before or after its call.
 
-.pushsection .text.syscomb_exempt, "ax", @progbits
-.p2align 6
-routine syscomb_gate
+.macro push_resume entry
     .cfi_def_cfa rsp, 0
     .cfi_register rip, rcx
     lea rsp, [rsp - RED_ZONE]
     .cfi_def_cfa_offset RED_ZONE
-label syscomb_gate_lowered
+label \entry\()_lowered
     push rcx
-    .cfi_def_cfa_offset RED_ZONE + 8
-    .cfi_offset rip, -(RED_ZONE + 8)
-label syscomb_gate_pushed
-    # One branch for two tests: GS is ours, and the number fits the table.
-    load_tag_mismatch
-    mov r11d, eax
-    bswap r11d
-    movzx r11d, r11w
-    lea ecx, [rcx + r11]
-    jrcxz 1f
-    jmp syscomb_enter
-1:  mov r11, gs:[CORE_ROUTES]
+    gate_frame
+label \entry\()_pushed
+.endm
+
+# r11 + rcx - ROUTES_BIAS = the number's place in the thread's routes.
+.macro load_routes
+    mov r11, gs:[CORE_ROUTES]
+    bswap r11
     movzx ecx, ax
-    movzx ecx, byte ptr [r11 + rcx]
-    lea ecx, [rcx - ROUTE_KERNEL]
-    jrcxz 2f
-    jmp syscomb_gate_optional_mask
-2:
-label syscomb_gate_run
-    mov gs:[CORE_NUMBER], eax
-    mov rcx, [rsp]
-    mov gs:[CORE_RETURNED_TO], rcx
+.endm
+
+.pushsection .text.syscomb_exempt, "ax", @progbits
+.p2align 6
+# For a thunk that has set the number to one that the table has, and has already
+# loaded r11 as `syscomb_gate` does: the earlier, the less the `syscall` waits.
+routine syscomb_gate_known
+    push_resume syscomb_gate_known
+    # The call's result will replace the number, which a signal may still need.
+    mov [rsp - 8], eax
+    mov ecx, r11d
+    jrcxz 1f
 label syscomb_gate_instruction
     syscall
 label syscomb_gate_returned
@@ -49,20 +46,37 @@ label syscomb_gate_popped
     .cfi_def_cfa_offset 0
 label syscomb_gate_raised
     jmp rcx
-end syscomb_gate
+    gate_frame
+label syscomb_gate_aside
+1:  jmp .Lsecond_look
+end syscomb_gate_known
 .popsection
 
-# The gate's side paths, up to the switch of stacks. All have its pushed frame.
+# The gate's other paths, up to the switch of stacks.
 .pushsection .text.syscomb, "ax", @progbits
-routine syscomb_gate_optional_mask
-    gate_frame
-    # A call that may carry a signal mask needs Rust only if it does.
-    mov r11d, ecx
-    lea ecx, [r11 + ROUTE_KERNEL - ROUTE_UNLESS_R10]
+.p2align 6
+routine syscomb_gate
+    push_resume syscomb_gate
+    mov ecx, eax
+    bswap ecx
+    movzx ecx, cx
     jrcxz 1f
-    lea ecx, [r11 + ROUTE_KERNEL - ROUTE_UNLESS_R8]
+    jmp syscomb_enter
+    # If the program has taken GS, one of these loads faults, and the handler
+    # makes the call. That is cheaper than checking.
+1:  load_routes
+    movzx r11d, byte ptr [r11 + rcx - ROUTES_BIAS]
+    jmp syscomb_gate_known_pushed
+
+    # A call that may carry a signal mask needs Rust only if it does.
+.Lsecond_look:
+    load_routes
+    movzx r11d, byte ptr [r11 + rcx + ROUTES_SIZE / 2 - ROUTES_BIAS]
+    lea ecx, [r11 - ROUTE_UNLESS_R10]
+    jrcxz 1f
+    lea ecx, [r11 - ROUTE_UNLESS_R8]
     jrcxz 2f
-    lea ecx, [r11 + ROUTE_KERNEL - ROUTE_UNLESS_R9]
+    lea ecx, [r11 - ROUTE_UNLESS_R9]
     jrcxz 3f
     jmp syscomb_enter
 1:  mov rcx, r10
@@ -72,7 +86,7 @@ routine syscomb_gate_optional_mask
 3:  mov rcx, r9
 4:  jrcxz 5f
     jmp syscomb_enter
-5:  jmp syscomb_gate_run
+5:  jmp syscomb_gate_instruction
 
 label syscomb_enter
     load_tag_mismatch
@@ -87,5 +101,11 @@ label syscomb_enter
     # With dispatch off a thread has no stack of ours, and lends its own.
 7:  mov rcx, rsp
     jmp syscomb_save
-end syscomb_gate_optional_mask
+end syscomb_gate
+
+# Like the gate, for callers that always need Rust and have no fault handler.
+routine syscomb_gate_to_rust
+    push_resume syscomb_gate_to_rust
+    jmp syscomb_enter
+end syscomb_gate_to_rust
 .popsection

@@ -1,8 +1,7 @@
 //! The memory that assembly, Rust and the kernel share.
 
-use core::cell::Cell;
 use core::mem::offset_of;
-use core::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32};
+use core::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 
 pub const RED_ZONE: u64 = 128;
 
@@ -16,21 +15,34 @@ pub const BLOCK_SIZE: usize = 256 << 10;
 /// Room for three nested frames, each with AMX state.
 pub const SIGNAL_STACK_SIZE: usize = 64 << 10;
 /// Leaves the top of the runtime stack in the page that the thread itself starts in.
-pub const CORE_OFFSET: usize = BLOCK_SIZE - 0x1400;
+pub const CORE_OFFSET: usize = BLOCK_SIZE - 0x2400;
 
 /// The GS base points this far into the [`Core`]. Its low 16 bits are then odd
 /// and always the same, which tells it from any pointer that a program sets.
 pub const GS_SKEW: usize = 3;
 pub const GS_TAG: usize = (CORE_OFFSET + GS_SKEW) & 0xffff;
 
+/// Where the gate keeps the address after the site, and the number, below the
+/// program's `rsp`. Both are still there just after it has returned.
+pub const GATE_RESUME_DEPTH: u64 = RED_ZONE + 8;
+pub const GATE_NUMBER_DEPTH: u64 = RED_ZONE + 16;
+
 /// x87, SSE, AVX and AVX-512. No code of ours uses AMX, and PKRU must keep
 /// what a syscall does to it.
 pub const XSAVE_FEATURES: u32 = 0xe7;
 pub const XSAVE_SIZE: usize = 2688;
 
-/// A state's routes are indexed by the low 16 bits of the number, which saves
-/// the gate a comparison and so the flags. Only the first page is ever written.
-pub const ROUTES_SIZE: usize = 1 << 16;
+/// A state's routes are two tables, indexed by the low 16 bits of the number,
+/// which saves the gate a comparison and so the flags. The first has
+/// [`Route::Kernel`] or zero, the second all other routes. Most of each is never written.
+pub const ROUTES_SIZE: usize = 2 << 16;
+pub const ROUTES_BIAS: usize = 1 << 20;
+
+/// What [`Core::routes`] holds for the routes at `address`. The gate decodes whatever
+/// GS leads to; zeros, numbers and pointers of the program's all give an address that faults.
+pub const fn encode_routes(address: usize) -> u64 {
+    ((address + ROUTES_BIAS) as u64).swap_bytes()
+}
 
 /// What the gate does with a syscall number.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -47,14 +59,10 @@ pub enum Route {
 /// The part of a thread that assembly reads.
 #[repr(C)]
 pub struct Core {
-    pub routes: AtomicPtr<u8>,
+    pub routes: AtomicU64,
     /// The top of the runtime stack, or 0 to stay on the caller's.
     pub stack: u64,
     pub state: AtomicU32,
-    /// The number that the gate last gave to the kernel.
-    pub number: Cell<u32>,
-    /// The site that a call last returned to.
-    pub returned_to: Cell<u64>,
     /// Set while a signal waits for the thread to leave Rust.
     pub attention: AtomicBool,
 }

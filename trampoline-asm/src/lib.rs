@@ -45,17 +45,16 @@ assemble! {
     RED_ZONE = RED_ZONE,
     GS_SKEW = GS_SKEW,
     GS_TAG = GS_TAG,
+    ROUTES_SIZE = ROUTES_SIZE,
+    ROUTES_BIAS = ROUTES_BIAS,
     XSAVE_FEATURES = XSAVE_FEATURES,
     XSAVE_SIZE = XSAVE_SIZE,
-    ROUTE_KERNEL = Route::Kernel as u8,
     ROUTE_UNLESS_R10 = Route::UnlessR10 as u8,
     ROUTE_UNLESS_R8 = Route::UnlessR8 as u8,
     ROUTE_UNLESS_R9 = Route::UnlessR9 as u8,
     CORE_ROUTES = from_gs(offset_of!(Core, routes)),
     CORE_STACK = from_gs(offset_of!(Core, stack)),
     CORE_STATE = from_gs(offset_of!(Core, state)),
-    CORE_NUMBER = from_gs(offset_of!(Core, number)),
-    CORE_RETURNED_TO = from_gs(offset_of!(Core, returned_to)),
     CORE_ATTENTION = from_gs(offset_of!(Core, attention)),
     CONTEXT_SIZE = size_of::<Context>(),
     CONTEXT_R12 = offset_of!(Context, r12),
@@ -122,8 +121,9 @@ macro_rules! labels {
 
 labels! {
     exempt, exempt_end,
-    gate, gate_lowered, gate_pushed, gate_instruction, gate_returned, gate_popped, gate_raised,
-    gate_optional_mask, gate_optional_mask_end,
+    gate, gate_lowered, gate_pushed, gate_end, gate_to_rust,
+    gate_known, gate_known_lowered, gate_known_pushed,
+    gate_instruction, gate_returned, gate_popped, gate_raised, gate_aside,
     leaving, delivery, save_end,
     interruptible_check, interruptible_returned, interruptible_cancelled,
     sigreturn_check, sigreturn_cancelled, restorer,
@@ -184,3 +184,15 @@ pub fn fault() -> ! {
         unsafe { core::arch::asm!("hlt", options(nomem, nostack)) };
     }
 }
+
+/// What a thunk runs before `syscomb_gate_known`, with the number in rax.
+pub const LOAD_ROUTE: [u8; 21] = {
+    let [a, b, c, d] = (from_gs(offset_of!(Core, routes)) as i32).to_le_bytes();
+    let [e, f, g, h] = (-(ROUTES_BIAS as i32)).to_le_bytes();
+    [
+        0x65, 0x4c, 0x8b, 0x1c, 0x25, a, b, c, d, // mov r11, gs:[CORE_ROUTES]
+        0x49, 0x0f, 0xcb, // bswap r11
+        0x45, 0x0f, 0xb6, 0x9c, 0x03, e, f, g,
+        h, // movzx r11d, byte [r11 + rax - ROUTES_BIAS]
+    ]
+};

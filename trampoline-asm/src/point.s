@@ -29,7 +29,7 @@ routine syscomb_point
     .cfi_adjust_cfa_offset 8
     mov eax, -1
     lea rcx, [rip + syscomb_point_resume]
-    jmp syscomb_gate
+    jmp syscomb_gate_to_rust
 label syscomb_point_site
     syscall
 label syscomb_point_resume

@@ -102,7 +102,7 @@ fn cache_slot(resume: u64) -> &'static AtomicU64 {
 /// Whether a site there would find the gate without a fault, and evict no other.
 pub fn has_room_for(site: u64) -> bool {
     let resume = site + SITE_LENGTH;
-    [0, !resume].contains(&cache_slot(resume).load(Relaxed))
+    is_mapped() && [0, !resume].contains(&cache_slot(resume).load(Relaxed))
 }
 
 pub fn admit_site(site: u64) {

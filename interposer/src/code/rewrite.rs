@@ -181,15 +181,22 @@ fn prepare(
     let resume = site + SITE_LENGTH;
     let mut thunk = |origin| {
         let replayed = listing.bytes(origin..site);
+        let callee = match () {
+            () if !thread.is_interposed() => label::gate_to_rust(),
+            () if origin < site && listing.steps[index - 1].kind == Kind::SetsNumber => {
+                label::gate_known()
+            }
+            () => label::gate(),
+        };
         let header = Header {
             origin,
             resume,
-            callee: label::gate(),
+            callee,
             used_for: Use::Site,
             replayed: replayed.len() as u32,
         };
         code.thunks.stage(thread, &object.text, header, |start| {
-            Some(thunks::site_code(start, replayed, resume))
+            Some(thunks::site_code(start, replayed, &header))
         })
     };
     let (becomes, hop, address, bytes) =

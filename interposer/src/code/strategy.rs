@@ -37,37 +37,46 @@ pub fn choose(
         return None;
     }
     let can_patch = |address, length| is_alone || is_one_store(address, length);
-    if can_patch(site.address, SITE_LENGTH) {
-        if can_call_rax(listing, index) {
-            return Some(Strategy::CallRax);
-        }
-        if let Some(padding) = find_padding(object, patches, listing, site.address) {
-            return Some(Strategy::Hop { padding });
-        }
-    }
-    let earlier = listing.steps[..index].iter().rev().take(LONGEST_REPLAY);
-    let mut replayable = earlier.take_while(|step| {
-        matches!(step.kind, Kind::Portable | Kind::SetsNumber)
-            && patches.is_free(step.address..step.end())
-    });
-    let first = replayable.find(|step| {
-        u64::from(step.length) >= JUMP_LENGTH && can_patch(step.address, JUMP_LENGTH)
-    })?;
-    Some(Strategy::Replay {
-        first: first.address,
-    })
-}
+    let can_patch_site = can_patch(site.address, SITE_LENGTH);
+    let hop = || {
+        let padding =
+            can_patch_site.then(|| find_padding(object, patches, listing, site.address))??;
+        Some(Strategy::Hop { padding })
+    };
+    let replay = || {
+        let earlier = listing.steps[..index].iter().rev().take(LONGEST_REPLAY);
+        let mut replayable = earlier.take_while(|step| {
+            matches!(step.kind, Kind::Portable | Kind::SetsNumber)
+                && patches.is_free(step.address..step.end())
+        });
+        let first = replayable.find(|step| {
+            u64::from(step.length) >= JUMP_LENGTH && can_patch(step.address, JUMP_LENGTH)
+        })?;
+        Some(Strategy::Replay {
+            first: first.address,
+        })
+    };
 
-/// The call pushes below `rsp`, and must land in the sled.
-fn can_call_rax(listing: &Listing, index: usize) -> bool {
-    let site = listing.steps[index];
-    let has_known_number =
-        !site.is_target && index > 0 && listing.steps[index - 1].kind == Kind::SetsNumber;
-    page_zero::is_mapped()
-        && has_known_number
-        && listing.is_closed
-        && !listing.may_use_red_zone
-        && page_zero::has_room_for(site.address)
+    let previous = index.checked_sub(1).map(|index| listing.steps[index]);
+    let only_way_in = previous
+        .filter(|step| step.kind == Kind::SetsNumber && !site.is_target && listing.is_closed);
+    match only_way_in {
+        // The call pushes below `rsp`, and must land in the sled.
+        Some(_)
+            if can_patch_site
+                && !listing.may_use_red_zone
+                && page_zero::has_room_for(site.address) =>
+        {
+            Some(Strategy::CallRax)
+        }
+        // One jump instead of two, and nothing is left to trap.
+        Some(step)
+            if u64::from(step.length) >= JUMP_LENGTH && can_patch(step.address, JUMP_LENGTH) =>
+        {
+            replay().or_else(hop)
+        }
+        _ => hop().or_else(replay),
+    }
 }
 
 /// Five dead bytes that a `jmp rel8` at `from` can reach, in this function or those around it.

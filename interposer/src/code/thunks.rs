@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
-use syscomb_trampoline::{RED_ZONE, label};
+use syscomb_trampoline::{LOAD_ROUTE, RED_ZONE, label};
 
 use super::patches::{self, jump};
 use crate::sys::{Errno, PAGE, call};
@@ -163,14 +163,17 @@ pub fn field(start: u64, offset: usize) -> u64 {
     start - CODE_OFFSET + offset as u64
 }
 
-/// The thunk of the site that ends at `resume`, after the instructions `replayed`.
-pub fn site_code(start: u64, replayed: &[u8], resume: u64) -> Vec<u8> {
+/// A site's thunk, which first runs the instructions `replayed`.
+pub fn site_code(start: u64, replayed: &[u8], &Header { resume, callee, .. }: &Header) -> Vec<u8> {
     const LEA_RCX: &[u8] = &[0x48, 0x8d, 0x0d];
     const JMP_MEMORY: &[u8] = &[0xff, 0x25];
     let mut code = replayed.to_vec();
+    if callee == label::gate_known() {
+        code.extend(LOAD_ROUTE);
+    }
     push_relative(&mut code, start, LEA_RCX, resume);
-    if start.abs_diff(label::gate()) < REACH {
-        code.extend(jump(start + code.len() as u64, label::gate()));
+    if start.abs_diff(callee) < REACH {
+        code.extend(jump(start + code.len() as u64, callee));
     } else {
         push_relative(
             &mut code,

@@ -1,9 +1,11 @@
 //! `seccomp` and `prctl(PR_SET_SECCOMP)`.
 
+use std::sync::atomic::Ordering::SeqCst;
+
 use syscomb_policy::seccomp::{ARCH_X86_64, Instruction};
 use syscomb_trampoline::Context;
 
-use super::{OwnFilters, Rules, sync};
+use super::{INCOMING, OwnFilters, Rules, sync};
 use crate::sys::{Answer, Call, Errno, memory};
 use crate::tasks::control::dispatch_on;
 use crate::thread::{Thread, pool};
@@ -20,8 +22,7 @@ pub fn seccomp(thread: &Thread, call: Call, _: &mut Context) -> Answer {
 
 pub fn strict(thread: &Thread, call: Call) -> Answer {
     code::sweep(thread);
-    // Strict mode takes away the clock that this waits by.
-    report::flush(thread);
+    report::lose_clock(thread);
     adding(thread, Rules::Strict, || thread.perform(call))
 }
 
@@ -33,20 +34,36 @@ pub fn filter(thread: &Thread, call: Call, flags: u64) -> Answer {
         let _heap = code::lock(thread);
         read_program(call.args[2]).map(sparing_dispatch)?
     };
-    let has = |flag: libc::c_ulong| flags & flag != 0;
-    if has(libc::SECCOMP_FILTER_FLAG_TSYNC) && sync::is_needed(thread) {
+    let install = || {
+        add_program(
+            thread,
+            program,
+            |address| thread.perform(call.with(2, address)),
+            flags,
+        )
+    };
+    if flags & libc::SECCOMP_FILTER_FLAG_TSYNC == 0 {
+        return install();
+    }
+    if sync::is_needed(thread) {
         return sync::install_in_turn(thread, program, flags);
     }
-    let result = add_program(
-        thread,
-        program,
-        |address| thread.perform(call.with(2, address)),
-        flags,
-    )?;
-    if has(libc::SECCOMP_FILTER_FLAG_TSYNC) && has_succeeded(result, flags) {
+    // From this moment no other thread may start a call of ours that the filter refuses.
+    {
+        let _heap = code::lock(thread);
+        INCOMING.inherit(&thread.own_filters.with(Rules::Program(program)));
+    }
+    for sibling in pool::siblings(thread) {
+        while sibling.is_spending.load(SeqCst) {
+            thread.pause();
+        }
+    }
+    let answer = install();
+    if answer.is_ok_and(|result| has_succeeded(result, flags)) {
         pool::siblings(thread).for_each(|sibling| sibling.own_filters.inherit(&thread.own_filters));
     }
-    Ok(result)
+    INCOMING.inherit(&OwnFilters::default());
+    answer
 }
 
 /// Otherwise a positive result names a thread that could not be synchronised.

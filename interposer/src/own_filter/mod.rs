@@ -1,11 +1,12 @@
 //! Seccomp filters that the program installs itself. The library keeps a copy
 //! and runs it, so that it never makes a call of its own that they would refuse.
 
+pub mod inherited;
 pub mod install;
 pub mod sync;
 
 use std::sync::atomic::AtomicPtr;
-use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::Ordering::SeqCst;
 
 use syscomb_policy::seccomp::{ARCH_X86_64, Data, Instruction, evaluate};
 use syscomb_trampoline::label;
@@ -15,6 +16,8 @@ use crate::sys::{Call, number};
 #[derive(Clone, Copy)]
 enum Rules {
     Strict,
+    /// Of the previous program, known only by [`inherited::refused_calls`].
+    Inherited(u64),
     Program(&'static [Instruction]),
 }
 
@@ -27,10 +30,13 @@ struct Filter {
 #[derive(Default)]
 pub struct OwnFilters(AtomicPtr<Filter>);
 
+/// A filter that the kernel is about to put on all threads at once.
+static INCOMING: OwnFilters = OwnFilters(AtomicPtr::new(std::ptr::null_mut()));
+
 impl OwnFilters {
     fn newest(&self) -> Option<&'static Filter> {
         // SAFETY: null, or leaked by `with`.
-        unsafe { self.0.load(Acquire).as_ref() }
+        unsafe { self.0.load(SeqCst).as_ref() }
     }
 
     /// This stack with one more on top. Allocates.
@@ -42,16 +48,11 @@ impl OwnFilters {
     }
 
     pub fn inherit(&self, parent: &OwnFilters) {
-        self.0.store(parent.0.load(Acquire), Release);
-    }
-
-    pub fn are_strict(&self) -> bool {
-        self.newest()
-            .is_some_and(|filter| matches!(filter.rules, Rules::Strict))
+        self.0.store(parent.0.load(SeqCst), SeqCst);
     }
 
     pub fn allow(&self, call: &Call) -> bool {
-        self.actions(call).all(allows)
+        self.actions(call).chain(INCOMING.actions(call)).all(allows)
     }
 
     /// Whether the call is sure not to run. A supervisor may yet allow what is neither.
@@ -65,6 +66,11 @@ impl OwnFilters {
         filters.map(|filter| match filter.rules {
             Rules::Strict if STRICT_CALLS.contains(&call.number) => libc::SECCOMP_RET_ALLOW,
             Rules::Strict => libc::SECCOMP_RET_KILL_THREAD,
+            // Neither allowed nor sure to be refused.
+            Rules::Inherited(refused) if inherited::covers(refused, call) => {
+                libc::SECCOMP_RET_TRACE
+            }
+            Rules::Inherited(_) => libc::SECCOMP_RET_ALLOW,
             Rules::Program(program) => action_of(program, call),
         })
     }

@@ -6,7 +6,7 @@ use std::sync::atomic::{
 };
 
 use syscomb_policy::syscalls::LIMIT;
-use syscomb_trampoline::{ROUTES_SIZE, Route};
+use syscomb_trampoline::{ROUTES_SIZE, Route, encode_routes};
 
 use crate::dispatch::route_when_allowed;
 use crate::own_filter;
@@ -18,7 +18,7 @@ use crate::thread::Thread;
 #[derive(Clone, Copy)]
 pub struct Routes(&'static [AtomicU8; ROUTES_SIZE]);
 
-const _: () = assert!(Route::Rust as u8 == 0 && LIMIT <= ROUTES_SIZE);
+const _: () = assert!(Route::Rust as u8 == 0 && LIMIT <= ROUTES_SIZE / 2);
 
 impl Routes {
     pub fn map(count: usize) -> Result<impl Iterator<Item = Routes>, Errno> {
@@ -33,7 +33,15 @@ impl Routes {
     /// Lets the gate decide on `number` from now on.
     pub fn open(self, number: u32) {
         if (number as usize) < LIMIT {
-            self.0[number as usize].store(route_when_allowed(number) as u8, Relaxed);
+            let route = route_when_allowed(number);
+            let table = if route == Route::Kernel {
+                0
+            } else {
+                ROUTES_SIZE / 2
+            };
+            if route != Route::Rust {
+                self.0[table + number as usize].store(route as u8, Relaxed);
+            }
         }
     }
 
@@ -43,15 +51,16 @@ impl Routes {
             .for_each(|number| self.open(number));
     }
 
+    fn encoded(self) -> u64 {
+        encode_routes(self.0.as_ptr() as usize)
+    }
+
     pub fn are_given_to(self, thread: &Thread) -> bool {
-        std::ptr::eq(thread.core.routes.load(Relaxed), self.0.as_ptr().cast())
+        thread.core.routes.load(Relaxed) == self.encoded()
     }
 
     pub fn give_to(self, thread: &Thread) {
-        thread
-            .core
-            .routes
-            .store(self.0.as_ptr().cast_mut().cast(), SeqCst);
+        thread.core.routes.store(self.encoded(), SeqCst);
     }
 }
 

@@ -1,7 +1,7 @@
 //! `rt_sigaction`.
 
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 
 use syscomb_trampoline::{Context, label};
 
@@ -31,7 +31,7 @@ const KNOWN_FLAGS: u64 = OUR_FLAGS
     | (libc::SA_NOCLDSTOP | libc::SA_NOCLDWAIT) as u64;
 
 /// The kernel's `sigaction`.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 #[repr(C)]
 pub struct Action {
     pub handler: u64,
@@ -52,20 +52,30 @@ impl Action {
 /// The program's actions for the reserved signals. For the others the kernel
 /// knows whether there is a handler, and this keeps the last one, which a
 /// signal already on its way still needs.
-pub struct Actions([[AtomicU64; 4]; SIGNAL_COUNT]);
+pub struct Actions {
+    /// Each has two copies, so that a reader never waits, even for a writer that it has interrupted.
+    entries: [(AtomicUsize, [[AtomicU64; 4]; 2]); SIGNAL_COUNT],
+    is_being_written: AtomicBool,
+}
 
-pub static PROCESS_ACTIONS: Actions =
-    Actions([const { [const { AtomicU64::new(0) }; 4] }; SIGNAL_COUNT]);
+// SAFETY: all atomics, for which zeros are valid.
+pub static PROCESS_ACTIONS: Actions = unsafe { std::mem::zeroed() };
 
 impl Actions {
     pub(super) fn get(&self, signal: i32) -> Action {
-        let words = &self.0[signal as usize - 1];
-        let [handler, flags, restorer, mask] = words.each_ref().map(|word| word.load(Relaxed));
-        Action {
-            handler,
-            flags,
-            restorer,
-            mask,
+        let (version, copies) = &self.entries[signal as usize - 1];
+        loop {
+            let seen = version.load(Acquire);
+            let [handler, flags, restorer, mask] =
+                copies[seen % 2].each_ref().map(|word| word.load(Acquire));
+            if version.load(Acquire) == seen {
+                return Action {
+                    handler,
+                    flags,
+                    restorer,
+                    mask,
+                };
+            }
         }
     }
 
@@ -79,11 +89,24 @@ impl Actions {
             mask,
         }: Action,
     ) {
-        let values = [handler, flags, restorer, mask];
-        // The handler last, so that whoever sees it has a restorer.
-        for (word, value) in self.0[signal as usize - 1].iter().zip(values).rev() {
-            word.store(value, Relaxed);
+        let (version, copies) = &self.entries[signal as usize - 1];
+        while self.is_being_written.swap(true, Acquire) {
+            std::hint::spin_loop();
         }
+        let next = version.load(Relaxed).wrapping_add(1);
+        for (word, value) in copies[next % 2]
+            .iter()
+            .zip([handler, flags, restorer, mask])
+        {
+            word.store(value, Release);
+        }
+        version.store(next, Release);
+        self.is_being_written.store(false, Release);
+    }
+
+    /// Where the writer, if there was one, is gone.
+    pub(super) fn unlock(&self) {
+        self.is_being_written.store(false, Relaxed);
     }
 
     pub(super) fn copy_from(&self, other: &Actions) {
@@ -137,7 +160,10 @@ fn change_ordinary(
         &raw mut old,
         SET_SIZE
     ));
-    answer.inspect_err(|_| actions.set(signal, remembered))?;
+    if answer.is_err() && new.is_some_and(|new| actions.get(signal) == new) {
+        actions.set(signal, remembered);
+    }
+    answer?;
     Ok(match old.restorer == label::restorer() {
         true if old.has_handler() => remembered,
         // SA_RESETHAND has fired.

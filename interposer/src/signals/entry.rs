@@ -61,6 +61,7 @@ extern "C" fn on_signal<const SEALED: bool>(signal: i32, info: &mut Info, frame:
         _ if is_trap => {
             frame.registers = interrupted;
             trap::dispatched(thread, info, frame);
+            deliver_what_waits(thread, frame);
         }
         // The gate found no stack, or would be stepped into for ever.
         Place::BeforeCall if is_fault || is_single_step => trap::call_at_site(thread, frame),
@@ -84,14 +85,7 @@ extern "C" fn on_signal<const SEALED: bool>(signal: i32, info: &mut Info, frame:
             }
             pending::hold(thread, *info);
             deliver_what_waits(thread, frame);
-            if interrupted.rip == label::gate_returned()
-                && interrupted.rax as i64 == -i64::from(libc::EINTR)
-            {
-                // Natively nothing would have woken the call, so make it again.
-                frame.registers = interrupted;
-                frame.registers.rip = label::gate_instruction();
-                frame.registers.rax = thread.core.number.get().into();
-            }
+            frame.registers = place::quiet_restart(&interrupted).unwrap_or(frame.registers);
         }
     }
     lost_trap::note_return(thread, &frame.registers);

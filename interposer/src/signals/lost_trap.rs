@@ -3,10 +3,10 @@
 //!
 //! The thread then stands past the site with rcx and r11 as `syscall` sets them,
 //! exactly as if the call had just returned. So real returns are told apart: the
-//! gate notes where it last returned to, and a site that still traps, and so may
+//! gate and Rust leave word of where they returned to, and a site that still traps, and so may
 //! well be lost next time round, gets r11 back without its one constant bit.
 
-use syscomb_trampoline::Context;
+use syscomb_trampoline::{Context, GATE_RESUME_DEPTH};
 
 use super::action::DEFAULT;
 use super::bit;
@@ -24,7 +24,7 @@ fn is_as_after_syscall(context: &Context) -> bool {
 /// The program is about to resume with `context`.
 pub fn note_return(thread: &Thread, context: &Context) {
     thread
-        .core
+        .signals
         .returned_to
         .set(if is_as_after_syscall(context) {
             context.rip
@@ -50,7 +50,11 @@ pub fn recover(thread: &Thread, context: &mut Context) {
         memory::read(site) == Ok(SYSCALL)
             || sites::get(site).is_some_and(|site| site.is_rewritten())
     };
-    if is_as_after_syscall(context) && thread.core.returned_to.get() != context.rip && is_site() {
+    let has_returned = || {
+        thread.signals.returned_to.get() == context.rip
+            || memory::read(context.rsp.wrapping_sub(GATE_RESUME_DEPTH)) == Ok(context.rip)
+    };
+    if is_as_after_syscall(context) && !has_returned() && is_site() {
         context.rip = site;
     }
 }

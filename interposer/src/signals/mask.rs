@@ -39,21 +39,31 @@ pub fn sigpending(thread: &Thread, call: Call, _: &mut Context) -> Answer {
     Ok(0)
 }
 
-/// At start-up. The previous program had blocked the reserved signals in `blocked`.
-pub fn adopt(thread: &Thread, blocked: u64) -> Result<(), Errno> {
-    let (all, mut old) = (!0u64, 0u64);
-    let block = call!(
-        SYS_rt_sigprocmask,
-        libc::SIG_SETMASK,
-        &raw const all,
-        &raw mut old,
-        SET_SIZE
-    );
-    // SAFETY: the kernel reads one local and writes the other.
-    unsafe { thread.spend(block) }?;
-    thread.signals.set_mask(old | blocked);
-    thread.signals.is_sealed.set(true);
+/// At start-up, with the mask that the previous program has handed over, if any.
+pub fn adopt(thread: &Thread, handed_over: Option<u64>) -> Result<(), Errno> {
+    let mut mask = handed_over.unwrap_or(0);
+    if handed_over.is_none() {
+        // SAFETY: the kernel writes `mask`.
+        unsafe {
+            thread.spend(call!(
+                SYS_rt_sigprocmask,
+                libc::SIG_BLOCK,
+                0,
+                &raw mut mask,
+                SET_SIZE
+            ))
+        }?;
+    }
+    thread.signals.set_mask(mask);
+    seal(thread);
     Ok(())
+}
+
+/// Blocks the ordinary signals until [`unseal`].
+pub fn seal_ordinary(thread: &Thread) {
+    if set_real(thread, !RESERVED) {
+        thread.signals.is_sealed.set(true);
+    }
 }
 
 /// Blocks every signal until [`unseal`]. A bad pointer is fatal meanwhile.
@@ -85,7 +95,7 @@ pub fn unseal_on_own_stack(thread: &Thread) {
     if !pretend_sigreturn(thread, unsealed(thread)) {
         // Without a stack, a signal could not find its thread.
         if let Err(errno) = altstack::register(thread) {
-            give_up!(thread, "cannot give a new thread a signal stack: {errno}");
+            give_up!(thread, "cannot give a thread its signal stack: {errno}");
         }
         set_real(thread, unsealed(thread));
     }

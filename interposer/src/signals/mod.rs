@@ -103,6 +103,8 @@ pub struct Signals {
     held: Held,
     /// A signal that the program would not have noticed has interrupted a syscall.
     needless_interruption: AtomicBool,
+    /// The site that Rust last returned to.
+    returned_to: Cell<u64>,
     altstack: Cell<SignalStack>,
     actions: Cell<&'static Actions>,
 }
@@ -117,6 +119,7 @@ impl Signals {
             deferred: Cell::new(None),
             held: Held::new(),
             needless_interruption: AtomicBool::new(false),
+            returned_to: Cell::new(0),
             altstack: Cell::new(altstack::DISABLED),
             actions: Cell::new(&PROCESS_ACTIONS),
         }
@@ -164,6 +167,7 @@ pub fn inherit(child: &Thread, parent: &Thread, shares_handlers: bool, is_vfork:
     }
     let mut actions = parent.signals.actions.get();
     if !shares_handlers {
+        child.own_actions().unlock();
         child.own_actions().copy_from(actions);
         actions = child.own_actions();
     }
@@ -172,6 +176,7 @@ pub fn inherit(child: &Thread, parent: &Thread, shares_handlers: bool, is_vfork:
 
 /// In the child of a fork, whose handlers may be in a block that it is about to free.
 pub fn keep_after_fork(thread: &Thread) {
+    PROCESS_ACTIONS.unlock();
     let actions = thread.signals.actions.replace(&PROCESS_ACTIONS);
     if !std::ptr::eq(actions, &PROCESS_ACTIONS) {
         PROCESS_ACTIONS.copy_from(actions);

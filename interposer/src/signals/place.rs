@@ -1,11 +1,11 @@
 //! Where a signal found its thread, and where the program would say that it was.
 
-use syscomb_trampoline::{Context, RED_ZONE, label};
+use syscomb_trampoline::{Context, GATE_NUMBER_DEPTH, GATE_RESUME_DEPTH, RED_ZONE, label};
 
 use crate::code::thunks::{self, Origin};
 use crate::code::{page_zero, sites};
 use crate::dispatch::SITE_LENGTH;
-use crate::sys::memory;
+use crate::sys::{Errno, memory};
 use crate::thread::Thread;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -19,6 +19,30 @@ pub enum Place {
     AfterCall,
     /// On its way through a point. The context is now that of the point.
     BeforePoint,
+}
+
+/// In rcx, until the `syscall` overwrites it.
+const QUIET_RESTART: u64 = !0x5343;
+
+/// If a signal that the program would not have noticed has ended the gate's call
+/// with `EINTR`, the context in which to make that call again.
+pub fn quiet_restart(interrupted: &Context) -> Option<Context> {
+    let was_woken = interrupted.rip == label::gate_returned()
+        && interrupted.rax as i64 == Errno(libc::EINTR).result();
+    let is_restarting =
+        interrupted.rip == label::gate_instruction() && interrupted.rcx == QUIET_RESTART;
+    let place = interrupted
+        .rsp
+        .wrapping_sub(GATE_NUMBER_DEPTH - GATE_RESUME_DEPTH);
+    let number: u32 = (was_woken || is_restarting)
+        .then(|| memory::read(place))?
+        .ok()?;
+    Some(Context {
+        rip: label::gate_instruction(),
+        rax: number.into(),
+        rcx: QUIET_RESTART,
+        ..*interrupted
+    })
 }
 
 pub fn is_leaving(rip: u64) -> bool {
@@ -37,8 +61,13 @@ pub fn restore(thread: &Thread, context: &mut Context) -> Place {
             Place::Program
         };
     }
-    if thread.block().contains(&context.rsp) {
+    // An empty stack of the program's may end just where the block starts.
+    if thread.block().contains(&context.rsp.wrapping_sub(1)) && context.rsp != thread.block().end {
         return Place::Runtime;
+    }
+    if context.rip == label::gate_instruction() && context.rcx == QUIET_RESTART {
+        // This signal would have interrupted the call, had the other not been first.
+        (context.rip, context.rax) = (label::gate_returned(), Errno(libc::EINTR).result() as u64);
     }
     if let Some((resume, rsp, place)) = in_gate(context) {
         let rip = if place == Place::BeforeCall {
@@ -76,18 +105,21 @@ pub fn restore(thread: &Thread, context: &mut Context) -> Place {
 
 /// The address after the site and the program's `rsp`, if the thread is in the gate.
 fn in_gate(&Context { rip, rsp, rcx, .. }: &Context) -> Option<(u64, u64, Place)> {
-    let pushed = |place| Some((memory::read(rsp).ok()?, rsp + RED_ZONE + 8, place));
-    let is_side_path =
-        (label::gate_optional_mask()..label::gate_optional_mask_end()).contains(&rip);
+    let pushed = |place| Some((memory::read(rsp).ok()?, rsp + GATE_RESUME_DEPTH, place));
+    let entries = [
+        label::gate(),
+        label::gate_known(),
+        label::from_page_zero_popped(),
+    ];
+    let is_lowered = [label::gate_lowered(), label::gate_known_lowered()].contains(&rip);
+    // With the `syscall` itself, to which the kernel steps back to restart a call.
+    let is_pushed = (label::gate_known_pushed()..label::gate_returned()).contains(&rip)
+        || (label::gate_pushed()..label::gate_end()).contains(&rip)
+        || rip == label::gate_aside();
     match rip {
-        _ if rip == label::gate() || rip == label::from_page_zero_popped() => {
-            Some((rcx, rsp, Place::BeforeCall))
-        }
-        _ if rip == label::gate_lowered() => Some((rcx, rsp + RED_ZONE, Place::BeforeCall)),
-        // The kernel steps back to the instruction to restart a call.
-        _ if (label::gate_pushed()..label::gate_returned()).contains(&rip) || is_side_path => {
-            pushed(Place::BeforeCall)
-        }
+        _ if entries.contains(&rip) => Some((rcx, rsp, Place::BeforeCall)),
+        _ if is_lowered => Some((rcx, rsp + RED_ZONE, Place::BeforeCall)),
+        _ if is_pushed => pushed(Place::BeforeCall),
         _ if rip == label::gate_returned() => pushed(Place::AfterCall),
         _ if rip == label::gate_popped() => Some((rcx, rsp + RED_ZONE, Place::AfterCall)),
         _ if rip == label::gate_raised() => Some((rcx, rsp, Place::AfterCall)),

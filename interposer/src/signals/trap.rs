@@ -104,6 +104,7 @@ fn int80(thread: &Thread, number: u32, context: &Context) -> Result<i64, Errno> 
         rbp,
         ..
     } = *context;
+    mask::unseal(thread);
     // SAFETY: the program answers for its calls.
     Ok(unsafe { syscomb_int80(number.into(), &[rbx, rcx, rdx, rsi, rdi, rbp]) })
 }

@@ -12,9 +12,10 @@ use syscomb_session::{Handover, PageZero, Plan, Request};
 
 use self::environment::Environment;
 use crate::code::{self, page_zero, points};
+use crate::own_filter::inherited;
 use crate::policy::{routes, transition};
 use crate::run::{self, Marker, region, run};
-use crate::signals::{action, altstack, mask, pending};
+use crate::signals::{action, mask, pending};
 use crate::sys::{Errno, call};
 use crate::tasks::control::arm_dispatch;
 use crate::thread::{Thread, pool};
@@ -38,19 +39,25 @@ extern "C" fn constructor(_: c_int, _: *const *const c_char, envp: *mut *mut c_c
     }
 }
 
+/// AddressSanitizer wants to be loaded first so that it sees every `malloc`. We hide none.
+#[unsafe(no_mangle)]
+extern "C" fn __asan_default_options() -> *const c_char {
+    c"verify_asan_link_order=0".as_ptr()
+}
+
 fn failed(what: &str) -> impl FnOnce(Errno) -> Refusal {
     move |errno| format!("cannot {what}: {errno}").into()
 }
 
 fn start(mut environment: Environment) -> Result<(), Refusal> {
     prepare::check_machine()?;
-    let inherited = environment.take_handover()?;
-    let (plan, handover) = choose_plan(inherited, &environment)?;
-    run::begin(prepare::run(plan)?);
+    let (plan, handover) = choose_plan(environment.take_handover()?, &environment)?;
+    let payer = Thread::new();
+    inherited::adopt(&payer.own_filters, handover.refused_calls);
+    run::begin(prepare::run(&payer, plan)?);
     if handover.started || run().plan.policy.is_none() {
         run::mark_started();
     }
-    let payer = Thread::new();
     payer.set_state(handover.state as usize);
     let thread = match run().plan.interposer {
         true => payer
@@ -59,6 +66,7 @@ fn start(mut environment: Environment) -> Result<(), Refusal> {
         false => &payer,
     };
     thread.set_state(handover.state as usize);
+    thread.own_filters.inherit(&payer.own_filters);
     thread.across_exec(|| set_up(thread, handover))?;
 
     if let Some(Marker(marker)) = run()
@@ -135,13 +143,12 @@ fn take_over_thread(thread: &Thread, handover: Handover) -> Result<(), Refusal> 
     // SAFETY: the thread is in its block.
     unsafe { Thread::containing(thread.core.stack) }.take_gs();
     routes::follow_state(thread);
-    altstack::register(thread).map_err(|errno| explain("set a signal stack", errno))?;
-    mask::adopt(thread, handover.blocked)
+    mask::adopt(thread, (handover.task.pid != 0).then_some(handover.blocked))
         .map_err(|errno| explain("read the signal mask", errno))?;
     action::reserve(thread, handover.ignored).map_err(|errno| explain("handle SIGSYS", errno))?;
 
     pending::adopt(thread, handover.pending);
-    mask::unseal(thread);
+    mask::unseal_on_own_stack(thread);
 
     let plan = &run().plan;
     match plan.page_zero {

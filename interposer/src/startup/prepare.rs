@@ -32,10 +32,9 @@ pub fn check_machine() -> Result<(), Refusal> {
     Ok(())
 }
 
-pub fn run(plan: Plan) -> Result<Run, Refusal> {
+/// Nothing has started, so no state limits what `payer` spends.
+pub fn run(payer: &Thread, plan: Plan) -> Result<Run, Refusal> {
     const OSPKE: u32 = 1 << 4;
-    // Nothing has started, so this thread may spend anything.
-    let payer = Thread::new();
     let count = plan
         .policy
         .as_ref()
@@ -47,7 +46,7 @@ pub fn run(plan: Plan) -> Result<Run, Refusal> {
         without_policy.open_where(|_| true);
     }
     let states = match &plan.policy {
-        Some(policy) => states(&payer, &plan, policy, routes)?,
+        Some(policy) => states(payer, &plan, policy, routes)?,
         None => Vec::new(),
     };
     let syscall_points = states
@@ -62,7 +61,7 @@ pub fn run(plan: Plan) -> Result<Run, Refusal> {
         states,
         closed,
         without_policy,
-        region: plan.region.as_deref().and_then(|path| attach(&payer, path)),
+        region: plan.region.as_deref().and_then(|path| attach(payer, path)),
         plan_variables: plan.variables()?,
         library: CString::new(plan.library.as_os_str().as_bytes())?,
         has_protection_keys: __cpuid_count(7, 0).ecx & OSPKE != 0,

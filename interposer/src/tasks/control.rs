@@ -2,10 +2,10 @@
 
 use syscomb_trampoline::{Context, label};
 
-use crate::code;
 use crate::own_filter::install;
 use crate::sys::{Answer, Call, Errno, call, failure, memory};
 use crate::thread::{Thread, programs_gs_base};
+use crate::{code, report};
 
 const PR_SET_SYSCALL_USER_DISPATCH: i32 = 59;
 const DISPATCH_OFF: u64 = 0;
@@ -50,6 +50,10 @@ pub fn prctl(thread: &Thread, call: Call, _: &mut Context) -> Answer {
         }
         (libc::PR_SET_SECCOMP, 1) => install::strict(thread, call),
         (libc::PR_SET_SECCOMP, 2) if argument != 0 => install::filter(thread, call, 0),
+        (libc::PR_SET_TSC, _) if mode as i32 == libc::PR_TSC_SIGSEGV => {
+            report::lose_clock(thread);
+            thread.perform(call)
+        }
         (libc::PR_SET_MDWE, 1..) => {
             // The last chance to write to code.
             code::sweep(thread);

@@ -8,8 +8,9 @@ use syscomb_trampoline::Context;
 
 use super::exec_environment::{self, Environment};
 use super::exec_target::{self, Prospect, Target};
+use crate::own_filter::inherited;
 use crate::run::{self, region, run};
-use crate::signals::{self, action, pending};
+use crate::signals::{action, mask, pending};
 use crate::sys::{Answer, Call, Errno, Failure, call, failure, memory, number};
 use crate::thread::Thread;
 use crate::{report, stats, trace};
@@ -50,6 +51,10 @@ pub fn exec(thread: &Thread, call: Call, _: &mut Context) -> Answer {
             Prospect::Lost(reason) => exec_unfollowed(thread, call, target, reason),
             prospect => {
                 let is_hopeless = prospect == Prospect::Fails;
+                // Else a fast timer could cancel every attempt. The next program's library unblocks.
+                if thread.exec_was_cancelled.get() {
+                    mask::seal_ordinary(thread);
+                }
                 trace::call(thread, &call, Outcome::Pending);
                 let answer = exec_environment::with_handover(
                     thread,
@@ -59,6 +64,9 @@ pub fn exec(thread: &Thread, call: Call, _: &mut Context) -> Answer {
                         exec_followed(thread, call.with(environment_index, address), is_hopeless)
                     },
                 );
+                thread
+                    .exec_was_cancelled
+                    .set(answer == Err(Failure::Cancelled));
                 trace_failure(thread, answer)
             }
         }
@@ -70,7 +78,8 @@ fn handover(thread: &Thread) -> Handover {
         started: run::has_started(),
         state: thread.state() as u32,
         has_left_start: thread.has_left_start.get(),
-        blocked: thread.signals.mask() & signals::RESERVED,
+        refused_calls: inherited::refused_calls(&thread.own_filters),
+        blocked: thread.signals.mask(),
         ignored: action::ignored_reserved(thread),
         pending: pending::held_set(thread),
         task: thread.task(),

@@ -49,7 +49,5 @@ pub fn kill(thread: &Thread) -> ! {
 
 pub fn say_farewell(thread: &Thread) {
     stats::post(thread, true);
-    if !thread.own_filters.are_strict() {
-        report::flush(thread);
-    }
+    report::flush(thread);
 }

@@ -1,5 +1,7 @@
 //! Syscalls: those made for the program, and those that the library affords itself.
 
+use std::sync::atomic::Ordering::{Release, SeqCst};
+
 use syscomb_policy::Verdict;
 use syscomb_trampoline::syscomb_interruptible;
 
@@ -31,11 +33,11 @@ impl Thread {
     /// # Safety
     /// Whatever the call does to memory must be sound.
     pub unsafe fn spend(&self, call: Call) -> Result<u64, Errno> {
-        if !self.may(&call) {
-            return Err(Errno(libc::EPERM));
-        }
+        let was_spending = self.is_spending.swap(true, SeqCst);
         // SAFETY: the caller's promise.
-        unsafe { call.make() }
+        let result = self.may(&call).then(|| unsafe { call.make() });
+        self.is_spending.store(was_spending, Release);
+        result.unwrap_or(Err(Errno(libc::EPERM)))
     }
 
     /// Lets `body` spend what the kernel would let the dynamic loader spend,

@@ -5,7 +5,7 @@ pub mod pool;
 
 use std::cell::Cell;
 use std::ops::Range;
-use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
 
 use syscomb_events::Task;
 use syscomb_trampoline::{
@@ -33,6 +33,9 @@ pub struct Thread {
     pub claim: Cell<Option<&'static AtomicBool>>,
     /// Memory that a successful exec leaves behind in a `vfork` parent.
     pub exec_scratch: Cell<Option<(u64, usize)>>,
+    pub exec_was_cancelled: Cell<bool>,
+    /// Between checking a call of the library's and making it.
+    pub is_spending: AtomicBool,
     pub birth: Cell<Birth>,
     overdraft: Cell<bool>,
 }
@@ -58,11 +61,9 @@ impl Thread {
     pub fn new() -> Thread {
         Thread {
             core: Core {
-                routes: AtomicPtr::default(),
+                routes: AtomicU64::new(0),
                 stack: 0,
                 state: AtomicU32::new(0),
-                number: Cell::new(0),
-                returned_to: Cell::new(0),
                 attention: AtomicBool::new(false),
             },
             pid: AtomicU32::new(0),
@@ -74,6 +75,8 @@ impl Thread {
             is_lodger: Cell::new(false),
             claim: Cell::new(None),
             exec_scratch: Cell::new(None),
+            exec_was_cancelled: Cell::new(false),
+            is_spending: AtomicBool::new(false),
             birth: Cell::default(),
             overdraft: Cell::new(false),
         }
