@@ -31,7 +31,6 @@ impl Sightings {
     }
 }
 
-/// Points with a path were resolved before the program started.
 pub(crate) fn report_unresolved(
     policy: &Policy,
     resolved: &Sightings,
@@ -39,7 +38,7 @@ pub(crate) fn report_unresolved(
     voice: &mut Voice,
 ) {
     for (id, (state, objects)) in policy.states().iter().zip(&resolved.0).enumerate() {
-        if let Some(point @ Point::Symbol { path: None, .. }) = &state.probe
+        if let Some(point @ (Point::Symbol { .. } | Point::Address { .. })) = &state.probe
             && objects.is_empty()
         {
             let label = policy.label(id);
@@ -48,9 +47,13 @@ pub(crate) fn report_unresolved(
             } else {
                 "has not resolved yet"
             };
+            let advice = match point.path() {
+                Some(_) => "no process has loaded that file",
+                None => "check its spelling, and that the program has a symbol of that name",
+            };
             voice.say(format!(
                 "the point {point} of state \"{label}\" {verdict}, so no thread could enter that \
-                 state; check its spelling, and that the program has a symbol of that name"
+                 state; {advice}"
             ));
         }
     }

@@ -51,6 +51,7 @@ unsafe impl Send for Marker {}
 pub const MAPPED_REGION_SIZE: u64 = (size_of::<Region>() as u64).next_multiple_of(PAGE) + PAGE;
 
 static RUN: Once<Run> = Once::new();
+static RESTRICTED: AtomicBool = AtomicBool::new(false);
 static STARTED: AtomicBool = AtomicBool::new(false);
 
 pub fn begin(run: Run) {
@@ -70,7 +71,17 @@ pub fn has_started() -> bool {
     STARTED.load(Ordering::Acquire)
 }
 
+/// Whether the library spends only what the state allows. This comes before the first filter.
+pub fn is_restricted() -> bool {
+    RESTRICTED.load(Ordering::SeqCst)
+}
+
+pub fn mark_restricted() {
+    RESTRICTED.store(true, Ordering::SeqCst);
+}
+
 pub fn mark_started() {
+    mark_restricted();
     STARTED.store(true, Ordering::Release);
 }
 

@@ -1,5 +1,6 @@
 //! Everything that the library needs to know about a run, decided once.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
@@ -28,6 +29,8 @@ pub struct Plan {
     pub page_zero: PageZero,
     /// Off keeps every site on the slow path.
     pub rewrite: bool,
+    /// `SYSCOMB_POLICY` as the first program had it, to notice a later one asking for another.
+    pub policy_variable: Option<OsString>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

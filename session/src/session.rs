@@ -67,6 +67,7 @@ impl Session {
             region: None,
             page_zero: request.page_zero,
             rewrite: request.rewrite,
+            policy_variable: None,
             policy: policy.clone(),
         };
         plan.seccomp = layers.seccomp && plan.enforcing().is_some();

@@ -105,11 +105,7 @@ impl Listing {
             self.may_use_red_zone |= reaches_below_stack(&instruction);
             self.steps.push(Step {
                 address: instruction.ip(),
-                target: instruction
-                    .near_branch_target()
-                    .wrapping_sub(start)
-                    .try_into()
-                    .unwrap_or(-1),
+                target: instruction.near_branch_target().wrapping_sub(start) as i32,
                 length: instruction.len() as u8,
                 kind: kind_of(&instruction),
                 is_reached: false,
@@ -169,6 +165,15 @@ impl Listing {
         Some(())
     }
 
+    /// Where its direct jumps lead, in it or out of it.
+    pub fn jump_targets(&self) -> impl Iterator<Item = u64> {
+        let jumps = self
+            .steps
+            .iter()
+            .filter(|step| matches!(step.kind, Kind::Branch | Kind::Jump));
+        jumps.map(|step| self.body.start.wrapping_add_signed(step.target.into()))
+    }
+
     pub fn index_of(&self, address: u64) -> Option<usize> {
         self.steps
             .binary_search_by_key(&address, |step| step.address)
@@ -217,6 +222,8 @@ pub fn kind_of(instruction: &Instruction) -> Kind {
         (Mnemonic::Syscall, _) => Kind::Syscall,
         (Mnemonic::Nop | Mnemonic::Int3, _) => Kind::Padding,
         (Mnemonic::Hlt, _) | (_, FlowControl::Return | FlowControl::Exception) => Kind::Stop,
+        // A branch may enter it past the prefix.
+        _ if instruction.has_lock_prefix() => Kind::Anchored,
         (Mnemonic::Mov, _) if writes_rax && is_small_constant() => Kind::SetsNumber,
         (Mnemonic::Xor, _)
             if writes_rax && instruction.op1_register() == instruction.op0_register() =>

@@ -39,8 +39,9 @@ pub fn loader_call(thread: &Thread, call: Call, _: &mut Context) -> Answer {
     if call.number == number!(SYS_munmap) {
         let mut code = code();
         let result = thread.perform(call)?;
-        code.loading.header = None;
         let range = mappings::range_of(&call);
+        // The loader also trims the slack around a library that it has aligned.
+        code.loading.header.take_if(|header| range.contains(header));
         for object in objects::overlapping(range.clone()) {
             object.unload(&mut code);
         }
@@ -69,8 +70,10 @@ fn adopt(thread: &Thread, code: &mut Code) {
     };
     let path = absolute(thread, &code.loading.path[..code.loading.path_length]);
     objects::register(code, &path, Role::Program, bias, &headers);
+    let obstacle = has_text_relocations(bias, &headers)
+        .then_some("the loader has yet to relocate this library's code");
     // The program is running, so it is too late to refuse to start.
-    if let Err(reason) = points::hook_in(thread, code, &path, bias, Role::Program) {
+    if let Err(reason) = points::hook_in(thread, code, &path, bias, Role::Program, obstacle) {
         notice!(
             thread,
             "{reason}; threads that pass it stay in the state that they are in"
@@ -78,8 +81,22 @@ fn adopt(thread: &Thread, code: &mut Code) {
     }
 }
 
+fn has_text_relocations(bias: u64, headers: &[Elf64_Phdr]) -> bool {
+    const DT_TEXTREL: u64 = 22;
+    const DT_FLAGS: u64 = 30;
+    const DF_TEXTREL: u64 = 4;
+    let dynamic = headers
+        .iter()
+        .filter(|header| header.p_type == libc::PT_DYNAMIC);
+    let places =
+        dynamic.flat_map(|header| (header.p_vaddr..header.p_vaddr + header.p_memsz).step_by(16));
+    let mut entries =
+        places.map_while(|place| memory::read::<[u64; 2]>(bias.wrapping_add(place)).ok());
+    entries.any(|[tag, value]| tag == DT_TEXTREL || (tag == DT_FLAGS && value & DF_TEXTREL != 0))
+}
+
 /// The bias and the program headers of the ELF file whose start is at `address`.
-pub fn read_headers(address: u64) -> Option<(u64, Vec<Elf64_Phdr>)> {
+fn read_headers(address: u64) -> Option<(u64, Vec<Elf64_Phdr>)> {
     let header: Elf64_Ehdr = memory::read(address).ok()?;
     if !header.e_ident.starts_with(b"\x7fELF") {
         return None;

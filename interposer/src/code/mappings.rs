@@ -84,24 +84,19 @@ pub fn advise(thread: &Thread, call: Call, _: &mut Context) -> Answer {
         libc::MADV_DONTNEED | libc::MADV_DONTNEED_LOCKED
     );
     let mut rest = range_of(&call);
-    if !drops_pages || rest.start != call.args[0] {
+    if !drops_pages || rest.start != call.args[0] || !touches_text(&rest) {
         return thread.perform(call);
     }
-    let first_text = |rest: &Range<u64>| {
-        let untouched = objects::overlapping(rest.clone()).filter(|object| object.is_rewritable());
-        untouched
-            .map(|object| object.pages())
-            .min_by_key(|pages| pages.start)
-    };
-    if first_text(&rest).is_none() {
-        return thread.perform(call);
-    }
+    let code = lock(thread);
     while !rest.is_empty() {
-        let text = first_text(&rest).unwrap_or(rest.end..rest.end);
-        if rest.start < text.start {
-            thread.perform(call.with(0, rest.start).with(1, text.start - rest.start))?;
+        let patched = code
+            .patches
+            .first_in(&rest)
+            .map_or(rest.end..rest.end, |patch| objects::pages_of(&patch));
+        if rest.start < patched.start {
+            thread.perform(call.with(0, rest.start).with(1, patched.start - rest.start))?;
         }
-        rest.start = text.end;
+        rest.start = patched.end;
     }
     Ok(0)
 }

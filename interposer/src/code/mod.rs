@@ -52,3 +52,16 @@ pub unsafe fn unlock_after_fork() {
     // SAFETY: the caller's promise.
     unsafe { CODE.force_unlock() };
 }
+
+/// With dispatch off the library does not see a fork, so libc holds the lock across it.
+pub fn lock_around_forks() {
+    extern "C" fn before() {
+        std::mem::forget(CODE.lock());
+    }
+    extern "C" fn after() {
+        // SAFETY: `before` locked it, on this thread.
+        unsafe { CODE.force_unlock() };
+    }
+    // SAFETY: the library is never unloaded.
+    unsafe { libc::pthread_atfork(Some(before), Some(after), Some(after)) };
+}

@@ -43,6 +43,12 @@ impl Patches {
         claims.take_while(move |(start, bytes)| start + bytes.len() as u64 > range.start)
     }
 
+    pub fn first_in(&self, range: &Range<u64>) -> Option<Range<u64>> {
+        self.touching(range.clone())
+            .last()
+            .map(|(start, bytes)| start..start + bytes.len() as u64)
+    }
+
     pub fn is_free(&self, range: Range<u64>) -> bool {
         self.touching(range).next().is_none()
     }

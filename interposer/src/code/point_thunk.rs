@@ -96,10 +96,14 @@ fn choose(object: &Object, patches: &Patches, address: u64) -> Result<(Way, u64)
         let index = listing
             .index_of(address)
             .ok_or("its address is in the middle of an instruction")?;
-        if let Some(end) = displace(listing, index, JUMP_LENGTH) {
+        let displace = |length| {
+            let is_spared = || !is_entered(object, patches, listing, address + 1..address + length);
+            displace(listing, index, length).filter(|_| is_spared())
+        };
+        if let Some(end) = displace(JUMP_LENGTH) {
             return Ok((Way::Jump, end));
         }
-        if let Some(end) = displace(listing, index, SHORT_JUMP_LENGTH)
+        if let Some(end) = displace(SHORT_JUMP_LENGTH)
             && let Some(padding) = find_padding(object, patches, listing, address)
         {
             return Ok((Way::Hop { padding }, end));
@@ -113,9 +117,21 @@ fn choose(object: &Object, patches: &Patches, address: u64) -> Result<(Way, u64)
     let first = Decoder::with_ip(64, &bytes, address, DecoderOptions::NONE).decode();
     match first.len() as u64 {
         _ if first.is_invalid() => Err("there is no instruction at its address"),
-        JUMP_LENGTH.. => Ok((Way::Jump, first.next_ip())),
+        JUMP_LENGTH.. if listing.is_none() => Ok((Way::Jump, first.next_ip())),
         _ => Ok((Way::Trap, first.next_ip())),
     }
+}
+
+/// Whether the function, or a part that it jumps to such as its `.cold` one, jumps into `range`.
+fn is_entered(object: &Object, patches: &Patches, listing: &Listing, range: Range<u64>) -> bool {
+    let enters = |listing: &Listing| listing.jump_targets().any(|target| range.contains(&target));
+    let exits = listing
+        .jump_targets()
+        .filter(|target| !listing.body.contains(target));
+    enters(listing)
+        || exits
+            .filter_map(|exit| Listing::before(object, patches, exit))
+            .any(|part| enters(&part))
 }
 
 /// The end of the instructions that a patch of `length` bytes at step `index`

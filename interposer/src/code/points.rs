@@ -1,5 +1,6 @@
 //! Finding the policy's points in a file that has just been loaded.
 
+use std::os::unix::ffi::OsStrExt;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -25,6 +26,7 @@ pub fn hook_in(
     path: &[u8],
     bias: u64,
     role: Role,
+    obstacle: Option<&str>,
 ) -> Result<(), String> {
     if matches!(role, Role::Vdso | Role::Ourselves) {
         return Ok(());
@@ -43,6 +45,13 @@ pub fn hook_in(
                 }),
                 _,
             ) if *identity == Some((*device, *inode)) => Ok(addresses.clone()),
+            (Some(_), _)
+                if point
+                    .path()
+                    .is_some_and(|own| own.as_os_str().as_bytes() == path) =>
+            {
+                Err("the file has been replaced since the run began".into())
+            }
             // The loader's private copies of libc's functions are not what anyone means.
             (None, Point::Symbol { symbol, offset, .. }) if role == Role::Program => {
                 let Some(elf) = &*contents else { continue };
@@ -59,6 +68,7 @@ pub fn hook_in(
         };
         let hooked = addresses.and_then(|addresses: Vec<u64>| {
             for address in &addresses {
+                obstacle.map_or(Ok(()), Err)?;
                 point_thunk::hook(thread, code, bias.wrapping_add(*address), id as u32)?;
             }
             if !addresses.is_empty() {

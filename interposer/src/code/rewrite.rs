@@ -3,12 +3,11 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use memchr::arch::x86_64::sse2::packedpair::Finder;
 use syscomb_trampoline::{Context, label};
 
 use super::listing::{Kind, Listing};
 use super::objects::{self, Object, Role};
-use super::patches::{self, jump, short_jump};
+use super::patches::{self, Patches, jump, short_jump};
 use super::sites::{self, Site};
 use super::strategy::{self, JUMP_LENGTH, Strategy};
 use super::thunks::{self, Header, Use};
@@ -102,42 +101,62 @@ pub fn sweep(thread: &Thread) {
     }
     let mut code = lock(thread);
     for object in objects::all().filter(is_due) {
-        rewrite_all(thread, &mut code, object, &SYSCALL, pool::is_alone(thread));
+        rewrite_all(
+            thread,
+            &mut code,
+            object,
+            |_, _| true,
+            pool::is_alone(thread),
+        );
         object.is_swept.store(true, Relaxed);
     }
 }
 
 /// With dispatch off nothing traps, so the few sites that must be seen are
 /// rewritten at start-up: libc's execs, and the loader's if points may come with `dlopen`.
-pub fn rewrite_without_dispatch(thread: &Thread, code: &mut Code, follows_dlopen: bool) {
+pub fn rewrite_without_dispatch(thread: &Thread, code: &mut Code, has_points: bool) {
+    let is_exec = |patches: &Patches, site: u64| {
+        let load = |number: libc::c_long| [&[0xb8][..], &(number as u32).to_le_bytes()].concat();
+        [libc::SYS_execve, libc::SYS_execveat]
+            .map(load)
+            .contains(&patches.original(site - 5..site))
+    };
     for object in objects::all().filter(|object| object.is_rewritable()) {
-        if object.role == Role::Loader && follows_dlopen {
-            rewrite_all(thread, code, object, &SYSCALL, true);
-        } else if object.path.ends_with(b"/libc.so.6") {
-            for number in [libc::SYS_execve, libc::SYS_execveat] {
-                let load_and_call =
-                    [&[0xb8][..], &(number as u32).to_le_bytes(), &SYSCALL].concat();
-                rewrite_all(thread, code, object, &load_and_call, true);
+        let (is_done, what) = match object.role {
+            Role::Loader if has_points => (
+                rewrite_all(thread, code, object, |_, _| true, true),
+                "dlopen",
+            ),
+            _ if object.path.ends_with(b"/libc.so.6") => {
+                (rewrite_all(thread, code, object, is_exec, true), "exec")
             }
+            _ => continue,
+        };
+        if !is_done && has_points {
+            notice!(
+                thread,
+                "the seccomp layer alone cannot follow {what} here, so points met after one will not fire"
+            );
         }
     }
 }
 
-/// Rewrites the sites with which `pattern` ends.
-fn rewrite_all(thread: &Thread, code: &mut Code, object: &Object, pattern: &[u8], is_alone: bool) {
+/// Returns whether any site was rewritten.
+fn rewrite_all(
+    thread: &Thread,
+    code: &mut Code,
+    object: &Object,
+    is_wanted: impl Fn(&Patches, u64) -> bool,
+    is_alone: bool,
+) -> bool {
     let length = (object.text.end - object.text.start) as usize;
     // SAFETY: a rewritable text is readable, and the lock keeps it mapped and unchanged.
     let text = unsafe { std::slice::from_raw_parts(object.text.start as *const u8, length) };
-    let Some(finder) = Finder::new(pattern) else {
-        return;
-    };
     let mut rewrites = Vec::new();
     let mut listing: Option<Listing> = None;
-    let mut offset = 0;
-    while let Some(found) = find(&finder, &text[offset..], pattern) {
-        offset += found + pattern.len();
-        let site = object.text.start + offset as u64 - SITE_LENGTH;
-        if sites::get(site).is_some() {
+    for offset in memchr::memmem::find_iter(text, &SYSCALL) {
+        let site = object.text.start + offset as u64;
+        if sites::get(site).is_some() || !is_wanted(&code.patches, site) {
             continue;
         }
         if listing
@@ -157,16 +176,7 @@ fn rewrite_all(thread: &Thread, code: &mut Code, object: &Object, pattern: &[u8]
             }
         }
     }
-    apply(thread, code, object, &rewrites);
-}
-
-fn find(finder: &Finder, text: &[u8], pattern: &[u8]) -> Option<usize> {
-    match text.len() >= finder.min_haystack_len() {
-        true => finder.find(text, pattern),
-        false => text
-            .windows(pattern.len())
-            .position(|window| window == pattern),
-    }
+    apply(thread, code, object, &rewrites)
 }
 
 fn prepare(

@@ -46,7 +46,10 @@ pub fn choose(
     let replay = || {
         let earlier = listing.steps[..index].iter().rev().take(LONGEST_REPLAY);
         let mut replayable = earlier.take_while(|step| {
-            matches!(step.kind, Kind::Portable | Kind::SetsNumber)
+            // What lies before a site that only a branch leads to may be data.
+            let is_code = step.is_reached || !(site.is_reached || site.is_target);
+            is_code
+                && matches!(step.kind, Kind::Portable | Kind::SetsNumber)
                 && patches.is_free(step.address..step.end())
         });
         let first = replayable.find(|step| {

@@ -1,7 +1,5 @@
 //! `seccomp` and `prctl(PR_SET_SECCOMP)`.
 
-use std::sync::atomic::Ordering::SeqCst;
-
 use syscomb_policy::seccomp::{ARCH_X86_64, Instruction};
 use syscomb_trampoline::Context;
 
@@ -53,11 +51,7 @@ pub fn filter(thread: &Thread, call: Call, flags: u64) -> Answer {
         let _heap = code::lock(thread);
         INCOMING.inherit(&thread.own_filters.with(Rules::Program(program)));
     }
-    for sibling in pool::siblings(thread) {
-        while sibling.is_spending.load(SeqCst) {
-            thread.pause();
-        }
-    }
+    thread.await_others_spending();
     let answer = install();
     if answer.is_ok_and(|result| has_succeeded(result, flags)) {
         pool::siblings(thread).for_each(|sibling| sibling.own_filters.inherit(&thread.own_filters));

@@ -56,6 +56,11 @@ pub fn start(thread: &Thread) {
         return;
     }
     prepare_for(thread, 0);
+    {
+        let _no_patch_under_way = code::lock(thread);
+        run::mark_restricted();
+    }
+    thread.await_others_spending();
     if run().plan.seccomp {
         kernel_filter::install_first(thread);
     }
@@ -85,9 +90,10 @@ pub fn reach(thread: &Thread, to: usize, site: &Context) {
             }
         }
         (Purpose::Apply(action), _) if !current.next.contains(&to) => {
-            if judge::punish(thread, Offence::Transition { to: to as u32 }, action, site).is_err() {
+            let offence = Offence::Transition { to: to as u32 };
+            let Ok(()) = judge::punish(thread, offence, action, site) else {
                 return;
-            }
+            };
         }
         _ => {}
     }

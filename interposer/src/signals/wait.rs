@@ -6,7 +6,7 @@ use syscomb_trampoline::Context;
 
 use super::pending::{self, NUDGE};
 use super::{Info, RESERVED, SET_SIZE, UNBLOCKABLE, bit};
-use crate::sys::{Answer, Call, Failure, failure, memory};
+use crate::sys::{Answer, Call, Errno, Failure, failure, memory};
 use crate::thread::Thread;
 
 /// For a call whose argument `INDEX` is a mask, and whose next is that mask's size.
@@ -98,9 +98,12 @@ fn receive(thread: &Thread, call: Call, awaited: u64) -> Result<Info, Failure> {
         }
         // While the call sleeps, the kernel gives it these signals and not our handler.
         let mut info = Info::new(0, 0);
-        thread.perform(call.with(1, &raw mut info as u64))?;
-        if info.code != NUDGE {
-            return Ok(info);
+        match thread.perform(call.with(1, &raw mut info as u64)) {
+            Ok(_) if info.code != NUDGE => return Ok(info),
+            Ok(_) => {}
+            // Woken for a signal that another thread, which seems not to block it, took first.
+            Err(Failure::Errno(Errno(libc::EINTR))) if !thread.signals_wait() => {}
+            Err(failure) => return Err(failure),
         }
     }
 }

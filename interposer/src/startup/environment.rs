@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use syscomb_session::handover::{HANDOVER, HIDDEN_PRELOAD, PLAN, PRELOAD};
 use syscomb_session::{Handover, Plan};
 
-use super::Refusal;
+use super::{NESTED, Refusal};
 
 /// The process's `envp`, without its closing null.
 pub struct Environment(&'static mut [*mut c_char]);
@@ -66,7 +66,7 @@ impl Environment {
             }
         }
         if self.last_handover().is_some() {
-            return Err("this process is under syscomb already, and runs do not nest; the program was not started".into());
+            return Err(NESTED.into());
         }
         Ok(Some((plan, handover)))
     }

@@ -24,6 +24,8 @@ use crate::{report, stats, trace};
 /// Why the program does not start.
 type Refusal = Box<dyn std::error::Error>;
 
+const NESTED: &str = "this process is under syscomb already, and runs do not nest";
+
 #[used]
 #[unsafe(link_section = ".init_array")]
 static CONSTRUCTOR: extern "C" fn(c_int, *const *const c_char, *mut *mut c_char) = constructor;
@@ -51,7 +53,18 @@ fn failed(what: &str) -> impl FnOnce(Errno) -> Refusal {
 
 fn start(mut environment: Environment) -> Result<(), Refusal> {
     prepare::check_machine()?;
-    let (plan, handover) = choose_plan(environment.take_handover()?, &environment)?;
+    prepare::check_no_threads()?;
+    let (mut plan, handover) = choose_plan(environment.take_handover()?, &environment)?;
+    let asked = environment
+        .get("SYSCOMB_POLICY")
+        .filter(|path| !path.is_empty());
+    if !handover.started {
+        plan.policy_variable.clone_from(&asked);
+    }
+    let unmet = asked.filter(|asked| Some(asked) != plan.policy_variable.as_ref());
+    if let (Some(path), None) = (&unmet, plan.enforcing()) {
+        return Err(format!("cannot apply SYSCOMB_POLICY={path:?}: {NESTED}").into());
+    }
     let payer = Thread::new();
     inherited::adopt(&payer.own_filters, handover.refused_calls);
     run::begin(prepare::run(&payer, plan)?);
@@ -68,6 +81,12 @@ fn start(mut environment: Environment) -> Result<(), Refusal> {
     thread.set_state(handover.state as usize);
     thread.own_filters.inherit(&payer.own_filters);
     thread.across_exec(|| set_up(thread, handover))?;
+    if let Some(path) = unmet {
+        notice!(
+            thread,
+            "SYSCOMB_POLICY={path:?} has no effect: the process stays under the policy that it inherited"
+        );
+    }
 
     if let Some(Marker(marker)) = run()
         .states
@@ -78,6 +97,9 @@ fn start(mut environment: Environment) -> Result<(), Refusal> {
     }
     if run().plan.interposer {
         arm_dispatch().map_err(failed("arm Syscall User Dispatch, which needs Linux 5.11"))?;
+    }
+    if !run::has_started() {
+        draw_start_line(thread);
     }
     Ok(())
 }
@@ -168,7 +190,7 @@ fn hook_code(thread: &Thread, handover: Handover) -> Result<(), Refusal> {
     let mut code = code::lock(thread);
     let files = loaded::register_all(thread, &mut code);
     for file in &files {
-        match points::hook_in(thread, &mut code, &file.path, file.bias, file.role) {
+        match points::hook_in(thread, &mut code, &file.path, file.bias, file.role, None) {
             Err(reason) if handover.started => notice!(thread, "{reason}"),
             hooked => hooked?,
         }
@@ -176,17 +198,18 @@ fn hook_code(thread: &Thread, handover: Handover) -> Result<(), Refusal> {
     if !run().plan.interposer {
         let has_points = run().states.len() > 1;
         code::rewrite_without_dispatch(thread, &mut code, has_points);
+        code::lock_around_forks();
     }
-    if run::has_started() {
-        return Ok(());
-    }
+    Ok(())
+}
+
+fn draw_start_line(thread: &Thread) {
     let hooked = points::hook(
         thread,
-        &mut code,
+        &mut code::lock(thread),
         loaded::entry_point(),
         transition::START_LINE,
     );
-    drop(code);
     if let Err(reason) = hooked {
         // Earlier is stricter, so this claims nothing false.
         notice!(
@@ -195,5 +218,4 @@ fn hook_code(thread: &Thread, handover: Handover) -> Result<(), Refusal> {
         );
         transition::start(thread);
     }
-    Ok(())
 }

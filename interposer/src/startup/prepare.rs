@@ -32,6 +32,23 @@ pub fn check_machine() -> Result<(), Refusal> {
     Ok(())
 }
 
+/// glibc lets only one library go first, and dispatch cannot be armed in another thread.
+pub fn check_no_threads() -> Result<(), Refusal> {
+    // SAFETY: where glibc has this variable, it is a byte.
+    let is_alone = unsafe {
+        libc::dlsym(libc::RTLD_DEFAULT, c"__libc_single_threaded".as_ptr())
+            .cast::<u8>()
+            .as_ref()
+    };
+    if is_alone == Some(&0) {
+        return Err(
+            "another library's constructor ran first and started a thread, which would escape"
+                .into(),
+        );
+    }
+    Ok(())
+}
+
 /// Nothing has started, so no state limits what `payer` spends.
 pub fn run(payer: &Thread, plan: Plan) -> Result<Run, Refusal> {
     const OSPKE: u32 = 1 << 4;

@@ -1,6 +1,6 @@
 //! Whether the library will be loaded into the program that an exec names.
 
-use syscomb_symbols::{Image, classify};
+use syscomb_symbols::{HEAD_SIZE, Image, classify};
 
 use crate::run::run;
 use crate::sys::file::{File, status_at};
@@ -9,7 +9,7 @@ use crate::thread::Thread;
 
 /// The kernel's limit on `#!` lines that name further scripts.
 const INTERPRETER_DEPTH: usize = 5;
-const HEAD_SIZE: usize = 256;
+const UNREADABLE: &str = "it cannot be read, and may be statically linked";
 
 #[derive(Clone, Copy)]
 pub struct Target {
@@ -48,7 +48,7 @@ fn inspect_file(thread: &Thread, target: Target, depth: usize) -> Prospect {
     // First, because opening a device or a FIFO has effects.
     let status = match status_at(thread, target.directory, target.path, lookup) {
         Ok(status) => status,
-        Err(Errno(libc::EPERM)) => return unreadable(),
+        Err(Errno(libc::EPERM)) => return doubtful(UNREADABLE),
         Err(_) => return Prospect::Fails,
     };
     if status.st_mode & libc::S_IFMT != libc::S_IFREG || status.st_mode & 0o111 == 0 || depth == 0 {
@@ -59,13 +59,19 @@ fn inspect_file(thread: &Thread, target: Target, depth: usize) -> Prospect {
         file.read_at(0, &mut head[..HEAD_SIZE])
             .map(|length| (file, length))
     }) else {
-        return unreadable();
+        return doubtful(UNREADABLE);
     };
     match classify(&head[..length], |offset, buffer| {
         file.read_at(offset, buffer).unwrap_or(0)
     }) {
         Image::Glibc if is_secure_exec(thread, &file, &status) => {
             Prospect::Lost("it gains privileges, and the dynamic loader then ignores LD_PRELOAD")
+        }
+        Image::Glibc if is_loader(thread, &status) => {
+            doubtful("the dynamic loader may run a static program")
+        }
+        Image::Glibc if lacks_address_space(thread, &status) => {
+            doubtful("RLIMIT_AS may leave no room for libsyscomb.so")
         }
         Image::Glibc => Prospect::Followed,
         Image::Static => Prospect::Lost("it is statically linked"),
@@ -91,11 +97,38 @@ fn inspect_file(thread: &Thread, target: Target, depth: usize) -> Prospect {
 }
 
 /// Hope is good enough unless the interposer is all that enforces.
-fn unreadable() -> Prospect {
+fn doubtful(reason: &'static str) -> Prospect {
     match run().plan.enforcing().is_some() && !run().plan.seccomp {
-        true => Prospect::Lost("it cannot be read, and may be statically linked"),
+        true => Prospect::Lost(reason),
         false => Prospect::Followed,
     }
+}
+
+fn is_loader(thread: &Thread, status: &libc::stat) -> bool {
+    let loader = status_at(
+        thread,
+        libc::AT_FDCWD,
+        c"/lib64/ld-linux-x86-64.so.2".as_ptr() as u64,
+        0,
+    );
+    loader.is_ok_and(|loader| (loader.st_dev, loader.st_ino) == (status.st_dev, status.st_ino))
+}
+
+/// The dynamic loader goes on without a preloaded library that it cannot map.
+fn lacks_address_space(thread: &Thread, status: &libc::stat) -> bool {
+    const MARGIN: u64 = 16 << 20;
+    let mut limits = [u64::MAX; 2];
+    // SAFETY: the kernel writes the two limits.
+    let _ = unsafe {
+        thread.spend(call!(
+            SYS_prlimit64,
+            0,
+            libc::RLIMIT_AS,
+            0,
+            limits.as_mut_ptr()
+        ))
+    };
+    limits[0] < status.st_size as u64 + MARGIN
 }
 
 fn open(thread: &Thread, target: Target) -> Result<File<'_>, Errno> {

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::{Release, SeqCst};
 use syscomb_policy::Verdict;
 use syscomb_trampoline::syscomb_interruptible;
 
-use super::Thread;
+use super::{Thread, pool};
 use crate::run::{self, run};
 use crate::sys::{Answer, Call, Errno, Failure, call};
 
@@ -16,7 +16,7 @@ impl Thread {
     }
 
     fn policy_permits(&self, call: &Call) -> bool {
-        if !run::has_started() || run().plan.enforcing().is_none() {
+        if !run::is_restricted() || run().plan.enforcing().is_none() {
             return true;
         }
         let state = &run().states[self.state()].compiled;
@@ -65,6 +65,15 @@ impl Thread {
             let result = Errno::check(outcome.result);
             if result != Err(Errno(libc::EINTR)) || !self.signals.take_needless_interruption() {
                 return Ok(result?);
+            }
+        }
+    }
+
+    /// Waits out the calls that other threads have checked against older rules.
+    pub fn await_others_spending(&self) {
+        for sibling in pool::siblings(self) {
+            while sibling.is_spending.load(SeqCst) {
+                self.pause();
             }
         }
     }
