@@ -131,3 +131,36 @@ fn the_interposer_alone_refuses_to_exec_a_static_program() {
     let trial = policy().try_steps(&["--layers", "interposer"], &script);
     trial.assert_made("").assert_stdout("exec: EPERM\n");
 }
+
+#[test]
+fn an_exec_that_is_itself_a_point_is_followed() {
+    let policy = Policy::seccomp([
+        State::everything_but("startup", &[]).next(&[1]),
+        State::everything_but("exec", &[]).at("execve").next(&[2]),
+        State::everything_but("serve", &["mkdir"]).at("serve"),
+    ]);
+    let script = format!("exec {} mkdir a serve mkdir b", steps().display());
+    policy.assert_lets_make("a", &steps(), &script);
+}
+
+#[test]
+fn the_interposer_alone_refuses_to_exec_the_loader_as_a_command() {
+    let script = format!(
+        "serve exec /lib64/ld-linux-x86-64.so.2 {} mkdir a symlink b",
+        static_program().display()
+    );
+    let trial = policy().try_steps(&["--layers", "interposer"], &script);
+    trial.assert_made("").assert_stdout("exec: EPERM\n");
+}
+
+#[test]
+fn the_interposer_alone_refuses_an_exec_with_no_room_for_the_library() {
+    let scratch = Scratch::new();
+    let policy = Policy::everything_but(&["mkdir"]).save(&scratch);
+    let mut command = enforce(&policy, &["--layers", "interposer"]);
+    command.args(["sh", "-c", r#"ulimit -v 4000 && exec "$0" "$@""#]);
+    Trial::of(command.arg(steps()), "mkdir a symlink b")
+        .assert_made("")
+        .assert_stderr_has("Operation not permitted")
+        .assert_stderr_has("RLIMIT_AS");
+}

@@ -205,3 +205,86 @@ fn a_point_that_never_resolved_is_reported() {
         .assert_made("after before")
         .assert_stderr_has("no_such_function");
 }
+
+#[test]
+fn a_point_in_a_file_that_is_never_loaded_is_reported() {
+    let plugin = Source::new("programs/plugin.c").shared().compile();
+    let policy = at(json!({"path": plugin, "symbol": "plugin_serve"}));
+    let trial = policy.try_steps(&[], AROUND_SERVE);
+    trial
+        .assert_made("after before")
+        .assert_stderr_has("plugin_serve")
+        .assert_stderr_has("no process has loaded that file");
+}
+
+#[test]
+fn a_point_in_a_file_that_was_replaced_is_reported() {
+    let scratch = Scratch::new();
+    let program = scratch.executable("program", fs::read(steps()).unwrap());
+    let policy = at(json!({"path": program, "symbol": "serve"})).save(&scratch);
+    let upgrade = r#"cp "$0" "$0.new" && mv "$0.new" "$0" && exec "$0" "$@""#;
+    let mut command = enforce(&policy, &[]);
+    command.args(["sh", "-c", upgrade]).arg(program);
+    Trial::of(&mut command, AROUND_SERVE)
+        .assert_made("after before")
+        .assert_stderr_has("has been replaced");
+}
+
+fn around_plugin(flags: &[&str]) -> String {
+    let plugin = Source::new("programs/plugin.c").shared().flags(flags);
+    let plugin = plugin.compile();
+    format!(
+        "dlopen {} mkdir before plugin mkdir after",
+        plugin.display()
+    )
+}
+
+#[test]
+fn a_symbol_of_an_over_aligned_library_loaded_later() {
+    for layout in ["-Wl,-z,separate-code", "-Wl,-z,noseparate-code"] {
+        let script = around_plugin(&["-Wl,-z,max-page-size=0x200000", layout]);
+        assert_fires(json!({"symbol": "plugin_serve"}), &steps(), &script);
+    }
+}
+
+#[test]
+fn a_point_in_a_library_with_text_relocations_is_reported() {
+    let script = around_plugin(&["-fno-pic", "-mcmodel=large", "-Wl,-z,notext"]);
+    let policy = at(json!({"symbol": "plugin_serve"}));
+    for layers in LAYERS {
+        let trial = policy.try_steps(&["--layers", layers], &script);
+        trial
+            .assert_made("after before")
+            .assert_success()
+            .assert_stderr_has("relocate");
+    }
+}
+
+#[test]
+fn a_function_whose_cold_part_jumps_into_its_first_bytes() {
+    let program = compile("programs/cold_part.c");
+    assert_fires(json!({"symbol": "serve"}), &program, "");
+}
+
+#[test]
+fn a_point_outlives_the_discarding_of_its_page() {
+    let program = compile("programs/discarded_point.c");
+    let policy = at(json!({"symbol": "serve"}));
+    // The seccomp layer alone does not see the madvise.
+    for layers in ["interposer", "interposer,seccomp"] {
+        let trial = policy.try_program(&["--layers", layers], &program, "");
+        trial.assert_made("before").assert_success();
+    }
+}
+
+#[test]
+fn a_child_forked_during_dlopen_can_load_a_library() {
+    let plugin = Source::new("programs/plugin.c").shared().compile();
+    let scratch = Scratch::new();
+    let copy = scratch.write("copy.so", fs::read(&plugin).unwrap());
+    let libraries = format!("{} {}", plugin.display(), copy.display());
+    let program = compile("programs/fork_during_dlopen.c");
+    at(json!({"symbol": "plugin_serve"}))
+        .try_program(&["--layers", "seccomp"], &program, &libraries)
+        .assert_success();
+}

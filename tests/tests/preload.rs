@@ -127,3 +127,34 @@ fn a_bad_value_stops_the_program_and_is_named() {
             .assert_stderr_has(value);
     }
 }
+
+/// Steps that exec `steps SCRIPT` with `SYSCOMB_POLICY` naming `policy`.
+fn asking_for(policy: &Policy, scratch: &Scratch) -> String {
+    format!(
+        "exec /usr/bin/env SYSCOMB_POLICY={} {} {SCRIPT}",
+        policy.save(scratch).display(),
+        steps().display()
+    )
+}
+
+#[test]
+fn a_policy_asked_for_inside_a_run_that_enforces_nothing_is_refused() {
+    let scratch = Scratch::new();
+    let script = asking_for(&Policy::everything_but(&["mkdir"]), &scratch);
+    for variable in ["SYSCOMB_STATS", "SYSCOMB_TRACE"] {
+        try_with(&[(variable, &scratch.arg(variable))], &script)
+            .assert_made("")
+            .assert_code(125)
+            .assert_stderr_has("SYSCOMB_POLICY");
+    }
+}
+
+#[test]
+fn a_policy_asked_for_inside_an_enforcing_run_gets_a_notice() {
+    let scratch = Scratch::new();
+    try_policy(&[], &asking_for(&Policy::everything_but(&[]), &scratch))
+        .assert_made("before")
+        .assert_success()
+        .assert_stderr_has("SYSCOMB_POLICY")
+        .assert_stderr_has("has no effect");
+}

@@ -110,3 +110,45 @@ fn standard_input_reaches_the_program() {
         running.finish().assert_success().assert_stdout("typed\n");
     }
 }
+
+#[test]
+fn a_program_built_with_address_sanitizer_runs() {
+    let sanitized = Source::new("programs/steps.c").flags(&["-fsanitize=address"]);
+    let policy = Policy::denying_after("serve", &["mkdir"]);
+    policy.assert_lets_make("a", &sanitized.compile(), "mkdir a serve mkdir b");
+}
+
+#[test]
+fn a_learned_policy_without_points_starts_where_code_cannot_be_written() {
+    let scratch = Scratch::new();
+    let [_, mut learn, _] = launchers(&scratch);
+    Trial::of(learn.arg(steps()), "mkdir a").assert_success();
+
+    let mut command = native(compile("programs/deny_write_execute.c"));
+    command.arg(syscomb_path());
+    command.args(["run", "--policy", &scratch.arg("learn"), "--"]);
+    let trial = Trial::of(command.arg(steps()), "mkdir a symlink b");
+    if trial.status.code() == Some(77) {
+        return skip(trial.stderr.trim());
+    }
+    trial.assert_made("a").assert_success();
+}
+
+#[test]
+fn a_thread_that_starts_before_the_library_stops_the_program() {
+    let early = Source::new("programs/early_thread.c").shared();
+    let early = early.flags(&["-Wl,-z,initfirst"]).compile();
+    let flags = ["-Wl,--no-as-needed", early.to_str().unwrap()];
+    let program = Source::new("programs/steps.c").flags(&flags).compile();
+    Trial::of(run(&Scratch::new()).arg(program), "symlink a")
+        .assert_made("")
+        .assert_code(125)
+        .assert_stderr_has("thread");
+}
+
+#[test]
+fn a_sigsys_that_a_signalfd_cannot_read_gets_a_notice() {
+    let program = compile("programs/sigsys_for_signalfd.c");
+    let outcome = run(&Scratch::new()).arg(program).run();
+    outcome.assert_success().assert_stderr_has("a signalfd");
+}

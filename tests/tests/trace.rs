@@ -105,3 +105,12 @@ fn a_paths_control_characters_are_escaped() {
     trial.assert_made(name).assert_stderr_has("mkdir(");
     assert!(!trial.stderr.contains('\u{1b}'), "{:?}", trial.stderr);
 }
+
+#[test]
+fn a_program_that_forbids_rdtsc_is_traced() {
+    let mut command = syscomb();
+    command.args(["trace", "--"]);
+    let trial = Trial::of(command.arg(compile("programs/no_rdtsc.c")), "");
+    trial.assert_made("a").assert_success();
+    assert_line_has(&trial.stderr, &[r#"mkdir("a", 0755)"#, "= 0"]);
+}
