@@ -5,6 +5,8 @@ use std::io::{self, Write};
 
 use anyhow::Context;
 
+pub use syscomb_policy::printable;
+
 /// Writes a result to standard output. A reader that has seen enough is no failure.
 pub fn print(text: impl AsRef<[u8]>) -> anyhow::Result<()> {
     let mut out = io::stdout();
@@ -24,19 +26,6 @@ pub fn say(message: impl Display) {
     for line in message.to_string().lines() {
         report(&format!("syscomb: {}\n", printable(line)));
     }
-}
-
-/// Escapes the characters with which a name could steer a terminal.
-pub fn printable(text: &str) -> String {
-    let mut printable = String::new();
-    for character in text.chars() {
-        if character.is_control() {
-            printable.extend(character.escape_default());
-        } else {
-            printable.push(character);
-        }
-    }
-    printable
 }
 
 /// Left-aligned columns.

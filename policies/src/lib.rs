@@ -33,6 +33,7 @@ pub use keywords::{Action, Mode};
 pub use point::Point;
 pub use policy::{Policy, State};
 pub use table::{Table, Verdict};
+pub use text::printable;
 
 /// The version of the file format, which also fixes what each group holds.
 pub const VERSION: u64 = 1;

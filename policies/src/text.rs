@@ -64,7 +64,7 @@ pub(crate) fn shorten(text: &str) -> Box<str> {
 }
 
 /// `text` with its control characters escaped, so that it cannot steer a terminal.
-pub(crate) fn printable(text: &str) -> String {
+pub fn printable(text: &str) -> String {
     let mut printable = String::new();
     for character in text.chars() {
         if character.is_control() {

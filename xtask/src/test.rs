@@ -138,6 +138,12 @@ fn crate_tests(arguments: &[String]) -> Result<bool> {
     let mut cargo = cargo::command();
     cargo.args(["test", "--workspace", "--exclude", "syscomb-tests"]);
     cargo.args(["--no-fail-fast", "--"]).args(arguments);
+    // The ignored ones need root.
+    cargo.args(
+        nix::unistd::geteuid()
+            .is_root()
+            .then_some("--include-ignored"),
+    );
     Ok(cargo.status()?.success())
 }
 

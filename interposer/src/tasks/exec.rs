@@ -16,13 +16,14 @@ use crate::thread::Thread;
 use crate::{report, stats, trace};
 
 pub fn exec(thread: &Thread, call: Call, _: &mut Context) -> Answer {
-    let [first, second, _, _, flags, _] = call.args;
+    let [first, second, third, _, flags, _] = call.args;
     let (target, environment_index) = match call.number == number!(SYS_execve) {
         true => (
             Target {
                 directory: libc::AT_FDCWD,
                 path: first,
                 flags: 0,
+                arguments: second,
             },
             2,
         ),
@@ -31,6 +32,7 @@ pub fn exec(thread: &Thread, call: Call, _: &mut Context) -> Answer {
                 directory: first as i32,
                 path: second,
                 flags: flags as i32,
+                arguments: third,
             },
             3,
         ),

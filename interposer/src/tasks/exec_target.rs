@@ -17,6 +17,19 @@ pub struct Target {
     /// The address of a C string.
     pub path: u64,
     pub flags: i32,
+    /// The address of `argv`, or 0.
+    pub arguments: u64,
+}
+
+impl Target {
+    fn at(path: u64) -> Target {
+        Target {
+            directory: libc::AT_FDCWD,
+            path,
+            flags: 0,
+            arguments: 0,
+        }
+    }
 }
 
 #[derive(PartialEq, Eq)]
@@ -67,9 +80,10 @@ fn inspect_file(thread: &Thread, target: Target, depth: usize) -> Prospect {
         Image::Glibc if is_secure_exec(thread, &file, &status) => {
             Prospect::Lost("it gains privileges, and the dynamic loader then ignores LD_PRELOAD")
         }
-        Image::Glibc if is_loader(thread, &status) => {
-            doubtful("the dynamic loader may run a static program")
-        }
+        Image::Glibc if is_loader(thread, &status) => match loaders_program(target) {
+            Some(path) => inspect_file(thread, Target::at(path), depth - 1),
+            None => doubtful("with these arguments the dynamic loader may run a static program"),
+        },
         Image::Glibc if lacks_address_space(thread, &status) => {
             doubtful("RLIMIT_AS may leave no room for libsyscomb.so")
         }
@@ -83,15 +97,7 @@ fn inspect_file(thread: &Thread, target: Target, depth: usize) -> Prospect {
             drop(file);
             head[interpreter.end] = 0;
             let path = head[interpreter.start..].as_ptr() as u64;
-            inspect_file(
-                thread,
-                Target {
-                    directory: libc::AT_FDCWD,
-                    path,
-                    flags: 0,
-                },
-                depth - 1,
-            )
+            inspect_file(thread, Target::at(path), depth - 1)
         }
     }
 }
@@ -112,6 +118,14 @@ fn is_loader(thread: &Thread, status: &libc::stat) -> bool {
         0,
     );
     loader.is_ok_and(|loader| (loader.st_dev, loader.st_ino) == (status.st_dev, status.st_ino))
+}
+
+/// The program that the loader, run as a command, is given by a path and with no option.
+fn loaders_program(loader: Target) -> Option<u64> {
+    let [_, program] = memory::read::<[u64; 2]>(loader.arguments).ok()?;
+    let mut buffer = [0; HEAD_SIZE];
+    let path = memory::read_string(program, &mut buffer).ok()?;
+    (path.contains(&b'/') && !path.starts_with(b"-")).then_some(program)
 }
 
 /// The dynamic loader goes on without a preloaded library that it cannot map.
