@@ -183,6 +183,9 @@ impl Collector {
 
     /// Not at `open`, which may run in the program's own process.
     fn announce_presence(&mut self) {
+        if self.presence.is_none() {
+            self.region.tidy_up();
+        }
         (self
             .presence
             .get_or_insert_with(|| Presence::new(self.region.path())))

@@ -55,7 +55,6 @@ impl RegionFile {
     }
 
     fn create_in(parent: &Path) -> io::Result<RegionFile> {
-        remove_leftovers(parent);
         let folder = parent.join(format!("{PREFIX}{:016x}", random()? as u64));
         DirBuilder::new().mode(0o700).create(&folder)?;
         let mut directory = Directory {
@@ -77,6 +76,16 @@ impl RegionFile {
             mapping,
             directory,
         })
+    }
+
+    /// Removes what killed collectors have left beside this region. It uses libc's
+    /// malloc, so it is not for the program's own process.
+    pub(crate) fn tidy_up(&self) {
+        self.path
+            .ancestors()
+            .nth(2)
+            .into_iter()
+            .for_each(remove_leftovers);
     }
 
     pub(crate) fn path(&self) -> &Path {

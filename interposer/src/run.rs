@@ -1,7 +1,7 @@
 //! What is fixed for the life of this program image.
 
 use std::ffi::CString;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 
 use spin::Once;
 use syscomb_events::Region;
@@ -50,6 +50,8 @@ unsafe impl Send for Marker {}
 
 pub const MAPPED_REGION_SIZE: u64 = (size_of::<Region>() as u64).next_multiple_of(PAGE) + PAGE;
 
+/// The process in which this program image started.
+pub static FIRST_PID: AtomicU32 = AtomicU32::new(0);
 static RUN: Once<Run> = Once::new();
 static RESTRICTED: AtomicBool = AtomicBool::new(false);
 static STARTED: AtomicBool = AtomicBool::new(false);

@@ -79,7 +79,10 @@ fn pin(path: &Path, point: &Point) -> Result<Pin, Problem> {
     let addresses = match point {
         Point::Symbol { symbol, offset, .. } => {
             // A debug file lies beside the real file, not beside a link to it.
-            let path = fs::canonicalize(path)?;
+            // `realpath` would start the program's malloc before its time.
+            let file = fs::File::open(path)?;
+            let link = format!("/proc/self/fd/{}", std::os::fd::AsRawFd::as_raw_fd(&file));
+            let path = fs::read_link(link).unwrap_or_else(|_| path.to_owned());
             let found = find_symbol(&HostFiles, path.as_os_str().as_bytes(), &elf, symbol)?;
             let starts = found.iter().map(|definition| definition.address);
             starts.map(|start| start.saturating_add(*offset)).collect()

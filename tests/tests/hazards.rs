@@ -54,7 +54,9 @@ impl Route {
 
     fn assert_taken(self, stats: Stats) {
         let taken = match self {
-            Self::Slow => stats.sites_detoured + stats.sites_call_rax == 0 && stats.slow_path_calls > 0,
+            Self::Slow => {
+                stats.sites_detoured + stats.sites_call_rax == 0 && stats.slow_path_calls > 0
+            }
             Self::Detour => stats.sites_detoured > 0 && stats.sites_call_rax == 0,
             Self::CallRax => stats.sites_call_rax > 0,
         };

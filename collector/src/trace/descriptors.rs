@@ -62,26 +62,23 @@ pub(super) struct Descriptors {
 impl Descriptors {
     /// The program starts with those of this process's descriptors that survive an exec.
     pub(super) fn inherited() -> Descriptors {
-        let links = std::fs::read_dir("/proc/self/fd")
-            .into_iter()
-            .flatten()
-            .flatten();
-        let open = (links
-            .filter_map(|link| Some((link.file_name().to_str()?.parse().ok()?, link.path()))))
-        // SAFETY: reads a descriptor's flags, and fails if it has been closed.
-        .filter(|&(fd, _)| unsafe { libc::fcntl(fd, libc::F_GETFD) } == 0)
-        .chain([(libc::AT_FDCWD, PathBuf::from("/proc/self/cwd"))])
-        .filter_map(|(fd, link)| {
-            let name = link.read_link().ok()?.into_os_string().into_vec().into();
-            Some((
-                fd,
-                Descriptor {
-                    name,
-                    closes_on_exec: false,
-                },
-            ))
-        })
-        .collect();
+        // Listing the directory would start the program's malloc before its time.
+        let open = (0..libc::FD_SETSIZE as i32)
+            // SAFETY: reads a descriptor's flags, and fails if it has been closed.
+            .filter(|&fd| unsafe { libc::fcntl(fd, libc::F_GETFD) } == 0)
+            .map(|fd| (fd, PathBuf::from(format!("/proc/self/fd/{fd}"))))
+            .chain([(libc::AT_FDCWD, PathBuf::from("/proc/self/cwd"))])
+            .filter_map(|(fd, link)| {
+                let name = link.read_link().ok()?.into_os_string().into_vec().into();
+                Some((
+                    fd,
+                    Descriptor {
+                        name,
+                        closes_on_exec: false,
+                    },
+                ))
+            })
+            .collect();
         Descriptors {
             inherited: Some(Table {
                 open,

@@ -189,10 +189,42 @@ pub fn as_native_fault(frame: &mut UserContext, address: u64) -> Option<(i32, u6
             .then_some((SEGV_MAPERR, address));
     }
     if context.rip >= PAGE {
-        // The sled has forgotten where it was entered. Nearly always that is NULL.
-        context.rip = 0;
+        context.rip = called_address(context).unwrap_or(0);
     }
     (frame.trap_number, frame.error_code, frame.fault_address) =
         (PAGE_FAULT, USER_FETCH, context.rip);
     Some((SEGV_MAPERR, context.rip))
+}
+
+/// The sled forgets where it was entered, but a call through a register leaves that in the register.
+fn called_address(context: &Context) -> Option<u64> {
+    const REX_B: u8 = 0x41;
+    let Context {
+        rax,
+        rdx,
+        rbx,
+        rbp,
+        rsi,
+        rdi,
+        r8,
+        r9,
+        r10,
+        r12,
+        r13,
+        r14,
+        r15,
+        ..
+    } = *context;
+    // rcx and r11 are lost, and rsp is no target.
+    let registers = [
+        rax, 0, rdx, rbx, 0, rbp, rsi, rdi, r8, r9, r10, 0, r12, r13, r14, r15,
+    ];
+    let resume = memory::read::<u64>(context.rsp).ok()?;
+    let [prefix, 0xff, operand @ 0xd0..=0xd7] =
+        memory::read::<[u8; 3]>(resume.wrapping_sub(3)).ok()?
+    else {
+        return None;
+    };
+    let index = usize::from(operand & 7) + if prefix == REX_B { 8 } else { 0 };
+    Some(registers[index]).filter(|&address| address < PAGE)
 }

@@ -66,18 +66,18 @@ pub fn hook_in(
             }
             _ => continue,
         };
+        // One that cannot be hooked is reported for that, and not as missing too.
+        if !addresses.as_ref().is_ok_and(Vec::is_empty) {
+            report::post(&Event::PointResolved {
+                state: id as u32,
+                object: path,
+            });
+        }
         let hooked = addresses.and_then(|addresses: Vec<u64>| {
-            for address in &addresses {
+            addresses.iter().try_for_each(|address| {
                 obstacle.map_or(Ok(()), Err)?;
-                point_thunk::hook(thread, code, bias.wrapping_add(*address), id as u32)?;
-            }
-            if !addresses.is_empty() {
-                report::post(&Event::PointResolved {
-                    state: id as u32,
-                    object: path,
-                });
-            }
-            Ok(())
+                point_thunk::hook(thread, code, bias.wrapping_add(*address), id as u32)
+            })
         });
         let label = state.label.escape_debug();
         let explain = |reason| {

@@ -97,6 +97,10 @@ fn on_fault(thread: &Thread, info: &mut Info, frame: &mut UserContext) {
         frame.registers.rip = thunk;
         return;
     }
+    if page_zero::is_mapped() && thread.signals.is_sealed.get() {
+        // Telling a site from a wild jump means reading memory that may fault too.
+        mask::set_real(thread, !FAULTS);
+    }
     if page_zero::recover_call(&mut frame.registers) {
         trap::call_at_site(thread, frame);
     }

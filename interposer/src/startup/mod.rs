@@ -131,6 +131,7 @@ fn set_up(thread: &Thread, handover: Handover) -> Result<(), Refusal> {
     // SAFETY: touches no memory.
     let pid =
         unsafe { thread.spend(call!(SYS_getpid)) }.map_or(handover.task.pid, |pid| pid as u32);
+    run::FIRST_PID.store(pid, Relaxed);
     thread.pid.store(pid, Relaxed);
     thread.tid.store(pid, Relaxed);
     thread.has_left_start.set(handover.has_left_start);

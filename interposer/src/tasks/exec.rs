@@ -11,7 +11,7 @@ use super::exec_target::{self, Prospect, Target};
 use crate::own_filter::inherited;
 use crate::run::{self, region, run};
 use crate::signals::{action, mask, pending};
-use crate::sys::{Answer, Call, Errno, Failure, call, failure, memory, number};
+use crate::sys::{Answer, Call, Errno, Failure, failure, memory, number};
 use crate::thread::Thread;
 use crate::{report, stats, trace};
 
@@ -38,25 +38,20 @@ pub fn exec(thread: &Thread, call: Call, _: &mut Context) -> Answer {
         ),
     };
     thread.across_exec(|| {
-        if !thread.is_interposed() {
-            // SAFETY: touches no memory.
-            let pid = unsafe { thread.spend(call!(SYS_getpid)) }.unwrap_or(0) as u32;
-            thread.pid.store(pid, std::sync::atomic::Ordering::Relaxed);
-            thread.tid.store(pid, std::sync::atomic::Ordering::Relaxed);
+        // Else a fast timer could cancel every attempt. The next program's library unblocks.
+        if thread.exec_was_cancelled.replace(false) {
+            mask::seal_ordinary(thread);
         }
         let environment = Environment::at(call.args[environment_index]);
         // A run that asks for nothing gives way to a `syscomb` started inside it.
         if run().plan.is_idle() && environment.has_handover() {
+            mask::unseal(thread);
             return thread.perform(call);
         }
         match exec_target::inspect(thread, target) {
             Prospect::Lost(reason) => exec_unfollowed(thread, call, target, reason),
             prospect => {
                 let is_hopeless = prospect == Prospect::Fails;
-                // Else a fast timer could cancel every attempt. The next program's library unblocks.
-                if thread.exec_was_cancelled.get() {
-                    mask::seal_ordinary(thread);
-                }
                 trace::call(thread, &call, Outcome::Pending);
                 let answer = exec_environment::with_handover(
                     thread,
@@ -132,6 +127,7 @@ fn exec_unfollowed(thread: &Thread, call: Call, target: Target, reason: &str) ->
     }
     trace::call(thread, &call, Outcome::NoReturn);
     report::flush(thread);
+    mask::unseal(thread);
     thread.perform(call)
 }
 

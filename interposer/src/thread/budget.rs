@@ -1,7 +1,8 @@
 //! Syscalls: those made for the program, and those that the library affords itself.
 
-use std::sync::atomic::Ordering::{Release, SeqCst};
+use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
 
+use syscomb_events::Task;
 use syscomb_policy::Verdict;
 use syscomb_trampoline::syscomb_interruptible;
 
@@ -66,6 +67,18 @@ impl Thread {
             if result != Err(Errno(libc::EINTR)) || !self.signals.take_needless_interruption() {
                 return Ok(result?);
             }
+        }
+    }
+
+    /// With dispatch off no clone is seen. A state that cannot ask goes by the
+    /// process in which this program started.
+    pub(super) fn ask_task(&self) -> Task {
+        // SAFETY: neither call touches memory.
+        let ask = |call| unsafe { self.spend(call) }.ok().map(|id| id as u32);
+        let pid = ask(call!(SYS_getpid)).unwrap_or_else(|| run::FIRST_PID.load(Relaxed));
+        Task {
+            pid,
+            tid: ask(call!(SYS_gettid)).unwrap_or(pid),
         }
     }
 

@@ -105,6 +105,9 @@ impl Thread {
     }
 
     pub fn task(&self) -> Task {
+        if !self.is_interposed() {
+            return self.ask_task();
+        }
         Task {
             pid: self.pid.load(Relaxed),
             tid: self.tid.load(Relaxed),

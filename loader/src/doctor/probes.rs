@@ -85,7 +85,7 @@ pub fn protection_keys() -> nix::Result<()> {
     // SAFETY: a new key changes no mapping.
     match Errno::result(unsafe { libc::syscall(libc::SYS_pkey_alloc, 0usize, 0usize) }) {
         // How the kernel says that the CPU has none.
-        Err(Errno::ENOSPC | Errno::EINVAL) => Err(Errno::EOPNOTSUPP),
+        Err(Errno::ENOSPC | Errno::EINVAL) => Err(Errno::ENOSYS),
         result => result.map(drop),
     }
 }

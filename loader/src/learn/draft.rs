@@ -97,8 +97,8 @@ impl Draft {
             .saturating_sub(self.threads_left_start);
         if state_count > 1 && stayed > 0 {
             warnings.push(format!(
-                "{} never left the start state, of {} that began in it; threads share memory, \
-                 so a process is only as tight as its widest thread",
+                "{} never left the start state, of {} that began in it; a daemon's launcher \
+                 ends there, but a process is only as tight as its widest live thread",
                 counted(stayed as usize, "thread"),
                 self.threads_in_start
             ));

@@ -56,6 +56,11 @@ pub fn learn(options: cli::Learn, inherited: Inherited) -> Result<Status, Failur
     for warning in warnings {
         console::say(format_args!("warning: {warning}"));
     }
+    if status != 0 {
+        console::say(format_args!(
+            "warning: the command ended with status {status}; if it failed early, the policy is incomplete"
+        ));
+    }
     if let Err(cause) = written {
         output::rescue(&json);
         return Err(anyhow!(cause).context(cannot_write()).into());

@@ -121,7 +121,7 @@ impl<'de> Visitor<'de> for DocumentVisitor {
                 // Other tools describe the application here.
                 other => {
                     map.next_value::<IgnoredAny>()?;
-                    if text::slips(other, "mode") <= 1 {
+                    if text::slips(other, "mode") <= 1 || other == "strategy" {
                         misspelt_mode = Some(key);
                     }
                     continue;

@@ -22,7 +22,7 @@ int main(void) {
     REPEAT probe();
     EQUAL(in_child(call_target), SIGSEGV);
     handle(SIGSEGV, on_fault, 0, 0);
-    const long targets[] = {0, 1, SYS_mkdir, 511, 512, PAGE - 1};
+    const long targets[] = {0, 1, SYS_mkdir, 511, 512, PAGE - 1, 3 * PAGE};
     for (volatile int at = 0; at < COUNT(targets); at++) {
         target = targets[at];
         if (!sigsetjmp(back, 1))

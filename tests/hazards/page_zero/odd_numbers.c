@@ -11,8 +11,11 @@ int main(void) {
                             (long)mapped, 1L << 62 | 600};
     for (int form = 0; form < FORMS; form++) REPEAT {
         EQUAL(sites[form](0, 0, SYS_getpid), getpid());
+        // Code with no unwind information has only `call *%rax`, which would run what is mapped.
+        bool calls_its_number = form == UNDESCRIBED && on_path("call_rax");
         for (int at = 0; at < COUNT(numbers); at++)
-            EQUAL(sites[form](0, 0, numbers[at]), -ENOSYS);
+            if (!calls_its_number || numbers[at] != (long)mapped)
+                EQUAL(sites[form](0, 0, numbers[at]), -ENOSYS);
     }
     REPEAT {
         EQUAL(syscall(SYS_getpid), getpid());

@@ -5,6 +5,8 @@ static void restorer(void) {}
 HANDLER(handler) {}
 
 int main(void) {
+    // A site in libc, so that every way of rewriting has one to show.
+    CHECK(getppid() > 0);
     for (int signal = 1; signal <= 64; signal++) {
         struct kernel_action set = {handler, SA_RESTORER | SA_NODEFER | SA_RESETHAND, restorer,
                                     BIT(SIGSYS) | BIT(SIGSEGV) | BIT(64)};
