@@ -10,7 +10,7 @@ use syscomb_trampoline::Context;
 use super::action::IGNORE;
 use super::{Info, RESERVED_SIGNALS, bit};
 use crate::policy::judge;
-use crate::sys::{Answer, Call, Errno, call, memory};
+use crate::sys::{Answer, Call, Errno, call, memory, number};
 use crate::thread::{Thread, pool};
 
 /// The `si_code` of a signal that only says: look at what the process holds.
@@ -97,11 +97,22 @@ pub(super) fn hold(thread: &Thread, info: Info) {
         );
     }
     let is_for_process = matches!(info.code, libc::SI_USER | libc::SI_QUEUE | libc::SI_TIMER);
+    if is_for_process {
+        learn_nudging(thread);
+    }
     if is_blocked && is_for_process {
         of_process(thread).put(info);
         nudge_a_taker(thread, info.signal);
     } else {
         thread.signals.held.put(info);
+    }
+}
+
+/// A threaded program that is sent such signals needs the nudge in some runs,
+/// by the kernel's choice of thread, so its policy shows that call from any run.
+pub(super) fn learn_nudging(thread: &Thread) {
+    if pool::siblings(thread).next().is_some() {
+        judge::learn(thread, number!(SYS_rt_tgsigqueueinfo));
     }
 }
 
@@ -120,8 +131,6 @@ fn nudge_a_taker(thread: &Thread, signal: i32) {
         signal,
         &raw const nudge
     );
-    // The program cannot do without this call, so the policy shows it.
-    judge::learn(thread, send.number);
     // SAFETY: the kernel only reads `nudge`.
     if unsafe { thread.spend(send) } == Err(Errno(libc::EPERM)) {
         notice!(

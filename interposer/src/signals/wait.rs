@@ -87,6 +87,9 @@ pub fn sigtimedwait(thread: &Thread, call: Call, _: &mut Context) -> Answer {
     let received = receive(thread, call, awaited);
     thread.signals.awaited.store(0, SeqCst);
     let info = received?;
+    if bit(info.signal) & RESERVED != 0 {
+        pending::learn_nudging(thread);
+    }
     memory::write_optional(info_address, &info)?;
     Ok(info.signal as u64)
 }
@@ -102,7 +105,8 @@ fn receive(thread: &Thread, call: Call, awaited: u64) -> Result<Info, Failure> {
             Ok(_) if info.code != NUDGE => return Ok(info),
             Ok(_) => {}
             // Woken for a signal that another thread, which seems not to block it, took first.
-            Err(Failure::Errno(Errno(libc::EINTR))) if !thread.signals_wait() => {}
+            Err(Failure::Errno(Errno(libc::EINTR)))
+                if thread.signals.deferred.get().is_none() && !pending::is_due(thread) => {}
             Err(failure) => return Err(failure),
         }
     }
