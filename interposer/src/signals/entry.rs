@@ -85,6 +85,9 @@ extern "C" fn on_signal<const SEALED: bool>(signal: i32, info: &mut Info, frame:
             }
             pending::hold(thread, *info);
             deliver_what_waits(thread, frame);
+            if place != Place::AfterCall {
+                lost_trap::erase_gates_word(&frame.registers, signal);
+            }
             frame.registers = place::quiet_restart(&interrupted).unwrap_or(frame.registers);
         }
     }

@@ -50,6 +50,7 @@ impl XsaveHeader {
 pub(super) fn deliver(thread: &Thread, interrupted: &mut UserContext, delivery: Delivery) -> ! {
     let Delivery { info, action } = delivery;
     let signals = &thread.signals;
+    lost_trap::erase_gates_word(&interrupted.registers, info.signal);
     let Ok(address) = push(thread, interrupted, delivery) else {
         fatal::on_bad_frame(thread, interrupted, info.signal);
     };

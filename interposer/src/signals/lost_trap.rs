@@ -9,7 +9,7 @@
 use syscomb_trampoline::{Context, GATE_RESUME_DEPTH};
 
 use super::action::DEFAULT;
-use super::bit;
+use super::{FAULTS, bit};
 use crate::code::{SYSCALL, sites};
 use crate::dispatch::SITE_LENGTH;
 use crate::sys::memory;
@@ -41,6 +41,15 @@ pub fn note_slow_return(thread: &Thread, context: &mut Context) {
         context.r11 &= !CONSTANT_FLAG;
     }
     note_return(thread, context);
+}
+
+/// A signal has interrupted `context`, which may go on at a replayed site's own
+/// `syscall`. The gate's word of an earlier return there must not outlast that.
+pub fn erase_gates_word(context: &Context, signal: i32) {
+    // After a fault the stack may be gone, and faults blocked.
+    if bit(signal) & FAULTS == 0 {
+        let _ = memory::write(context.rsp.wrapping_sub(GATE_RESUME_DEPTH), &0u64);
+    }
 }
 
 /// Puts `context`, which a sent SIGSYS has interrupted, back before a call that was skipped.
