@@ -4,22 +4,20 @@
 // descriptors, with no record of what was there, and a program would inherit both.
 #![no_main]
 
-mod check;
 mod cli;
 mod console;
-mod doctor;
 mod failure;
 mod inherited;
 mod launch;
 mod learn;
 mod library;
+mod machine;
 mod program;
+mod review;
 mod run;
-mod show;
 mod supervise;
+mod target;
 mod trace;
-
-use std::os::unix::ffi::OsStrExt;
 
 use clap::Parser;
 
@@ -52,12 +50,7 @@ fn dispatch() -> Result<Status, Failure> {
         Command::Learn(options) => learn::learn(options, inherited),
         Command::Run(options) => run::run(options, inherited),
         Command::Trace(options) => trace::trace(options, inherited),
-        Command::Check { file } => check::check(&file),
-        Command::Show { file } => show::show(&file),
-        Command::Doctor => doctor::doctor(),
-        Command::Lib => {
-            console::print([library::locate()?.as_os_str().as_bytes(), b"\n"].concat())?;
-            Ok(0)
-        }
+        Command::Review(command) => command.run(),
+        Command::Machine(command) => command.run(),
     }
 }

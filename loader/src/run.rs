@@ -1,9 +1,11 @@
 //! `syscomb run`
 
-use std::env;
+use std::path::PathBuf;
 
 use anyhow::{Context, bail};
+use clap::Args;
 use syscomb_collector::cancel_own_exec;
+use syscomb_policy::Action;
 use syscomb_policy::seccomp::{Instruction, whole_policy_program};
 use syscomb_session::{Plan, Request, Session};
 
@@ -11,15 +13,38 @@ use crate::failure::{Failure, Status};
 use crate::inherited::Inherited;
 use crate::launch::Launch;
 use crate::program::Program;
-use crate::{cli, console, library};
+use crate::target::Target;
+use crate::{console, library};
 
-pub fn run(options: cli::Run, inherited: Inherited) -> Result<Status, Failure> {
+const EXAMPLES: &str = "\
+The command replaces syscomb, and so keeps its pid, terminal and exit status.
+
+Examples:
+  syscomb run --policy nginx.json --action log --log violations.jsonl -- nginx
+  syscomb run --policy nginx.json --action kill -- nginx";
+
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Options {
+    /// The policy to enforce
+    #[arg(long, value_name = "FILE")]
+    pub policy: PathBuf,
+    /// What a violation gets: errno (EPERM), kill, or log (allowed and reported)
+    #[arg(long, default_value_t)]
+    pub action: Action,
+    /// Append violations to FILE as JSON Lines, and not to standard error in words
+    #[arg(long, value_name = "FILE")]
+    pub log: Option<PathBuf>,
+    #[command(flatten)]
+    pub target: Target,
+}
+
+pub fn run(options: Options, inherited: Inherited) -> Result<Status, Failure> {
     let request = Request {
         policy: Some(options.policy),
         action: Some(options.action),
         log: options.log,
-        layers: options.target.layers,
-        ..Request::from_tuning_variables(|name| env::var_os(name))?
+        ..options.target.request()?
     };
     let session = Session::new(request, library::locate()?)?;
     let program = Program::find(options.target.command, session.plan().no_new_privs)?;

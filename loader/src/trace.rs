@@ -23,7 +23,13 @@ pub fn trace(options: cli::Trace, inherited: Inherited) -> Result<Status, Failur
     };
     let session = Session::new(request, library::locate()?)?;
     let program = Program::find(options.command, false)?.require_library("trace")?;
-    let (collector, status) = supervise(session, program, inherited, Stopping::LeftToCommand)?;
+    let (collector, status) = supervise(
+        session,
+        program,
+        inherited,
+        Stopping::LeftToCommand,
+        &mut |_| {},
+    )?;
     let attached = collector.region().was_entered();
     let summary = collector.finish();
     if !attached {

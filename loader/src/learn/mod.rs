@@ -1,23 +1,22 @@
 //! `syscomb learn`
 
 mod draft;
+mod options;
 mod output;
-
-use std::env;
 
 use anyhow::{Context, anyhow};
 use syscomb_policy::{Entry, Policy, State};
 use syscomb_session::{Request, Session};
 
 use self::draft::Draft;
+pub use self::options::Options;
 use self::output::Output;
 use crate::failure::{Failure, Status};
 use crate::inherited::Inherited;
-use crate::program::Program;
-use crate::supervise::{Stopping, supervise};
-use crate::{cli, console, library, show};
+use crate::review::show;
+use crate::{console, library, supervise};
 
-pub fn learn(options: cli::Learn, inherited: Inherited) -> Result<Status, Failure> {
+pub fn learn(options: Options, inherited: Inherited) -> Result<Status, Failure> {
     let startup = State {
         name: Some("startup".to_owned()),
         ..State::default()
@@ -26,19 +25,18 @@ pub fn learn(options: cli::Learn, inherited: Inherited) -> Result<Status, Failur
     let outline = Policy::new(options.strategy, states).context("--state")?;
     let request = Request {
         policy: Some(options.output.clone()),
-        layers: options.target.layers,
-        ..Request::from_tuning_variables(|name| env::var_os(name))?
+        ..options.target.request()?
     };
     let cannot_write = || format!("cannot write the policy to {:?}", options.output);
     let output = Output::prepare(&options.output).with_context(cannot_write)?;
     let session = Session::learning(request, outline.clone(), library::locate()?)?;
-    let program = Program::find(options.target.command, session.plan().no_new_privs)?;
-    let program = program.require_library("learn")?;
-
-    let stopping = Stopping::Enforced {
-        after: options.duration,
-    };
-    let (collector, status) = supervise(session, program, inherited, stopping)?;
+    let (collector, status) = supervise::learning(
+        session,
+        options.target,
+        inherited,
+        options.duration,
+        &mut |_| {},
+    )?;
     let draft = Draft::new(outline, collector.region().learned());
     let summary = collector.finish();
     if draft.is_empty() {

@@ -22,6 +22,7 @@ use crate::failure::{Failure, Status};
 use crate::inherited::{self, Inherited};
 use crate::launch::Launch;
 use crate::program::Program;
+use crate::target::Target;
 
 /// How long a command has to act on SIGINT or SIGTERM before it gets the next.
 const GRACE: Duration = Duration::from_secs(10);
@@ -36,6 +37,21 @@ pub enum Stopping {
     Enforced { after: Option<Duration> },
 }
 
+/// Watches `target` until it ends or `duration` has passed. `after_drain` is
+/// called every few milliseconds meanwhile.
+pub fn learning(
+    session: Session,
+    target: Target,
+    inherited: Inherited,
+    duration: Option<Duration>,
+    after_drain: &mut dyn FnMut(&Collector),
+) -> Result<(Collector, Status), Failure> {
+    let program = Program::find(target.command, session.plan().no_new_privs)?;
+    let program = program.require_library("learn")?;
+    let stopping = Stopping::Enforced { after: duration };
+    supervise(session, program, inherited, stopping, after_drain)
+}
+
 /// Returns the collector, yet to be finished, and the status to exit with.
 /// Signals stay blocked, so that none can cut the caller's output short.
 pub fn supervise(
@@ -43,6 +59,7 @@ pub fn supervise(
     program: Program,
     inherited: Inherited,
     stopping: Stopping,
+    after_drain: &mut dyn FnMut(&Collector),
 ) -> Result<(Collector, Status), Failure> {
     let (plan, mut collector) = session.collect()?;
     let launch = Launch::with_library(program, &plan, inherited)?;
@@ -57,7 +74,9 @@ pub fn supervise(
         unexplained_since: None,
     };
     loop {
-        match signals.wait(collector.drain()) {
+        let pause = collector.drain();
+        after_drain(&collector);
+        match signals.wait(pause) {
             Some(Received {
                 number: SIGCHLD, ..
             }) => {

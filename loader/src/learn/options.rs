@@ -1,0 +1,65 @@
+//! The command line of `syscomb learn`.
+
+use std::path::{self, PathBuf};
+use std::time::Duration;
+
+use anyhow::Context;
+use clap::Args;
+use syscomb_policy::{Mode, Point, State};
+
+use crate::target::Target;
+
+const EXAMPLES: &str = "\
+POINT is [PATH:]SYMBOL[+OFFSET], PATH:0xADDRESS or syscall:NAME.
+
+Learning ends when the command and all its descendants have ended. Ctrl-C and
+--duration end them, and the policy is still written.
+
+Examples:
+  syscomb learn -o ls.json -- ls -l
+  syscomb learn -o redis.json --state serve=aeMain --duration 60 -- redis-server
+  syscomb learn -o db.json --state 'serve=do_command(THD*, bool)' -- mariadbd";
+
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Options {
+    /// Where to write the policy
+    #[arg(short, long, value_name = "FILE")]
+    pub output: PathBuf,
+    /// A state, which a thread enters when it reaches POINT; may be repeated
+    #[arg(long = "state", value_name = "NAME=POINT", value_parser = parse_state)]
+    pub states: Vec<State>,
+    /// seccomp: a state also allows what later states need; least-privilege: only its own calls
+    #[arg(long, default_value_t)]
+    pub strategy: Mode,
+    /// Send the command SIGTERM after this long
+    #[arg(long, value_name = "SECONDS", value_parser = parse_seconds)]
+    pub duration: Option<Duration>,
+    #[command(flatten)]
+    pub target: Target,
+}
+
+fn parse_state(text: &str) -> anyhow::Result<State> {
+    let (name, point) = text.split_once('=').context("expected NAME=POINT")?;
+    let mut point = point.trim().parse()?;
+    // The policy will be used from other directories.
+    if let Point::Symbol {
+        path: Some(path), ..
+    }
+    | Point::Address { path, .. } = &mut point
+    {
+        *path = path::absolute(&path)?;
+    }
+    Ok(State {
+        name: Some(name.trim().to_owned()),
+        probe: Some(point),
+        ..State::default()
+    })
+}
+
+fn parse_seconds(text: &str) -> anyhow::Result<Duration> {
+    let seconds = text.parse().ok().filter(|&seconds| seconds > 0.0);
+    seconds
+        .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())
+        .context("expected a number of seconds above zero, such as 30 or 0.5")
+}
