@@ -12,6 +12,7 @@ mod launch;
 mod learn;
 mod library;
 mod machine;
+mod output;
 mod program;
 mod review;
 mod run;

@@ -42,6 +42,10 @@ pub enum PolicyError {
     DuplicateId(usize),
     #[error("found id {found} where {expected} belongs; states come in id order, counting from 0")]
     IdOutOfOrder { expected: usize, found: usize },
+    #[error("\"builds\" gives {path:?} the build-id {id:?}, which is not hexadecimal bytes")]
+    BadBuildId { path: Box<str>, id: Box<str> },
+    #[error("\"together\" names state {id}, but the last state is {last}")]
+    DanglingTogether { id: usize, last: usize },
     #[error("{state}: {problem}")]
     State {
         state: StateName,

@@ -9,6 +9,7 @@
 
 #![forbid(unsafe_code)]
 
+mod builds;
 mod compile;
 mod condition;
 mod entry;
@@ -17,6 +18,7 @@ mod findings;
 mod graph;
 mod json;
 mod keywords;
+mod merge;
 mod point;
 mod policy;
 pub mod seccomp;
@@ -30,6 +32,7 @@ pub use entry::{Entry, Group};
 pub use error::{EntryError, PointError, PolicyError, StateError, StateName, UnknownWord};
 pub use findings::{Concern, Finding};
 pub use keywords::{Action, Mode};
+pub use merge::MergeError;
 pub use point::Point;
 pub use policy::{Policy, State};
 pub use table::{Table, Verdict};

@@ -30,6 +30,14 @@ impl Point {
         }
     }
 
+    /// Whether the point counts bytes, so that it means another place in another build.
+    pub fn is_positional(&self) -> bool {
+        matches!(
+            self,
+            Self::Address { .. } | Self::Symbol { offset: 1.., .. }
+        )
+    }
+
     pub(crate) fn check(&self) -> Result<(), PointError> {
         if let Some(path) = self.path() {
             let path = path.to_str().ok_or(PointError::PathNotUtf8)?;
@@ -60,7 +68,7 @@ impl Point {
         }
     }
 
-    fn symbol_and_offset(&self) -> Option<(&str, u64)> {
+    pub(crate) fn symbol_and_offset(&self) -> Option<(&str, u64)> {
         match self {
             Self::Symbol { symbol, offset, .. } => Some((symbol, *offset)),
             _ => None,

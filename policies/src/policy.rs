@@ -1,5 +1,8 @@
 //! The checked model: a graph of states, each with its own list of calls.
 
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
 use crate::{
     Entry, MAX_CONDITIONAL_ENTRIES, MAX_STATES, Mode, Point, PolicyError, StateError, StateName,
 };
@@ -21,6 +24,11 @@ pub struct State {
 pub struct Policy {
     mode: Mode,
     states: Vec<State>,
+    pub(crate) builds: BTreeMap<PathBuf, String>,
+    together: Vec<Vec<usize>>,
+    /// The file's other top-level keys, each with the text of its value, so that rewriting the
+    /// file keeps them.
+    pub(crate) foreign: Vec<(String, String)>,
 }
 
 impl Policy {
@@ -31,7 +39,45 @@ impl Policy {
             states[id].normalise();
             check_state(id, &states).map_err(|problem| states[id].named(id).error(problem))?;
         }
-        Ok(Self { mode, states })
+        Ok(Self {
+            mode,
+            states,
+            builds: BTreeMap::new(),
+            together: Vec::new(),
+            foreign: Vec::new(),
+        })
+    }
+
+    /// This policy with other states, and all else that its file held. Ids keep their meaning.
+    pub fn with_states(&self, states: Vec<State>) -> Result<Self, PolicyError> {
+        let policy = Self {
+            builds: self.builds.clone(),
+            foreign: self.foreign.clone(),
+            ..Self::new(self.mode, states)?
+        };
+        policy.with_together(self.together.clone())
+    }
+
+    /// Sets of states that the threads of one process were seen to hold at the same time. They
+    /// are for reports, and change no verdict.
+    pub fn together(&self) -> &[Vec<usize>] {
+        &self.together
+    }
+
+    pub fn with_together(mut self, mut sets: Vec<Vec<usize>>) -> Result<Self, PolicyError> {
+        let last = self.states.len() - 1;
+        if let Some(&id) = sets.iter().flatten().find(|&&id| id > last) {
+            return Err(PolicyError::DanglingTogether { id, last });
+        }
+        for set in &mut sets {
+            set.sort_unstable();
+            set.dedup();
+        }
+        sets.retain(|set| !set.is_empty());
+        sets.sort_unstable();
+        sets.dedup();
+        self.together = sets;
+        Ok(self)
     }
 
     pub fn mode(&self) -> Mode {

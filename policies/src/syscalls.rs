@@ -23,6 +23,32 @@ pub const ALWAYS_ALLOWED: [u32; 4] = [
     Sysno::exit_group as u32,
 ];
 
+/// The calls that shellcode uses most, from Table 2 of the SysComb paper, in order of name.
+pub const SENSITIVE: [u32; 17] = [
+    Sysno::accept as u32,
+    Sysno::accept4 as u32,
+    Sysno::bind as u32,
+    Sysno::chmod as u32,
+    Sysno::clone as u32,
+    Sysno::connect as u32,
+    Sysno::execve as u32,
+    Sysno::execveat as u32,
+    Sysno::fork as u32,
+    Sysno::listen as u32,
+    Sysno::mprotect as u32,
+    Sysno::ptrace as u32,
+    Sysno::recvfrom as u32,
+    Sysno::setgid as u32,
+    Sysno::setreuid as u32,
+    Sysno::setuid as u32,
+    Sysno::socket as u32,
+];
+
+/// Whether the call is one of [`SENSITIVE`].
+pub fn is_sensitive(number: u32) -> bool {
+    SENSITIVE.contains(&number)
+}
+
 const _: () = assert!((Sysno::last().id() as usize) < LIMIT);
 
 /// The name of a syscall. *Raw.*

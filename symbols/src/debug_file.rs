@@ -1,7 +1,7 @@
 //! Separate debug files, in the places where gdb looks for them.
 
 use crate::Files;
-use crate::elf::Elf;
+use crate::elf::{Elf, hexadecimal};
 
 const DEBUG_ROOT: &[u8] = b"/usr/lib/debug";
 
@@ -23,8 +23,7 @@ pub(crate) fn search<T>(
 fn candidates(path: &[u8], object: &Elf<'_>) -> Vec<Vec<u8>> {
     let mut paths = Vec::new();
     if let Some([first, rest @ ..]) = object.build_id() {
-        let rest: String = rest.iter().map(|byte| format!("{byte:02x}")).collect();
-        let name = format!("/.build-id/{first:02x}/{rest}.debug");
+        let name = format!("/.build-id/{first:02x}/{}.debug", hexadecimal(rest));
         paths.push([DEBUG_ROOT, name.as_bytes()].concat());
     }
     if let Some((name, _)) = object.debug_link() {

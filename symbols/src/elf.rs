@@ -67,9 +67,12 @@ impl<'a> Elf<'a> {
     }
 
     pub fn build_id(&self) -> Option<&'a [u8]> {
-        self.sections
-            .iter()
-            .filter_map(|section| section.notes(LE, self.bytes).ok().flatten())
+        let sections = self.sections.iter();
+        let in_sections = sections.filter_map(|section| section.notes(LE, self.bytes).ok()?);
+        // A file may have been stripped of its section table too.
+        let segments = self.segments.iter();
+        in_sections
+            .chain(segments.filter_map(|segment| segment.notes(LE, self.bytes).ok()?))
             .flat_map(|notes| notes.map_while(Result::ok))
             .find(|note| {
                 note.name() == elf::ELF_NOTE_GNU && note.n_type(LE) == elf::NT_GNU_BUILD_ID
@@ -101,6 +104,16 @@ impl<'a> SymbolTable<'a> {
 
 fn until_nul(bytes: &[u8]) -> &[u8] {
     &bytes[..memchr::memchr(0, bytes).unwrap_or(bytes.len())]
+}
+
+/// The GNU build-id in lower-case hexadecimal, as `readelf -n` prints it.
+pub fn build_id(elf: &[u8]) -> Option<String> {
+    let id = Elf::parse(elf).ok()?.build_id()?;
+    (!id.is_empty()).then(|| hexadecimal(id))
+}
+
+pub(crate) fn hexadecimal(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 /// Whether the ELF virtual address lies among the file's instructions.

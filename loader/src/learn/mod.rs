@@ -2,7 +2,6 @@
 
 mod draft;
 mod options;
-mod output;
 
 use anyhow::{Context, anyhow};
 use syscomb_policy::{Entry, Policy, State};
@@ -10,9 +9,9 @@ use syscomb_session::{Request, Session};
 
 use self::draft::Draft;
 pub use self::options::Options;
-use self::output::Output;
 use crate::failure::{Failure, Status};
 use crate::inherited::Inherited;
+use crate::output::{self, Output};
 use crate::review::show;
 use crate::{console, library, supervise};
 

@@ -1,6 +1,7 @@
 //! A policy as the file spells it, not yet checked.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::de::value::MapAccessDeserializer;
@@ -13,7 +14,14 @@ use crate::{Mode, text};
 pub(super) struct Document<'a> {
     pub version: Option<u64>,
     pub mode: Option<Mode>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub builds: BTreeMap<String, String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub together: Vec<Vec<usize>>,
     pub states: Vec<State<'a>>,
+    /// The top-level keys that mean nothing here.
+    #[serde(skip)]
+    pub foreign_keys: Vec<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -112,18 +120,19 @@ impl<'de> Visitor<'de> for DocumentVisitor {
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
         let (mut version, mut mode, mut states) = (None, None, None);
-        let mut misspelt_mode = None;
+        let (mut builds, mut together) = (None, None);
+        let mut foreign_keys = Vec::new();
         while let Some(key) = map.next_key::<String>()? {
             let repeated = match key.as_str() {
                 "version" => version.replace(map.next_value()?).is_some(),
                 "mode" => mode.replace(map.next_value()?).is_some(),
                 "states" => states.replace(map.next_value::<States>()?.0).is_some(),
+                "builds" => builds.replace(map.next_value()?).is_some(),
+                "together" => together.replace(map.next_value()?).is_some(),
                 // Other tools describe the application here.
-                other => {
+                _ => {
                     map.next_value::<IgnoredAny>()?;
-                    if text::slips(other, "mode") <= 1 || other == "strategy" {
-                        misspelt_mode = Some(key);
-                    }
+                    foreign_keys.push(key);
                     continue;
                 }
             };
@@ -132,13 +141,17 @@ impl<'de> Visitor<'de> for DocumentVisitor {
             }
         }
         // Ignoring this slip would silently choose the wider mode.
-        if let (None, Some(key)) = (mode, misspelt_mode) {
-            return Err(de::Error::unknown_field(&key, &["mode"]));
+        let misspells_mode = |key: &&String| text::slips(key, "mode") <= 1 || *key == "strategy";
+        if let (None, Some(key)) = (mode, foreign_keys.iter().find(misspells_mode)) {
+            return Err(de::Error::unknown_field(key, &["mode"]));
         }
         Ok(Document {
             version,
             mode,
+            builds: builds.unwrap_or_default(),
+            together: together.unwrap_or_default(),
             states: states.ok_or_else(|| de::Error::missing_field("states"))?,
+            foreign_keys,
         })
     }
 }

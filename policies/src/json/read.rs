@@ -1,9 +1,13 @@
 //! From the file's words to the model.
 
 use std::cmp::Ordering;
+use std::collections::BTreeMap;
+use std::mem;
+use std::path::PathBuf;
 
 use serde::de::{self, IgnoredAny};
 use serde::{Deserialize, Deserializer};
+use serde_json::value::RawValue;
 
 use super::document::{self, Argument, Document, Number, Probe, Rule, Scalar};
 use crate::entry::parse_errno;
@@ -23,8 +27,24 @@ impl Policy {
         if bytes.trim_ascii().is_empty() {
             return Err(PolicyError::Empty);
         }
-        policy(serde_json::from_slice(bytes).map_err(|error| diagnose(bytes, &error))?)
+        let diagnose = |error| diagnose(bytes, &error);
+        let mut document: Document = serde_json::from_slice(bytes).map_err(diagnose)?;
+        let foreign_keys = mem::take(&mut document.foreign_keys);
+        let mut policy = policy(document)?;
+        if !foreign_keys.is_empty() {
+            policy.foreign = values_of(foreign_keys, bytes).map_err(diagnose)?;
+        }
+        Ok(policy)
     }
+}
+
+/// Top-level `keys` with the text of their values. Of a repeated key, the last value counts.
+fn values_of(keys: Vec<String>, bytes: &[u8]) -> serde_json::Result<Vec<(String, String)>> {
+    let text = String::from_utf8_lossy(bytes);
+    let mut members: BTreeMap<String, &RawValue> = serde_json::from_str(&text)?;
+    let found = keys.iter().filter_map(|key| members.remove_entry(key));
+    let with_plain_line_ends = |(key, value): (_, &RawValue)| (key, value.get().replace('\r', ""));
+    Ok(found.map(with_plain_line_ends).collect())
 }
 
 impl<'de> Deserialize<'de> for Policy {
@@ -75,10 +95,20 @@ fn policy(document: Document) -> Result<Policy, PolicyError> {
     }
     let states = document.states.into_iter().enumerate();
     let states = states.map(|(id, written)| state(id, written));
-    Policy::new(
-        document.mode.unwrap_or_default(),
-        states.collect::<Result<_, _>>()?,
-    )
+    let states = states.collect::<Result<_, _>>()?;
+    let builds = document.builds.into_iter().map(build);
+    Policy::new(document.mode.unwrap_or_default(), states)?
+        .with_builds(builds.collect::<Result<Vec<_>, _>>()?)
+        .with_together(document.together)
+}
+
+fn build((path, id): (String, String)) -> Result<(PathBuf, String), PolicyError> {
+    let is_hexadecimal = id.bytes().all(|digit| digit.is_ascii_hexdigit());
+    if id.is_empty() || !id.len().is_multiple_of(2) || !is_hexadecimal {
+        let (path, id) = (text::shorten(&path), text::shorten(&id));
+        return Err(PolicyError::BadBuildId { path, id });
+    }
+    Ok((path.into(), id))
 }
 
 fn state(id: usize, written: document::State) -> Result<State, PolicyError> {

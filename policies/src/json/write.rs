@@ -17,11 +17,17 @@ impl Policy {
             state.syscalls.sort_by(|a, b| a.name().cmp(b.name()));
         }
         let states = document.states.iter().map(state_text);
-        let members = [
-            member("version", &VERSION),
-            member("mode", &self.mode()),
-            format!("\"states\": {}", block('[', states, ']', 1)),
-        ];
+        let mut members = vec![member("version", &VERSION), member("mode", &self.mode())];
+        let foreign = self.foreign.iter();
+        members.extend(foreign.map(|(key, value)| format!("{}: {value}", one_line(key))));
+        if !document.builds.is_empty() {
+            let builds = document.builds.iter().map(|(path, id)| member(path, id));
+            members.push(format!("\"builds\": {}", block('{', builds, '}', 1)));
+        }
+        if !document.together.is_empty() {
+            members.push(member("together", &document.together));
+        }
+        members.push(format!("\"states\": {}", block('[', states, ']', 1)));
         block('{', members, '}', 0) + "\n"
     }
 }
@@ -33,10 +39,16 @@ impl Serialize for Policy {
 }
 
 fn document(policy: &Policy) -> Document<'static> {
+    let builds = policy.builds().iter();
     Document {
         version: Some(VERSION),
         mode: Some(policy.mode()),
+        builds: builds
+            .map(|(path, id)| (path.display().to_string(), id.clone()))
+            .collect(),
+        together: policy.together().to_vec(),
         states: policy.states().iter().enumerate().map(state).collect(),
+        foreign_keys: Vec::new(),
     }
 }
 
@@ -116,7 +128,7 @@ fn block(open: char, items: impl IntoIterator<Item = String>, close: char, depth
 }
 
 fn member(key: &str, value: &impl Serialize) -> String {
-    format!("\"{key}\": {}", one_line(value))
+    format!("{}: {}", one_line(&key), one_line(value))
 }
 
 fn one_line(value: &impl Serialize) -> String {

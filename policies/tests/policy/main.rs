@@ -6,6 +6,7 @@ mod format;
 mod generate;
 mod graph;
 mod kernel;
+mod merge;
 mod naive;
 mod points;
 mod programs;

@@ -66,3 +66,17 @@ fn only_a_whole_library_can_be_preloaded() {
         assert!(!is_shared_library(&linked(flags)), "{flags}");
     }
 }
+
+#[test]
+fn the_build_id_is_the_linkers_also_without_sections() {
+    let linked = |id: &str| {
+        let script = format!("cc main.c -Wl,--build-id={id} -o out");
+        crate::Built::new("main.c", "int main(void) {}", &script).bytes()
+    };
+    let mut elf = linked("0x00c0ffee");
+    assert_eq!(syscomb_symbols::build_id(&elf).unwrap(), "00c0ffee");
+    // e_shoff
+    elf[40..48].fill(0);
+    assert_eq!(syscomb_symbols::build_id(&elf).unwrap(), "00c0ffee");
+    assert_eq!(syscomb_symbols::build_id(&linked("none")), None);
+}
