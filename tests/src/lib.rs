@@ -14,19 +14,25 @@
 #![forbid(unsafe_code)]
 
 mod compile;
+mod loopback;
+mod nginx;
 mod policy;
 mod process;
 mod product;
 mod records;
+mod redis;
 mod scratch;
 mod setting;
 mod trial;
 
 pub use compile::{Source, compile, source_path};
+pub use loopback::{free_address, http, is_idle, threads_of};
+pub use nginx::Nginx;
 pub use policy::{Policy, State, every_syscall};
 pub use process::{Outcome, Run, Running, eventually};
 pub use product::{enforce, library, native, preloaded, syscomb, syscomb_path};
 pub use records::{Stats, json_lines, read_json, read_stats, state_syscalls};
+pub use redis::Redis;
 pub use scratch::Scratch;
 pub use serde_json::{Value, json};
 pub use setting::{full_length, in_guest, is_root, runs_elsewhere, skip, tool};

@@ -1,17 +1,18 @@
 //! An nginx site on loopback, and a load that checks every response.
 
 use std::fs::{self, Permissions};
-use std::io::{Read, Write};
-use std::net::{SocketAddr, TcpListener, TcpStream};
+use std::io::Write;
+use std::net::SocketAddr;
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::process::Command;
 use std::thread;
-use std::time::Duration;
 
 use nix::sys::signal::{Signal, kill, killpg};
 use nix::unistd::Pid;
-use syscomb_tests::*;
+
+use crate::loopback::{free_address, http, is_idle, response, send};
+use crate::{Outcome, Run, Scratch, eventually, source_path, tool};
 
 const INDEX: &str = "<h1>It works</h1>\n";
 const CLIENTS: usize = 4;
@@ -20,22 +21,19 @@ fn large_page() -> String {
     (0..40_000).map(|line| format!("{line}\n")).collect()
 }
 
-pub struct Site {
+pub struct Nginx {
     pub scratch: Scratch,
     nginx: PathBuf,
     address: SocketAddr,
     daemon: &'static str,
 }
 
-impl Site {
+impl Nginx {
     /// `daemon` is `on` or `off`.
     pub fn new(daemon: &'static str) -> Option<Self> {
         let nginx = tool("nginx")?;
         let scratch = Scratch::new();
-        let address = TcpListener::bind("127.0.0.1:0")
-            .unwrap()
-            .local_addr()
-            .unwrap();
+        let address = free_address();
         let template = fs::read_to_string(source_path("programs/nginx.conf")).unwrap();
         scratch.write(
             "nginx.conf",
@@ -88,18 +86,35 @@ impl Site {
         Some(Pid::from_raw(text.strip_suffix('\n')?.parse().ok()?))
     }
 
-    fn send(&self, text: &str) -> TcpStream {
-        let mut stream = TcpStream::connect(self.address).unwrap();
-        stream
-            .set_read_timeout(Some(Duration::from_secs(60)))
-            .unwrap();
-        stream.write_all(text.as_bytes()).unwrap();
-        stream
+    /// Makes nginx read its configuration again, and waits until only new workers are left.
+    pub fn reload(&self) {
+        let master = self.master().unwrap();
+        let old = workers(master);
+        kill(master, Signal::SIGHUP).unwrap();
+        eventually("the workers are replaced", || {
+            all_idle(master) && workers(master).iter().all(|worker| !old.contains(worker))
+        });
+    }
+
+    /// Moves `access.log` to `access.log.1`, and waits until nginx has let go of it.
+    pub fn rotate_log(&self) {
+        let master = self.master().unwrap();
+        let old = self.scratch.path("access.log.1");
+        fs::rename(self.scratch.path("access.log"), &old).unwrap();
+        kill(master, Signal::SIGUSR1).unwrap();
+        let holds_old = |pid: &u32| {
+            let open = fs::read_dir(format!("/proc/{pid}/fd")).into_iter();
+            (open.flatten().flatten()).any(|fd| fs::read_link(fd.path()).is_ok_and(|to| to == old))
+        };
+        eventually("the log is reopened", || {
+            let is_new = self.scratch.path("access.log").exists();
+            is_new && !workers(master).iter().any(holds_old) && all_idle(master)
+        });
     }
 
     /// Returns the status and the body.
     pub fn request(&self, method: &str, path: &str) -> (u16, String) {
-        response(self.send(&format!("{method} {path} HTTP/1.0\r\n\r\n")))
+        http(self.address, method, path)
     }
 
     pub fn load(&self, requests: usize) {
@@ -121,7 +136,9 @@ impl Site {
     /// Many half-sent requests at once, so that a worker's heap grows in every
     /// run, and not only in those with unlucky timing.
     fn crowd(&self) {
-        let crowd: Vec<_> = (0..200).map(|_| self.send("GET / HTTP/1.0\r\n")).collect();
+        let crowd: Vec<_> = (0..200)
+            .map(|_| send(self.address, "GET / HTTP/1.0\r\n"))
+            .collect();
         assert_eq!(self.request("GET", "/").0, 200);
         for mut stream in crowd {
             stream.write_all(b"\r\n").unwrap();
@@ -130,23 +147,19 @@ impl Site {
     }
 }
 
+fn workers(master: Pid) -> Vec<u32> {
+    let children = fs::read_to_string(format!("/proc/{master}/task/{master}/children"));
+    let children = children.unwrap_or_default();
+    children.split_whitespace().flat_map(str::parse).collect()
+}
+
 fn all_idle(master: Pid) -> bool {
-    let read = |file: String| fs::read_to_string(file).unwrap_or_default();
-    let sleeps = |pid: &str| read(format!("/proc/{pid}/status")).contains("State:\tS");
-    let children = read(format!("/proc/{master}/task/{master}/children"));
-    let workers: Vec<_> = children.split_whitespace().collect();
-    workers.len() == 2 && sleeps(&master.to_string()) && workers.into_iter().all(sleeps)
+    let workers = workers(master);
+    let is_master_idle = is_idle(master.as_raw().cast_unsigned());
+    workers.len() == 2 && is_master_idle && workers.into_iter().all(is_idle)
 }
 
-fn response(mut stream: TcpStream) -> (u16, String) {
-    let mut text = String::new();
-    stream.read_to_string(&mut text).unwrap();
-    let (head, body) = text.split_once("\r\n\r\n").expect("nginx sent no response");
-    let status = head.split(' ').nth(1).unwrap().parse().unwrap();
-    (status, body.to_owned())
-}
-
-impl Drop for Site {
+impl Drop for Nginx {
     /// A daemon has left the test's process group, and leads one of its own.
     fn drop(&mut self) {
         if let Some(master) = self.master().filter(|_| self.daemon == "on") {

@@ -1,15 +1,12 @@
 //! The main job: learn the distribution's nginx under load, then enforce that.
 
-mod site;
-
 use std::path::PathBuf;
 
-use site::Site;
 use syscomb_tests::*;
 
 const REQUESTS: usize = 300;
 
-fn learn(site: &Site, strategy: &str) -> PathBuf {
+fn learn(site: &Nginx, strategy: &str) -> PathBuf {
     let policy = site.scratch.path("nginx.json");
     let mut learn = syscomb();
     learn
@@ -23,7 +20,7 @@ fn learn(site: &Site, strategy: &str) -> PathBuf {
 }
 
 fn learn_then_serve_under_kill(daemon: &'static str, strategy: &str, layers: &[&str]) {
-    let Some(site) = Site::new(daemon) else {
+    let Some(site) = Nginx::new(daemon) else {
         return;
     };
     let policy = learn(&site, strategy);
@@ -62,7 +59,7 @@ fn under_least_privilege() {
 
 #[test]
 fn natively_mkcol_makes_a_directory() {
-    let Some(site) = Site::new("on") else { return };
+    let Some(site) = Nginx::new("on") else { return };
     site.serve(&mut native("env"), || {
         site.load(REQUESTS);
         assert_eq!(site.request("MKCOL", "/uploads/new/").0, 201);
@@ -72,7 +69,9 @@ fn natively_mkcol_makes_a_directory() {
 
 #[test]
 fn a_worker_is_denied_what_only_the_start_needed() {
-    let Some(site) = Site::new("off") else { return };
+    let Some(site) = Nginx::new("off") else {
+        return;
+    };
     let policy = learn(&site, "seccomp");
     assert!(state_syscalls(&read_json(&policy), "startup").contains("mkdir"));
 
@@ -88,7 +87,9 @@ fn a_worker_is_denied_what_only_the_start_needed() {
 
 #[test]
 fn the_slow_path_does_not_grow_with_the_request_count() {
-    let Some(site) = Site::new("off") else { return };
+    let Some(site) = Nginx::new("off") else {
+        return;
+    };
     let policy = learn(&site, "seccomp");
     let [few, many] = [REQUESTS, 10 * REQUESTS].map(|requests| {
         let stats = site.scratch.path(&format!("stats-{requests}"));
