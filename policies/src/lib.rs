@@ -10,6 +10,7 @@
 #![forbid(unsafe_code)]
 
 mod builds;
+pub mod companions;
 mod compile;
 mod condition;
 mod entry;
