@@ -14,7 +14,7 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use tempfile::TempDir;
 
-use crate::{cargo, unpack};
+use crate::{cargo, servers};
 
 const CONFIGURATION: &str = include_str!("../../tests/programs/nginx.conf");
 const REQUESTS: usize = 200;
@@ -23,7 +23,7 @@ const LEARN: &str = "learn -o nginx.json --state listen=ngx_master_process_cycle
 const ENFORCE: &str = "run --policy nginx.json";
 
 pub fn run() -> Result<()> {
-    let site = Site::new(cargo::build_release()?.join("syscomb"), unpack::nginx()?)?;
+    let site = Site::new(cargo::build_release()?.join("syscomb"), servers::nginx()?)?;
 
     println!("\n1. Learn which syscalls each phase of nginx needs.");
     let server = site.start(LEARN)?;

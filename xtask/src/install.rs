@@ -1,5 +1,5 @@
 //! Installs the missing tools with apt. None of them brings a service:
-//! nginx, which would, is only ever unpacked.
+//! the servers, which would, are only ever unpacked.
 
 use std::fs;
 use std::path::Path;
@@ -13,10 +13,13 @@ use crate::user;
 /// A package, and the program or absolute path that shows it isn't needed.
 type Need<'a> = (&'a str, &'a str);
 
+pub const CLANG: Need = ("clang", "clang");
+pub const PATCHELF: Need = ("patchelf", "patchelf");
 pub const PYTHON: Need = ("python3", "/usr/bin/python3");
 pub const SHELLCHECK: Need = ("shellcheck", "shellcheck");
 
 const FOR_TESTS: &[Need] = &[
+    CLANG,
     PYTHON,
     ("binutils", "objcopy"),
     ("default-jdk-headless", "javac"),

@@ -6,6 +6,7 @@ mod command;
 mod demo;
 mod guest;
 mod install;
+mod servers;
 mod stage;
 mod test;
 mod unpack;
@@ -25,6 +26,8 @@ use crate::command::Checked;
 enum Task {
     /// Learn nginx's phases on loopback, enforce them and show a denial
     Demo,
+    /// Install the tools that the build and the tests need
+    Install,
     /// Install what is missing, then run the tests here and in the guest
     Test(test::Selection),
     /// Run the long form of the outside suites, the runtimes and the soak
@@ -64,6 +67,7 @@ fn main() -> ExitCode {
 fn run(task: Task) -> Result<ExitCode> {
     match task {
         Task::Demo => demo::run().map(|()| ExitCode::SUCCESS),
+        Task::Install => install::for_tests().map(|()| ExitCode::SUCCESS),
         Task::Test(selection) => test::run(&selection),
         Task::Suites { files } => test::run_long_form(&files),
         Task::Guest {
@@ -86,7 +90,7 @@ fn run(task: Task) -> Result<ExitCode> {
 }
 
 fn bench(arguments: &[OsString]) -> Result<()> {
-    install::missing(&[install::PYTHON])?;
+    install::missing(&[install::CLANG, install::PYTHON])?;
     let release = cargo::build_release()?;
     // A build of its own, so that its dependencies' features don't reach the product.
     cargo::command()

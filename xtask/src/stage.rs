@@ -12,7 +12,7 @@ use tempfile::TempDir;
 
 use crate::command::Checked;
 use crate::user::{self, Environment};
-use crate::{cargo, unpack};
+use crate::{cargo, servers};
 
 pub struct Stage(TempDir);
 
@@ -28,7 +28,7 @@ impl Stage {
         for (name, binary) in tests {
             fs::copy(binary, stage.test_binary(name))?;
         }
-        fs::copy(unpack::nginx()?, stage.path("bin/nginx"))?;
+        stage.add_servers()?;
         Command::new("cp")
             .arg("-R")
             .args([cargo::workspace().join("tests"), stage.path("sources")])
@@ -40,6 +40,20 @@ impl Stage {
         let (uid, gid) = user::ordinary_ids();
         chown(stage.path("user"), Some(uid), Some(gid))?;
         Ok(stage)
+    }
+
+    fn add_servers(&self) -> Result<()> {
+        fs::copy(servers::nginx()?, self.path("bin/nginx"))?;
+        let search = shared_search_path();
+        let is_found = |program| search.iter().any(|place| place.join(program).is_file());
+        if servers::REDIS_PROGRAMS.into_iter().all(is_found) {
+            return Ok(());
+        }
+        let redis = servers::redis()?;
+        Command::new("cp")
+            .arg("-R")
+            .args([redis.join("bin"), redis.join("lib"), self.path("")])
+            .succeed()
     }
 
     fn path(&self, name: &str) -> PathBuf {
@@ -60,11 +74,7 @@ impl Stage {
     }
 
     pub fn environment(&self, as_root: bool) -> Result<Environment> {
-        let mut search: Vec<_> =
-            env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect();
-        if let Some(private) = env::home_dir().filter(|_| user::is_root()) {
-            search.retain(|directory| !directory.starts_with(&private));
-        }
+        let mut search = shared_search_path();
         search.push(self.path("bin"));
 
         let mut environment = user::passed_on_variables();
@@ -78,4 +88,13 @@ impl Stage {
         environment.extend(settings.map(|(name, value)| (name.into(), value.into())));
         Ok(environment)
     }
+}
+
+/// The caller's `PATH`, without what only root can read.
+fn shared_search_path() -> Vec<PathBuf> {
+    let mut search: Vec<_> = env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect();
+    if let Some(private) = env::home_dir().filter(|_| user::is_root()) {
+        search.retain(|directory| !directory.starts_with(&private));
+    }
+    search
 }

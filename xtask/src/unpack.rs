@@ -9,7 +9,7 @@ use std::{env, io};
 use anyhow::{Context, Result};
 use tempfile::TempDir;
 
-use crate::command::{self, Checked};
+use crate::command::Checked;
 
 /// Returns the cache's directory `name`, which `fill` makes the first time.
 pub fn cached(name: &str, fill: impl FnOnce(&Path, &Apt) -> Result<()>) -> Result<PathBuf> {
@@ -29,18 +29,6 @@ pub fn cached(name: &str, fill: impl FnOnce(&Path, &Apt) -> Result<()>) -> Resul
         fs::rename(draft.keep(), &entry)?;
     }
     Ok(entry)
-}
-
-/// The machine's nginx, or else the distribution's, from the cache.
-pub fn nginx() -> Result<PathBuf> {
-    if let Some(installed) = command::find("nginx") {
-        return Ok(installed);
-    }
-    let root = cached("nginx", |root, apt| {
-        apt.download_with_dependencies(&["nginx"])?;
-        apt.unpack_downloads(root)
-    })?;
-    Ok(root.join("usr/sbin/nginx"))
 }
 
 /// apt with the machine's sources, but with lists and downloads of its own.
