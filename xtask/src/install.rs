@@ -17,24 +17,40 @@ pub const CLANG: Need = ("clang", "clang");
 pub const PATCHELF: Need = ("patchelf", "patchelf");
 pub const PYTHON: Need = ("python3", "/usr/bin/python3");
 pub const SHELLCHECK: Need = ("shellcheck", "shellcheck");
+const GCC: Need = ("gcc", "gcc");
+const LIBC: Need = ("libc6-dev", "/usr/lib/x86_64-linux-gnu/libc.a");
+const MAKE: Need = ("make", "make");
 
 const FOR_TESTS: &[Need] = &[
     CLANG,
+    GCC,
+    LIBC,
+    MAKE,
     PYTHON,
     ("binutils", "objcopy"),
     ("default-jdk-headless", "javac"),
     ("g++", "g++"),
-    ("gcc", "gcc"),
     ("gdb", "gdb"),
     ("git", "git"),
     ("golang-go", "go"),
-    ("libc6-dev", "/usr/lib/x86_64-linux-gnu/libc.a"),
-    ("make", "make"),
     ("musl-tools", "musl-gcc"),
     ("nodejs", "node"),
     ("strace", "strace"),
     ("stress-ng", "stress-ng"),
     ("tcc", "tcc"),
+];
+
+pub const FOR_KERNEL: &[Need] = &[
+    GCC,
+    LIBC,
+    MAKE,
+    PYTHON,
+    ("bc", "bc"),
+    ("bison", "bison"),
+    ("flex", "flex"),
+    ("libelf-dev", "/usr/include/gelf.h"),
+    ("pahole", "pahole"),
+    ("xz-utils", "xz"),
 ];
 
 pub fn for_tests() -> Result<()> {

@@ -1,6 +1,7 @@
 //! `cargo xtask`: everything that needs more than cargo. See `docs/testing.md`.
 #![forbid(unsafe_code)]
 
+mod cache;
 mod cargo;
 mod command;
 mod demo;
@@ -28,7 +29,7 @@ enum Task {
     Demo,
     /// Install the tools that the build and the tests need
     Install,
-    /// Install what is missing, then run the tests here and in the guest
+    /// Install what is missing, then run the tests here and in the guests
     Test(test::Selection),
     /// Run the long form of the outside suites, the runtimes and the soak
     Suites {
@@ -36,8 +37,12 @@ enum Task {
         #[arg(default_values = ["suites", "runtimes", "soak"])]
         files: Vec<String>,
     },
-    /// Run a command under QEMU, on a stock kernel that grants root page zero
+    /// Build the guest's kernel with bpf_override_return, once, and print its path
+    Kernel,
+    /// Run a command under QEMU, on a kernel that grants root page zero and eBPF
     Guest {
+        #[command(flatten)]
+        boot: guest::Boot,
         /// Run it as an ordinary user instead of root
         #[arg(long)]
         user: bool,
@@ -70,7 +75,12 @@ fn run(task: Task) -> Result<ExitCode> {
         Task::Install => install::for_tests().map(|()| ExitCode::SUCCESS),
         Task::Test(selection) => test::run(&selection),
         Task::Suites { files } => test::run_long_form(&files),
+        Task::Kernel => {
+            println!("{}", guest::kernel::get()?.display());
+            Ok(ExitCode::SUCCESS)
+        }
         Task::Guest {
+            boot,
             user,
             timeout,
             command,
@@ -82,7 +92,7 @@ fn run(task: Task) -> Result<ExitCode> {
                 as_root: !user,
                 time_limit: Duration::from_secs(timeout),
             };
-            guest::run(&job).map(ExitCode::from)
+            guest::run(&boot, &job).map(ExitCode::from)
         }
         Task::Bench { arguments } => bench(&arguments).map(|()| ExitCode::SUCCESS),
         Task::Shellcheck => shellcheck().map(|()| ExitCode::SUCCESS),

@@ -7,11 +7,15 @@ use std::time::Duration;
 use anyhow::{Result, bail, ensure};
 use clap::{Args, ValueEnum};
 
+use crate::guest::{Boot, Kernel, Preemption};
 use crate::stage::Stage;
 use crate::{cargo, guest, install, user};
 
 /// The files of `tests/tests` whose results depend on how sites are rewritten.
 const IN_GUEST: [&str; 4] = ["actions", "bypass", "hazards", "tcc"];
+
+/// The files whose names start with this test the eBPF guard, on every kernel.
+const GUARD: &str = "guard";
 
 const GUEST_TIME_LIMIT: Duration = Duration::from_secs(40 * 60);
 
@@ -35,8 +39,10 @@ enum Pass {
     User,
     /// The end-to-end tests as root
     Root,
-    /// Those that depend on page zero, in the guest
+    /// Those that depend on page zero, and the guard's, on the guest's stock kernel
     Guest,
+    /// The guard's, on the guest's kernel with bpf_override_return
+    Override,
 }
 
 impl Selection {
@@ -98,16 +104,27 @@ pub fn run(selection: &Selection) -> Result<ExitCode> {
             steps.run(format!("{file}, as {who}"), step)?;
         }
     }
-    if selection.has(Pass::Guest) {
-        for file in files
-            .iter()
-            .filter(|file| IN_GUEST.contains(&file.as_str()))
-        {
-            let step = || in_guest(&stage, file, arguments);
-            steps.run(format!("{file}, in the guest"), step)?;
+    for (pass, kernel) in [
+        (Pass::Guest, Kernel::Stock),
+        (Pass::Override, Kernel::Override),
+    ] {
+        for file in files.iter().filter(|_| selection.has(pass)) {
+            if let Some(boot) = boot_for(file, kernel) {
+                let title = format!("{file}, on the guest's {} kernel", boot.kernel_name());
+                steps.run(title, || in_guest(&boot, &stage, file, arguments))?;
+            }
         }
     }
     steps.conclude()
+}
+
+/// Nothing if the file has no business on that kernel.
+fn boot_for(file: &str, kernel: Kernel) -> Option<Boot> {
+    let tests_guard = file.starts_with(GUARD);
+    // A kernel that is preempted inside one probe may skip the next.
+    let preemption = tests_guard.then_some(Preemption::Full);
+    let belongs = tests_guard || (kernel == Kernel::Stock && IN_GUEST.contains(&file));
+    belongs.then_some(Boot { kernel, preemption })
 }
 
 pub fn run_long_form(files: &[String]) -> Result<ExitCode> {
@@ -159,9 +176,10 @@ fn on_host(stage: &Stage, file: &str, as_root: bool) -> Result<Command> {
     Ok(test)
 }
 
-fn in_guest(stage: &Stage, file: &str, arguments: &[String]) -> Result<bool> {
+fn in_guest(boot: &Boot, stage: &Stage, file: &str, arguments: &[String]) -> Result<bool> {
     let mut environment = stage.environment(true)?;
     environment.insert("SYSCOMB_TEST_GUEST".into(), "1".into());
+    environment.insert("SYSCOMB_TEST_KERNEL".into(), boot.kernel_name().into());
     let mut command = vec![stage.test_binary(file).into()];
     command.extend(arguments.iter().map(Into::into));
     let job = guest::Job {
@@ -171,5 +189,5 @@ fn in_guest(stage: &Stage, file: &str, arguments: &[String]) -> Result<bool> {
         as_root: true,
         time_limit: GUEST_TIME_LIMIT,
     };
-    Ok(guest::run(&job)? == 0)
+    Ok(guest::run(boot, &job)? == 0)
 }

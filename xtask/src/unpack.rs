@@ -1,34 +1,19 @@
 //! Unpacks the distribution's packages into the user's cache. Unlike installing,
 //! that needs no privilege, starts no service and removes nothing.
 
-use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::{env, io};
+use std::{fs, io};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use tempfile::TempDir;
 
+use crate::cache;
 use crate::command::Checked;
 
 /// Returns the cache's directory `name`, which `fill` makes the first time.
 pub fn cached(name: &str, fill: impl FnOnce(&Path, &Apt) -> Result<()>) -> Result<PathBuf> {
-    let base = env::var_os("XDG_CACHE_HOME")
-        .map(PathBuf::from)
-        .or_else(|| Some(env::home_dir()?.join(".cache")))
-        .context("there is no home directory to keep a cache in")?;
-    let cache = std::path::absolute(base.join("syscomb"))?;
-    let entry = cache.join(name);
-    fs::create_dir_all(&cache).with_context(|| format!("cannot create {}", cache.display()))?;
-    let lock = File::create(cache.join("lock"))?;
-    lock.lock()?;
-    if !entry.exists() {
-        eprintln!("xtask: downloading packages into {}", entry.display());
-        let draft = TempDir::new_in(&cache)?;
-        fill(draft.path(), &Apt::new(&cache)?)?;
-        fs::rename(draft.keep(), &entry)?;
-    }
-    Ok(entry)
+    cache::entry(name, |root, scratch| fill(root, &Apt::new(scratch)?))
 }
 
 /// apt with the machine's sources, but with lists and downloads of its own.
@@ -44,7 +29,7 @@ Acquire::Languages "none";
 "#;
 
 impl Apt {
-    fn new(parent: &Path) -> Result<Self> {
+    pub fn new(parent: &Path) -> Result<Self> {
         let apt = Self(TempDir::new_in(parent)?);
         fs::create_dir_all(apt.path("lists/partial"))?;
         fs::create_dir_all(apt.path("archives/partial"))?;

@@ -2,13 +2,13 @@
 //! initramfs of busybox and the modules that 9p needs.
 
 use std::fs::{self, File};
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result};
 
+use crate::cache;
 use crate::command::Checked;
 use crate::unpack::{self, Apt};
 
@@ -26,9 +26,7 @@ pub struct Image(PathBuf);
 
 impl Image {
     pub fn get() -> Result<Self> {
-        let mut version = DefaultHasher::new();
-        (INIT, KERNELS, MODULES).hash(&mut version);
-        let name = format!("guest-{:016x}", version.finish());
+        let name = cache::versioned("guest", (INIT, KERNELS, MODULES));
         unpack::cached(&name, |root, apt| Self(root.to_owned()).build(apt)).map(Self)
     }
 

@@ -10,9 +10,19 @@ export PATH=/bin
 mount -t proc proc /proc
 mount -t devtmpfs dev /dev
 
-for module in /modules/*; do
-    insmod "$module"
-done
+# A kernel that doesn't know the mode boots all the same, in another.
+mode=$(sed -n 's/.* preempt=//p' /proc/cmdline)
+if [ -n "$mode" ] && ! dmesg | grep -q "Dynamic Preempt: $mode"; then
+    echo "this kernel cannot boot with preempt=$mode"
+    exit 1
+fi
+
+# The modules are the stock kernel's. The other has them built in.
+if ! grep -qw 9p /proc/filesystems; then
+    for module in /modules/*; do
+        insmod "$module"
+    done
+fi
 ip link set lo up
 hostname localhost
 
@@ -23,10 +33,15 @@ mount --bind /host/tmp /host-tmp
 
 mount -t proc proc /host/proc
 mount -t sysfs sys /host/sys
+mount -t bpf -o mode=700 bpf /host/sys/fs/bpf
+mount -t cgroup2 cgroup2 /host/sys/fs/cgroup
+mount -t securityfs securityfs /host/sys/kernel/security
+mount -t tracefs tracefs /host/sys/kernel/tracing
 mount -t devtmpfs dev /host/dev
 mkdir -p /dev/pts /dev/shm
 mount -t devpts -o ptmxmode=666 pts /host/dev/pts
 mount -t tmpfs shm /host/dev/shm
+mount -t tmpfs -o mode=755 run /host/run
 mount -t tmpfs tmp /host/tmp
 ln -s /proc/self/fd /dev/fd
 ln -s fd/0 /dev/stdin

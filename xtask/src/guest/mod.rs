@@ -1,7 +1,9 @@
 //! Runs one command in an emulated machine that sees this one's files, read-only.
 
+mod boot;
 mod image;
 mod job;
+pub mod kernel;
 
 use std::fs::{self, File};
 use std::path::Path;
@@ -12,19 +14,20 @@ use std::{io, thread};
 use anyhow::{Context, Result, bail};
 use tempfile::TempDir;
 
+pub use self::boot::{Boot, Kernel, Preemption};
 use self::image::Image;
 pub use self::job::Job;
 
 /// As from `timeout`.
 const TIMED_OUT: u8 = 124;
 
-/// init starts the second processor. Five-level paging is slow to emulate. x32 is
-/// switched on so that tests of its refusal can fail.
-const KERNEL_ARGUMENTS: &str = "console=ttyS0 quiet panic=-1 maxcpus=1 no5lvl syscall.x32=y";
-
 /// Returns the command's exit status, as a shell reports it.
-pub fn run(job: &Job) -> Result<u8> {
+pub fn run(boot: &Boot, job: &Job) -> Result<u8> {
     let image = Image::get()?;
+    let kernel = match boot.kernel {
+        Kernel::Stock => image.kernel(),
+        Kernel::Override => kernel::get()?,
+    };
     let exchange = TempDir::with_prefix("syscomb-guest-")?;
     let file = |name: &str| exchange.path().join(name);
     fs::write(file("job"), job.script())?;
@@ -34,6 +37,9 @@ pub fn run(job: &Job) -> Result<u8> {
     let console = File::create_new(file("console"))?;
 
     let mut qemu = machine(&image, exchange.path())
+        .arg("-kernel")
+        .arg(kernel)
+        .args(["-append", &boot.kernel_arguments()])
         .stdin(Stdio::null())
         .stdout(console.try_clone()?)
         .stderr(console)
@@ -71,11 +77,8 @@ fn machine(image: &Image, exchange: &Path) -> Command {
         .args(["-nodefaults", "-no-user-config", "-no-reboot"])
         .args(["-display", "none", "-nic", "none", "-serial", "stdio"])
         .args(["-accel", "tcg", "-cpu", "max", "-smp", "2", "-m", "2048"])
-        .arg("-kernel")
-        .arg(image.kernel())
         .arg("-initrd")
-        .arg(image.initramfs())
-        .args(["-append", KERNEL_ARGUMENTS]);
+        .arg(image.initramfs());
     for share in [
         "mount_tag=host,path=/,readonly=on,multidevs=remap",
         "mount_tag=exchange,path=.",

@@ -1,0 +1,50 @@
+//! Which kernel the guest boots, and how.
+
+use clap::{Args, ValueEnum};
+
+/// init starts the second processor. Five-level paging is slow to emulate. x32 is
+/// switched on so that tests of its refusal can fail.
+const KERNEL_ARGUMENTS: &str = "console=ttyS0 quiet panic=-1 maxcpus=1 no5lvl syscall.x32=y";
+
+#[derive(Args)]
+pub struct Boot {
+    /// The kernel to boot
+    #[arg(long, default_value = "stock")]
+    pub kernel: Kernel,
+    /// When the kernel may preempt itself, instead of its default
+    #[arg(long = "preempt", value_name = "MODE")]
+    pub preemption: Option<Preemption>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Kernel {
+    /// The distribution's
+    Stock,
+    /// One with bpf_override_return, built on first use
+    Override,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Preemption {
+    Full,
+    Voluntary,
+    None,
+}
+
+impl Boot {
+    pub fn kernel_name(&self) -> String {
+        name_of(&self.kernel)
+    }
+
+    pub(super) fn kernel_arguments(&self) -> String {
+        match &self.preemption {
+            Some(mode) => format!("{KERNEL_ARGUMENTS} preempt={}", name_of(mode)),
+            None => KERNEL_ARGUMENTS.to_owned(),
+        }
+    }
+}
+
+fn name_of(choice: &impl ValueEnum) -> String {
+    let value = choice.to_possible_value().expect("no choice is hidden");
+    value.get_name().to_owned()
+}
