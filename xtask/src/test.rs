@@ -121,10 +121,13 @@ pub fn run(selection: &Selection) -> Result<ExitCode> {
 /// Nothing if the file has no business on that kernel.
 fn boot_for(file: &str, kernel: Kernel) -> Option<Boot> {
     let tests_guard = file.starts_with(GUARD);
-    // A kernel that is preempted inside one probe may skip the next.
-    let preemption = tests_guard.then_some(Preemption::Full);
     let belongs = tests_guard || (kernel == Kernel::Stock && IN_GUEST.contains(&file));
-    belongs.then_some(Boot { kernel, preemption })
+    belongs.then_some(Boot {
+        kernel,
+        // A kernel that is preempted inside one probe may skip the next.
+        preemption: tests_guard.then_some(Preemption::Full),
+        parallel: !tests_guard,
+    })
 }
 
 pub fn run_long_form(files: &[String]) -> Result<ExitCode> {

@@ -14,6 +14,9 @@ pub struct Boot {
     /// When the kernel may preempt itself, instead of its default
     #[arg(long = "preempt", value_name = "MODE")]
     pub preemption: Option<Preemption>,
+    /// Run both processors at once, not in turns; attaching a probe may then crash it
+    #[arg(long)]
+    pub parallel: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -34,6 +37,16 @@ pub enum Preemption {
 impl Boot {
     pub fn kernel_name(&self) -> String {
         name_of(&self.kernel)
+    }
+
+    /// With a thread for each processor, QEMU lets one run a stale copy of kernel
+    /// code that the other has patched.
+    pub(super) fn accelerator(&self) -> &'static str {
+        if self.parallel {
+            "tcg,thread=multi"
+        } else {
+            "tcg,thread=single"
+        }
     }
 
     pub(super) fn kernel_arguments(&self) -> String {

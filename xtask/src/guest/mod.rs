@@ -37,6 +37,7 @@ pub fn run(boot: &Boot, job: &Job) -> Result<u8> {
     let console = File::create_new(file("console"))?;
 
     let mut qemu = machine(&image, exchange.path())
+        .args(["-accel", boot.accelerator()])
         .arg("-kernel")
         .arg(kernel)
         .args(["-append", &boot.kernel_arguments()])
@@ -76,7 +77,7 @@ fn machine(image: &Image, exchange: &Path) -> Command {
     qemu.current_dir(exchange)
         .args(["-nodefaults", "-no-user-config", "-no-reboot"])
         .args(["-display", "none", "-nic", "none", "-serial", "stdio"])
-        .args(["-accel", "tcg", "-cpu", "max", "-smp", "2", "-m", "2048"])
+        .args(["-cpu", "max", "-smp", "2", "-m", "2048"])
         .arg("-initrd")
         .arg(image.initramfs());
     for share in [
