@@ -8,20 +8,28 @@
 //! the region can write any byte of it, so neither side trusts what it reads
 //! there: indices are masked, loops are bounded and waits time out.
 
+mod bitmaps;
 mod capture;
 mod encoding;
 mod event;
 mod execs;
+mod gatherings;
+mod interned;
 mod learned;
 mod reader;
 mod region;
 mod ring;
+mod routines;
 pub mod signatures;
 mod tallies;
+mod trails;
 
 pub use capture::{CAPTURE_LIMIT, Piece, capture, pieces};
 pub use event::{Abi, Answer, Event, Frame, Offence, Outcome, Stats, Task};
+pub use gatherings::Gatherings;
 pub use learned::Learned;
 pub use reader::{Next, Reader};
 pub use region::{Region, Ticket};
+pub use routines::{Flaw, Routine, Routines};
 pub use tallies::{THREADS_PER_KEY, Tally};
+pub use trails::{MAX_TRAILS, Mark, Trails};

@@ -27,6 +27,8 @@ pub struct Run {
     pub plan_variables: Vec<CString>,
     pub library: CString,
     pub has_protection_keys: bool,
+    /// For `learn --auto`, how far past its thread pointer a thread's start routine is named.
+    pub start_routine_offset: Option<u64>,
 }
 
 pub struct State {

@@ -28,7 +28,7 @@ pub const HANDOVER: &[u8] = b"SYSCOMB_HANDOVER=";
 
 /// The kernel refuses any one string over 128 KiB.
 const PIECE_LIMIT: usize = 100_000;
-const FIELDS: usize = 13;
+const FIELDS: usize = 14;
 
 /// What the executing thread passes on. The default is the first program's.
 #[derive(Clone, Copy, Default)]
@@ -37,6 +37,7 @@ pub struct Handover {
     pub started: bool,
     pub state: u32,
     pub has_left_start: bool,
+    pub trail: u32,
     /// Which of the library's calls a filter of the program's own refuses.
     pub refused_calls: u64,
     /// The signal mask as the program knows it.
@@ -59,6 +60,7 @@ impl Handover {
             self.started.into(),
             self.state.into(),
             self.has_left_start.into(),
+            self.trail.into(),
             self.refused_calls,
             self.blocked,
             self.ignored,
@@ -88,6 +90,7 @@ impl Handover {
             started: next()? != 0,
             state: next()?.try_into().ok()?,
             has_left_start: next()? != 0,
+            trail: next()?.try_into().ok()?,
             refused_calls: next()?,
             blocked: next()?,
             ignored: next()?,

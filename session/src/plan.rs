@@ -17,6 +17,8 @@ pub struct Plan {
     pub policy: Option<Policy>,
     /// For each state whose point has a path, where that point is.
     pub pins: Vec<Option<Pin>>,
+    /// For `learn --auto`, the syscalls that may become points once the run is over.
+    pub landmarks: Vec<u32>,
     /// Whether Syscall User Dispatch is armed.
     pub interposer: bool,
     /// Whether kernel filters are installed. Only when enforcing.

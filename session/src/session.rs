@@ -58,6 +58,7 @@ impl Session {
             library,
             purpose,
             pins: pins.unwrap_or_default(),
+            landmarks: Vec::new(),
             interposer: layers.interposer,
             seccomp: false,
             // Also when nothing is enforced, so that the program then behaves as it will later.
@@ -84,6 +85,12 @@ impl Session {
             stats: request.stats,
         };
         Ok(Session { plan, outputs })
+    }
+
+    /// Has the library keep trails of these syscalls and of thread start routines.
+    pub fn with_landmarks(mut self, landmarks: Vec<u32>) -> Session {
+        self.plan.landmarks = landmarks;
+        self
     }
 
     /// The plan, as yet without a region.

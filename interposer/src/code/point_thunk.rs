@@ -22,6 +22,8 @@ use crate::thread::Thread;
 const HLT: u8 = 0xf4;
 const SHORT_JUMP_LENGTH: u64 = 2;
 const LONGEST_INSTRUCTION: u64 = 15;
+const IMMOVABLE: &str =
+    "its first instructions cannot be moved, or no memory can be mapped near them";
 
 enum Way {
     Jump,
@@ -34,8 +36,46 @@ enum Way {
 
 /// Makes a thread that reaches `address` move to `state`. Nothing is running there.
 pub fn hook(thread: &Thread, code: &mut Code, address: u64, state: u32) -> Result<(), String> {
-    let object = objects::containing(address).ok_or("its address is not in executable code")?;
+    let object = object_at(address)?;
+    let choice = choose(object, &code.patches, address)?;
+    divert(thread, code, object, address, state, choice)
+}
+
+/// Like [`hook`], by one byte, so that other threads may be running there. Fails where a later
+/// run would find no room for a jump.
+pub fn watch(thread: &Thread, code: &mut Code, address: u64, state: u32) -> Result<(), String> {
+    let object = object_at(address)?;
     let (way, end) = choose(object, &code.patches, address)?;
+    if matches!(way, Way::Trap) || !object.is_rewritable() {
+        return Err("there is no safe room for a jump".into());
+    }
+    build(
+        address,
+        state,
+        &code.patches.original(address..end),
+        address,
+    )
+    .ok_or(IMMOVABLE)?;
+    let end = first_instruction(object, &code.patches, address).next_ip();
+    divert(thread, code, object, address, state, (Way::Trap, end))
+}
+
+pub fn is_hooked(code: &Code, address: u64) -> bool {
+    code.patches.has_point_at(address)
+}
+
+fn object_at(address: u64) -> Result<&'static Object, &'static str> {
+    objects::containing(address).ok_or("its address is not in executable code")
+}
+
+fn divert(
+    thread: &Thread,
+    code: &mut Code,
+    object: &Object,
+    address: u64,
+    state: u32,
+    (way, end): (Way, u64),
+) -> Result<(), String> {
     if !code.patches.is_free(address..end) {
         return Err("another point is at the same place, or within five bytes of it".into());
     }
@@ -57,7 +97,7 @@ pub fn hook(thread: &Thread, code: &mut Code, address: u64, state: u32) -> Resul
         .stage(thread, &object.text, header, |start| {
             build(start, state, &displaced, address)
         })
-        .ok_or("its first instructions cannot be moved, or no memory can be mapped near them")?;
+        .ok_or(IMMOVABLE)?;
 
     let stores = match way {
         Way::Jump => vec![(address, jump(address, thunk).to_vec())],
@@ -113,13 +153,17 @@ fn choose(object: &Object, patches: &Patches, address: u64) -> Result<(Way, u64)
         // It would take a signal handler, or a stack of ours: such code may be a goroutine's.
         return Err("there is no safe room for a jump, so it needs the interposer layer");
     }
-    let bytes = patches.original(address..(address + LONGEST_INSTRUCTION).min(object.text.end));
-    let first = Decoder::with_ip(64, &bytes, address, DecoderOptions::NONE).decode();
+    let first = first_instruction(object, patches, address);
     match first.len() as u64 {
         _ if first.is_invalid() => Err("there is no instruction at its address"),
         JUMP_LENGTH.. if listing.is_none() => Ok((Way::Jump, first.next_ip())),
         _ => Ok((Way::Trap, first.next_ip())),
     }
+}
+
+fn first_instruction(object: &Object, patches: &Patches, address: u64) -> Instruction {
+    let bytes = patches.original(address..(address + LONGEST_INSTRUCTION).min(object.text.end));
+    Decoder::with_ip(64, &bytes, address, DecoderOptions::NONE).decode()
 }
 
 /// Whether the function, or a part that it jumps to such as its `.cold` one, jumps into `range`.

@@ -11,12 +11,13 @@ use syscomb_symbols::{Files, find_symbol};
 
 use super::objects::{self, Role};
 use super::{Code, point_thunk};
+use crate::policy::explore;
 use crate::report;
 use crate::run::run;
 use crate::sys::file::{File, status_at};
 use crate::thread::Thread;
 
-pub use super::point_thunk::hook;
+pub use super::point_thunk::{hook, is_hooked, watch};
 
 /// Hooks every point that the file at `path` has. None of its code is running.
 /// Goes on after a failure, and returns the first.
@@ -76,7 +77,12 @@ pub fn hook_in(
         let hooked = addresses.and_then(|addresses: Vec<u64>| {
             addresses.iter().try_for_each(|address| {
                 obstacle.map_or(Ok(()), Err)?;
-                point_thunk::hook(thread, code, bias.wrapping_add(*address), id as u32)
+                point_thunk::hook(
+                    thread,
+                    code,
+                    bias.wrapping_add(*address),
+                    explore::tag_of_state(id),
+                )
             })
         });
         let label = state.label.escape_debug();

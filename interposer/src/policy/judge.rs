@@ -7,7 +7,7 @@ use syscomb_policy::{Action, Verdict, syscalls};
 use syscomb_session::plan::Purpose;
 use syscomb_trampoline::Context;
 
-use super::{routes, transition};
+use super::{explore, routes, transition};
 use crate::dispatch::SITE_LENGTH;
 use crate::run::{self, region, run};
 use crate::sys::{Call, Errno, number};
@@ -38,7 +38,9 @@ pub fn call(thread: &Thread, call: &Call, context: &Context) -> Result<(), Errno
         .syscall_points
         .iter()
         .find(|(number, _)| *number == call.number);
-    if let Some(&(_, state)) = point {
+    let point = point.map(|&(_, state)| state);
+    explore::at_call(thread, call, point);
+    if let Some(state) = point {
         transition::reach(thread, state, &site);
     }
     // Such as one that was running before the start line.
@@ -77,7 +79,8 @@ pub fn learn(thread: &Thread, number: u32) {
         return region.learned().record_unnamed_call();
     }
     region.learned().record_call(thread.state() as u32, number);
-    if !run().plan.trace {
+    explore::record_call(thread, number);
+    if !run().plan.trace && !explore::is_on() {
         run().states[thread.state()].routes.open(number);
     }
 }

@@ -5,7 +5,7 @@ use syscomb_policy::Verdict;
 use syscomb_session::plan::Purpose;
 use syscomb_trampoline::{Context, RED_ZONE};
 
-use super::{judge, kernel_filter, routes};
+use super::{explore, judge, kernel_filter, routes};
 use crate::code::{self, points};
 use crate::run::{self, Marker, region, run};
 use crate::sys::{Call, anonymous_memory};
@@ -31,15 +31,17 @@ struct PointFrame {
 pub fn at_point(thread: &Thread, context: &mut Context) {
     // SAFETY: `syscomb_point` has just built this frame at the top of its stack.
     let frame = unsafe { &*(context.rsp as *const PointFrame) };
-    let state = (frame.negated_state as u32).wrapping_neg();
-    if state == START_LINE {
+    let tag = (frame.negated_state as u32).wrapping_neg();
+    if tag == START_LINE {
         start(thread);
-    } else if run::has_started() {
+    } else if run::has_started()
+        && let Some(state) = explore::at_tag(thread, tag)
+    {
         let rsp = context.rsp + size_of::<PointFrame>() as u64 + RED_ZONE;
-        points::note_firing(state as usize, frame.address);
+        points::note_firing(state, frame.address);
         reach(
             thread,
-            state as usize,
+            state,
             &Context {
                 rip: frame.address,
                 rsp,
@@ -66,12 +68,16 @@ pub fn start(thread: &Thread) {
     }
     run::mark_started();
     routes::follow_state(thread);
-    pool::threads().for_each(|_| note_birth_in_start());
+    pool::threads().for_each(|_| note_birth(0, 0));
 }
 
-pub fn note_birth_in_start() {
+/// Counts a thread that begins in `state`, on `trail`.
+pub fn note_birth(state: usize, trail: u32) {
     if let (Purpose::Learn, Some(region)) = (run().plan.purpose, region()) {
-        region.learned().record_task_in_start();
+        region.learned().trails.record_birth(trail);
+        if state == 0 {
+            region.learned().record_task_in_start();
+        }
     }
 }
 
@@ -103,6 +109,7 @@ pub fn reach(thread: &Thread, to: usize, site: &Context) {
         kernel_filter::stack(thread, next);
     }
     thread.set_state(to);
+    explore::note_arrival(thread);
     match next.marker {
         Some(Marker(marker)) => marker.take_gs(),
         None => routes::follow_state(thread),

@@ -13,7 +13,7 @@ use syscomb_session::{Handover, PageZero, Plan, Request};
 use self::environment::Environment;
 use crate::code::{self, page_zero, points};
 use crate::own_filter::inherited;
-use crate::policy::{routes, transition};
+use crate::policy::{explore, routes, transition};
 use crate::run::{self, Marker, region, run};
 use crate::signals::{action, mask, pending};
 use crate::sys::{Errno, call};
@@ -135,6 +135,7 @@ fn set_up(thread: &Thread, handover: Handover) -> Result<(), Refusal> {
     thread.pid.store(pid, Relaxed);
     thread.tid.store(pid, Relaxed);
     thread.has_left_start.set(handover.has_left_start);
+    explore::follow(thread, handover.trail);
     if let Some(region) = region() {
         region.end_exec(pid);
     }

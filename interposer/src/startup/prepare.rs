@@ -82,8 +82,23 @@ pub fn run(payer: &Thread, plan: Plan) -> Result<Run, Refusal> {
         plan_variables: plan.variables()?,
         library: CString::new(plan.library.as_os_str().as_bytes())?,
         has_protection_keys: __cpuid_count(7, 0).ecx & OSPKE != 0,
+        start_routine_offset: (!plan.landmarks.is_empty())
+            .then(start_routine_offset)
+            .flatten(),
         plan,
     })
+}
+
+/// Since 2.34, glibc tells debuggers the size, count and offset of this field of `struct pthread`.
+fn start_routine_offset() -> Option<u64> {
+    let name = c"_thread_db_pthread_start_routine";
+    // SAFETY: where glibc has this constant, it is three words.
+    let [_, _, offset] = unsafe {
+        *libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr())
+            .cast::<[u32; 3]>()
+            .as_ref()?
+    };
+    Some(offset.into())
 }
 
 fn states(

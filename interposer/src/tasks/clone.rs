@@ -9,7 +9,7 @@ use syscomb_trampoline::{Context, syscomb_clone};
 use super::clone_args::{CLEAR_SIGHAND, Request};
 use super::control::{arm_dispatch, dispatch_on};
 use super::exit;
-use crate::policy::{routes, transition};
+use crate::policy::{explore, routes, transition};
 use crate::signals::{self, action, lost_trap, mask};
 use crate::sys::{Answer, Call, Errno, Failure, call, failure, memory};
 use crate::thread::{Birth, Thread, pool, programs_gs_base};
@@ -44,6 +44,9 @@ pub fn clone(parent: &Thread, call: Call, _: &mut Context) -> Answer {
         return answer;
     }
 
+    if request.has(libc::CLONE_THREAD) && request.has(libc::CLONE_SETTLS) {
+        explore::watch_routine(parent, request.tls());
+    }
     let child = new_thread(parent, &request)?;
     let answer = create(parent, child, &mut request);
     if answer.is_err() || is_awaited(&request) {
@@ -69,6 +72,7 @@ fn new_thread(parent: &Thread, request: &Request) -> Result<&'static Thread, Err
         return Err(Errno(libc::EAGAIN));
     };
     child.set_state(parent.state());
+    explore::inherit(child, parent);
     child.filters_synced.set(parent.filters_synced.get());
     child.pid.store(parent.task().pid, Relaxed);
     child.tid.store(parent.task().tid, Relaxed);
@@ -156,8 +160,8 @@ extern "C" fn syscomb_on_birth(thread: &'static Thread, context: &mut Context, k
     routes::follow_state(thread);
     lost_trap::note_return(thread, context);
     thread.has_left_start.set(thread.state() != 0);
-    if thread.state() == 0 && run::has_started() {
-        transition::note_birth_in_start();
+    if run::has_started() {
+        transition::note_birth(thread.state(), explore::trail_of(thread));
     }
     if !birth.is_thread {
         stats::post(thread, false);
@@ -171,6 +175,7 @@ fn become_own_process(thread: &Thread) {
     // SAFETY: this task forked while it held the lock, and has left that frame for good.
     unsafe { code::unlock_after_fork() };
     thread.is_lodger.set(false);
+    explore::follow(thread, explore::trail_of(thread));
     report::forget_parents_events();
     stats::SLOW_PATH_CALLS.store(0, Relaxed);
 }

@@ -12,6 +12,7 @@ const FLAGS: usize = 0;
 const CHILD_TID: usize = 2;
 const PARENT_TID: usize = 3;
 const STACK: usize = 5;
+const TLS: usize = 7;
 
 pub struct Request {
     call: Call,
@@ -47,11 +48,13 @@ impl Request {
                 words[STACK],
                 words[PARENT_TID],
                 words[CHILD_TID],
+                words[TLS],
             ] = [
                 call.args[0] as u32 as u64,
                 call.args[1],
                 call.args[2],
                 call.args[3],
+                call.args[4],
             ];
         } else if call.number == number!(SYS_vfork) {
             words[FLAGS] = (libc::CLONE_VM | libc::CLONE_VFORK) as u64;
@@ -69,6 +72,10 @@ impl Request {
 
     pub fn has_stack(&self) -> bool {
         self.words[STACK] != 0
+    }
+
+    pub fn tls(&self) -> u64 {
+        self.words[TLS]
     }
 
     /// Where the child can read its id, which its state may give it no syscall

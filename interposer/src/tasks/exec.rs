@@ -9,6 +9,7 @@ use syscomb_trampoline::Context;
 use super::exec_environment::{self, Environment};
 use super::exec_target::{self, Prospect, Target};
 use crate::own_filter::inherited;
+use crate::policy::explore;
 use crate::run::{self, region, run};
 use crate::signals::{action, mask, pending};
 use crate::sys::{Answer, Call, Errno, Failure, failure, memory, number};
@@ -75,6 +76,7 @@ fn handover(thread: &Thread) -> Handover {
         started: run::has_started(),
         state: thread.state() as u32,
         has_left_start: thread.has_left_start.get(),
+        trail: explore::trail_of(thread),
         refused_calls: inherited::refused_calls(&thread.own_filters),
         blocked: thread.signals.mask(),
         ignored: action::ignored_reserved(thread),

@@ -14,6 +14,7 @@ use syscomb_trampoline::{
 };
 
 use crate::own_filter::OwnFilters;
+use crate::policy::explore::Explorer;
 use crate::signals::{Actions, Signals};
 
 /// Lives at [`CORE_OFFSET`] in its block. Other threads read only its atomics.
@@ -27,6 +28,7 @@ pub struct Thread {
     /// How many filters meant for all threads it has.
     pub filters_synced: Cell<usize>,
     pub has_left_start: Cell<bool>,
+    pub explorer: Explorer,
     /// Runs in another process's memory, as the child of `vfork` does.
     pub is_lodger: Cell<bool>,
     /// Its hold on its block. `None` keeps the block for good.
@@ -72,6 +74,7 @@ impl Thread {
             own_filters: OwnFilters::default(),
             filters_synced: Cell::new(0),
             has_left_start: Cell::new(false),
+            explorer: Explorer::default(),
             is_lodger: Cell::new(false),
             claim: Cell::new(None),
             exec_scratch: Cell::new(None),
