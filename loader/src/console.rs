@@ -7,6 +7,9 @@ use anyhow::Context;
 
 pub use syscomb_policy::printable;
 
+const WIDTH: usize = 100;
+const INDENT: usize = 18;
+
 /// Writes a result to standard output. A reader that has seen enough is no failure.
 pub fn print(text: impl AsRef<[u8]>) -> anyhow::Result<()> {
     let mut out = io::stdout();
@@ -28,6 +31,15 @@ pub fn say(message: impl Display) {
     }
 }
 
+/// Whether the person at standard input says yes.
+pub fn confirm(question: &str) -> anyhow::Result<bool> {
+    report(&format!("{question} [y/N] "));
+    let mut answer = String::new();
+    let read = io::stdin().read_line(&mut answer);
+    read.context("cannot read the answer")?;
+    Ok(matches!(&answer.trim().to_lowercase()[..], "y" | "yes"))
+}
+
 /// Left-aligned columns.
 pub fn table<const COLUMNS: usize>(rows: &[[String; COLUMNS]]) -> String {
     let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max();
@@ -40,6 +52,26 @@ pub fn table<const COLUMNS: usize>(rows: &[[String; COLUMNS]]) -> String {
         format!("{}\n", cells.collect::<String>().trim_end())
     };
     rows.iter().map(line).collect()
+}
+
+/// A heading and its items, wrapped between items.
+pub fn field(heading: &str, items: &[String]) -> String {
+    let mut lines = vec![format!("{:INDENT$}", format!("  {heading}: "))];
+    let indent = lines[0].len();
+    let mut line = String::new();
+    for (index, item) in items.iter().enumerate() {
+        if index > 0 {
+            line.push(',');
+            if indent + line.len() + item.len() + 2 > WIDTH {
+                lines.push(format!("{line}\n{:indent$}", ""));
+                line.clear();
+            } else {
+                line.push(' ');
+            }
+        }
+        line += item;
+    }
+    lines.concat() + if items.is_empty() { "none" } else { &line } + "\n"
 }
 
 /// `1 state`, `2 states`.

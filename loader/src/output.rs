@@ -67,8 +67,15 @@ fn replace(path: &Path, json: &str) -> io::Result<()> {
     let temporary = temporary_beside(path)?;
     let mut file = temporary.as_file();
     if let Ok(existing) = fs::metadata(path) {
-        // Only root can give a file away; for others it becomes their own.
-        let _ = fchown(file, Some(existing.uid()), Some(existing.gid()));
+        // Only root can give a file away, but a member of its group can keep that.
+        let group = fchown(file, None, Some(existing.gid()));
+        if fchown(file, Some(existing.uid()), None).and(group).is_err() {
+            console::say(format_args!(
+                "warning: {path:?} cannot keep its owner and group, {}:{}",
+                existing.uid(),
+                existing.gid()
+            ));
+        }
         file.set_permissions(existing.permissions())?;
     }
     file.write_all(json.as_bytes())?;

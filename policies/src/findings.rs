@@ -31,6 +31,8 @@ pub enum Concern {
     IoUring,
     /// An errno entry for a call that the state allows anyway.
     IdleErrno(&'static str),
+    /// Conditions on a call that the state allows with any arguments.
+    IdleConditions(&'static str),
     EdgeToStart,
     /// The other states of the cycle.
     CycleCancelsNarrowing(Vec<StateName>),
@@ -119,10 +121,14 @@ fn list_concerns(entries: &[Entry], enforced: &Table) -> Vec<Concern> {
         concerns.push(Concern::IoUring);
     }
     for entry in entries {
-        if matches!(entry, Entry::Errno { number, .. } if enforced.always_allows(*number)) {
-            concerns.push(Concern::IdleErrno(entry.name()));
-        }
+        let is_idle = entry.number().is_some_and(|n| enforced.always_allows(n));
+        concerns.extend(match entry {
+            Entry::Errno { .. } if is_idle => Some(Concern::IdleErrno(entry.name())),
+            Entry::Conditional { .. } if is_idle => Some(Concern::IdleConditions(entry.name())),
+            _ => None,
+        });
     }
+    concerns.dedup();
     concerns
 }
 
@@ -198,6 +204,11 @@ impl fmt::Display for Finding {
                 f,
                 "the errno entry for {name} never applies, because this state or a later one \
                  allows that call"
+            ),
+            Concern::IdleConditions(name) => write!(
+                f,
+                "the conditions on {name} restrict nothing, because this state or a later one \
+                 allows that call with any arguments"
             ),
             Concern::EdgeToStart => f.write_str(
                 "\"next\" names the start state, which has no point; no thread can take that \

@@ -1,6 +1,16 @@
 //! The shape of the state graph.
 
-use crate::State;
+use crate::{Policy, State};
+
+impl Policy {
+    /// The states that a thread in state `id` can get to, that one included, in id order.
+    pub fn reachable_from(&self, id: usize) -> Vec<usize> {
+        let mut seen = vec![false; self.states().len()];
+        let mut reached = post_order(id, |id| &self.states()[id].next, &mut seen);
+        reached.sort_unstable();
+        reached
+    }
+}
 
 pub(crate) struct Graph<'a> {
     states: &'a [State],

@@ -68,7 +68,7 @@ impl Table {
     }
 
     /// The lists of conditions of which any one allows the call.
-    pub(crate) fn alternatives(&self, number: u32) -> impl Iterator<Item = &[Condition]> {
+    pub fn alternatives(&self, number: u32) -> impl Iterator<Item = &[Condition]> {
         let first = self.conditionals.partition_point(|entry| entry.0 < number);
         let from_first = self.conditionals.iter().skip(first);
         from_first
@@ -77,7 +77,7 @@ impl Table {
     }
 
     /// The verdict where nothing allows the call.
-    pub(crate) fn refusal(&self, number: u32) -> Verdict {
+    pub fn refusal(&self, number: u32) -> Verdict {
         let first = self.errnos.partition_point(|entry| entry.0 < number);
         match self.errnos.get(first) {
             Some(&(listed, errno)) if listed == number => Verdict::Errno(errno),

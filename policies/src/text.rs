@@ -63,11 +63,13 @@ pub(crate) fn shorten(text: &str) -> Box<str> {
     }
 }
 
-/// `text` with its control characters escaped, so that it cannot steer a terminal.
+/// `text` with its control characters, line separators and reordering marks escaped, so that it
+/// cannot steer a terminal or disguise what stands beside it.
 pub fn printable(text: &str) -> String {
     let mut printable = String::new();
     for character in text.chars() {
-        if character.is_control() {
+        let is_layout = matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        if character.is_control() || is_layout {
             printable.extend(character.escape_default());
         } else {
             printable.push(character);

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use syscomb_policy::{Point, Policy};
-use syscomb_symbols::{HostFiles, SymbolError, find_symbol, is_code};
+use syscomb_symbols::{HostFiles, SymbolError, build_id, find_symbol, is_code};
 use thiserror::Error;
 
 use crate::Pin;
@@ -38,6 +38,16 @@ enum Problem {
         "state {other:?} is at the same address, {address:#x}; a point leads to one state only"
     )]
     Shared { other: String, address: u64 },
+    #[error(
+        "{path:?} is another build (build-id {}) than the one that this address or offset is for \
+         ({recorded}); learn the policy again",
+        .found.as_deref().unwrap_or("none")
+    )]
+    Rebuilt {
+        path: PathBuf,
+        recorded: String,
+        found: Option<String>,
+    },
 }
 
 /// For each state, where its point is if that has a path; or all that fail.
@@ -47,7 +57,6 @@ pub fn pin_points(policy: &Policy) -> Result<Vec<Option<Pin>>, Vec<PinError>> {
     let mut owners = BTreeMap::new();
     for (state, point) in policy.states().iter().enumerate() {
         let Some(point) = &point.probe else { continue };
-        let Some(path) = point.path() else { continue };
         let claim = |pin: Pin| {
             for &address in &pin.addresses {
                 if let Some(other) = owners.insert((pin.device, pin.inode, address), state) {
@@ -57,8 +66,9 @@ pub fn pin_points(policy: &Policy) -> Result<Vec<Option<Pin>>, Vec<PinError>> {
             }
             Ok(pin)
         };
-        match pin(path, point).and_then(claim) {
-            Ok(pin) => pins[state] = Some(pin),
+        let resolve = |path| pin(path, point).and_then(claim);
+        match check_build(policy, point).and_then(|()| point.path().map(resolve).transpose()) {
+            Ok(pin) => pins[state] = pin,
             Err(problem) => errors.push(PinError {
                 state,
                 label: policy.label(state),
@@ -72,6 +82,30 @@ pub fn pin_points(policy: &Policy) -> Result<Vec<Option<Pin>>, Vec<PinError>> {
     } else {
         Err(errors)
     }
+}
+
+/// In another build, the same count of bytes leads to other code.
+fn check_build(policy: &Policy, point: &Point) -> Result<(), Problem> {
+    let files: Vec<&Path> = match point.path() {
+        _ if !point.is_positional() => return Ok(()),
+        Some(path) => vec![path],
+        None => policy.builds().keys().map(PathBuf::as_path).collect(),
+    };
+    for path in files {
+        let (Some(recorded), Ok((elf, _))) = (policy.build_of(path), HostFiles::open(path)) else {
+            continue;
+        };
+        let found = build_id(&elf);
+        let holds_point = || point.path().is_some() || pin(path, point).is_ok();
+        if found.as_deref() != Some(recorded) && holds_point() {
+            return Err(Problem::Rebuilt {
+                path: path.to_owned(),
+                recorded: recorded.to_owned(),
+                found,
+            });
+        }
+    }
+    Ok(())
 }
 
 fn pin(path: &Path, point: &Point) -> Result<Pin, Problem> {

@@ -3,8 +3,9 @@
 use std::path::Path;
 
 use syscomb_policy::Policy;
-use syscomb_session::{SessionError, pin_points, read_policy};
+use syscomb_session::{SessionError, read_policy};
 
+use super::files;
 use crate::console::{self, counted, printable};
 use crate::failure::{FINDINGS, Failure, Status};
 
@@ -29,9 +30,9 @@ pub fn check(file: &Path) -> Result<Status, Failure> {
 
 /// The errors and the warnings.
 fn examine(policy: &Policy) -> (Vec<String>, Vec<String>) {
-    let unresolved = pin_points(policy).err().unwrap_or_default();
-    let mut errors: Vec<_> = unresolved.iter().map(ToString::to_string).collect();
-    let mut warnings = Vec::new();
+    let mut errors = files::point_errors(policy);
+    let (changed, mut warnings) = files::changed_builds(policy);
+    errors.extend(changed);
     for finding in policy.findings() {
         let list = if finding.is_warning() {
             &mut warnings

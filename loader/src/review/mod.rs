@@ -1,13 +1,30 @@
-//! The commands that read policies and run nothing.
+//! The commands that work on policies and run nothing.
 
 mod check;
+mod diff;
+mod files;
+mod merge;
+mod report;
 pub mod show;
+mod update;
 
 use std::path::PathBuf;
 
 use clap::Subcommand;
+use syscomb_policy::{Entry, Policy};
+use syscomb_review::{diagram, widens_sensitive};
+use syscomb_session::read_policy;
 
+use crate::console::{self, printable};
 use crate::failure::{Failure, Status};
+
+const UPDATE_EXAMPLES: &str = "\
+Examples:
+  syscomb run --policy app.json --action log --log app.log -- app
+  syscomb update app.json app.log
+
+Exit status: 0 if the policy was written or needs nothing, 1 if the additions
+were not confirmed, 125 on failure.";
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -15,6 +32,22 @@ pub enum Command {
     Check { file: PathBuf },
     /// Print what a policy allows in each state
     Show { file: PathBuf },
+    /// Add to a policy what a violation log says that it lacks
+    #[command(after_help = UPDATE_EXAMPLES)]
+    Update(update::Options),
+    /// Write the union of policies, matching states by their points
+    Merge(merge::Options),
+    /// Print what each state gained and lost from A to B; exit 1 if they differ
+    Diff { a: PathBuf, b: PathBuf },
+    /// Measure how much of the kernel each state and each process can reach
+    Report(report::Options),
+    /// Print the state graph for Graphviz (DOT)
+    Graph {
+        file: PathBuf,
+        /// Write Mermaid, and not DOT
+        #[arg(long)]
+        mermaid: bool,
+    },
 }
 
 impl Command {
@@ -22,6 +55,41 @@ impl Command {
         match self {
             Command::Check { file } => check::check(&file),
             Command::Show { file } => show::show(&file),
+            Command::Update(options) => update::update(&options),
+            Command::Merge(options) => merge::merge(&options),
+            Command::Diff { a, b } => diff::diff(&a, &b),
+            Command::Report(options) => report::report(&options),
+            Command::Graph { file, mermaid } => {
+                let draw = if mermaid {
+                    diagram::mermaid
+                } else {
+                    diagram::dot
+                };
+                console::print(draw(&read_policy(&file)?))?;
+                Ok(0)
+            }
         }
     }
+}
+
+/// A state's label in quotes, for a terminal.
+fn quoted(policy: &Policy, id: usize) -> String {
+    format!("\"{}\"", printable(&policy.label(id)))
+}
+
+/// Entries that are being allowed, with the sensitive ones marked.
+fn marked<'a>(entries: impl IntoIterator<Item = &'a Entry>) -> Vec<String> {
+    let mark = |entry| match widens_sensitive(entry) {
+        true => format!("{entry} [sensitive]"),
+        false => entry.to_string(),
+    };
+    entries.into_iter().map(mark).collect()
+}
+
+/// The findings of `check` that `after` has and none of `before` had.
+fn new_findings(before: &[Policy], after: &Policy) -> Vec<String> {
+    let known: Vec<_> = before.iter().flat_map(Policy::findings).collect();
+    let mut findings = after.findings();
+    findings.retain(|finding| !known.contains(finding));
+    findings.iter().map(ToString::to_string).collect()
 }

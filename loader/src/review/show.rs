@@ -8,11 +8,8 @@ use syscomb_policy::syscalls::ALWAYS_ALLOWED;
 use syscomb_policy::{Compiled, Entry, Mode, Policy, Table};
 use syscomb_session::read_policy;
 
-use crate::console::{self, counted, printable};
+use crate::console::{self, counted, field, printable};
 use crate::failure::{Failure, Status};
-
-const WIDTH: usize = 100;
-const INDENT: usize = 18;
 
 pub fn show(file: &Path) -> Result<Status, Failure> {
     let policy = read_policy(file)?;
@@ -88,23 +85,4 @@ fn sorted(entries: impl IntoIterator<Item = Entry>) -> Vec<String> {
     let mut names: Vec<_> = entries.into_iter().map(|entry| entry.to_string()).collect();
     names.sort();
     names
-}
-
-/// A heading and its items, wrapped between items.
-fn field(heading: &str, items: &[String]) -> String {
-    let mut lines = vec![format!("{:INDENT$}", format!("  {heading}:"))];
-    let mut line = String::new();
-    for (index, item) in items.iter().enumerate() {
-        if index > 0 {
-            line.push(',');
-            if INDENT + line.len() + item.len() + 2 > WIDTH {
-                lines.push(format!("{line}\n{:INDENT$}", ""));
-                line.clear();
-            } else {
-                line.push(' ');
-            }
-        }
-        line += item;
-    }
-    lines.concat() + if items.is_empty() { "none" } else { &line } + "\n"
 }

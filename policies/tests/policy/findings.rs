@@ -52,6 +52,14 @@ fn an_errno_that_a_later_state_overrides_is_warned_of() {
 }
 
 #[test]
+fn conditions_that_a_later_state_overrides_are_warned_of_once() {
+    let states = json!([[ioctls(3), [1]], [["ioctl"], []]]);
+    let warning = (true, "state 0: the conditions on ioctl");
+    assert_finds("seccomp", states.clone(), &[warning]);
+    assert_finds("least-privilege", states, &[]);
+}
+
+#[test]
 fn a_cycle_is_warned_of_only_if_nothing_narrows() {
     let cycle = |start: &str| json!([[[start], [1]], [["bind"], [2]], [["read"], [1]]]);
     let warning = (

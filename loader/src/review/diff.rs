@@ -1,0 +1,92 @@
+//! `syscomb diff`
+
+use std::fmt::Display;
+use std::path::Path;
+
+use syscomb_policy::{Entry, Policy};
+use syscomb_review::{Change, Diff, StateDiff};
+use syscomb_session::read_policy;
+
+use super::show::labels;
+use super::{marked, quoted};
+use crate::console::{self, field, printable};
+use crate::failure::{FINDINGS, Failure, Status};
+
+pub fn diff(first: &Path, second: &Path) -> Result<Status, Failure> {
+    let (first, second) = (read_policy(first)?, read_policy(second)?);
+    let diff = Diff::between(&first, &second);
+    let mut text = String::new();
+    if let Some((old, new)) = diff.mode {
+        text += &format!("mode: {old} -> {new}\n");
+    }
+    for (path, old, new) in &diff.builds {
+        text += &format!(
+            "build-id of {path:?}: {} -> {}\n",
+            or_none(old),
+            or_none(new)
+        );
+    }
+    text.extend(
+        diff.states
+            .iter()
+            .map(|state| describe(state, &first, &second)),
+    );
+    console::print(text)?;
+    Ok(if diff.is_empty() { 0 } else { FINDINGS })
+}
+
+fn describe(state: &StateDiff, first: &Policy, second: &Policy) -> String {
+    let mut text = match (state.before, state.after) {
+        (Some(_), Some(id)) => format!("state {}:\n", quoted(second, id)),
+        (None, Some(id)) => format!("state {} is new:\n", quoted(second, id)),
+        (id, None) => format!("state {} is gone:\n", quoted(first, id.unwrap_or_default())),
+    };
+    if let (Some((old, new)), Some(_), Some(_)) = (&state.name, state.before, state.after) {
+        text += &field("name", &[format!("{} -> {}", or_none(old), or_none(new))]);
+    }
+    if let Some((old, new)) = &state.point {
+        let points: Vec<_> = [old, new]
+            .into_iter()
+            .flatten()
+            .map(ToString::to_string)
+            .collect();
+        text += &field("point", &[points.join(" -> ")]);
+    }
+    let (gained, lost) = (
+        labels(second, &state.next.gained),
+        labels(first, &state.next.lost),
+    );
+    text += &fields("next", gained, lost);
+    text += &entries("own", &state.own);
+    // All of a state that is gone is lost; its own entries say enough.
+    if state.after.is_some() {
+        text += &entries("enforced", &state.enforced);
+        text += &entries("kernel", &state.kernel);
+        text += &fields(
+            "runtime",
+            words(&state.runtime.gained),
+            words(&state.runtime.lost),
+        );
+    }
+    text
+}
+
+fn entries(list: &str, change: &Change<Entry>) -> String {
+    fields(list, marked(&change.gained), words(&change.lost))
+}
+
+fn fields(list: &str, gained: Vec<String>, lost: Vec<String>) -> String {
+    let sides = [("+", gained), ("-", lost)].into_iter();
+    let changed = sides.filter(|(_, items)| !items.is_empty());
+    changed
+        .map(|(sign, items)| field(&format!("{sign} {list}"), &items))
+        .collect()
+}
+
+fn words(items: &[impl Display]) -> Vec<String> {
+    items.iter().map(ToString::to_string).collect()
+}
+
+fn or_none(text: &Option<String>) -> String {
+    printable(text.as_deref().unwrap_or("none"))
+}

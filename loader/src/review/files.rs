@@ -1,0 +1,108 @@
+//! A policy, held against the programs and libraries on this machine.
+
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use iced_x86::{Decoder, DecoderOptions};
+use syscomb_policy::{Point, Policy};
+use syscomb_session::pin_points;
+use syscomb_symbols::{HostFiles, build_id, code_at, function_at};
+
+/// The points with which a program would not start.
+pub fn point_errors(policy: &Policy) -> Vec<String> {
+    let point_of = |state: usize| policy.states()[state].probe.as_ref();
+    let pins = match pin_points(policy) {
+        Ok(pins) => pins,
+        Err(errors) => {
+            let explain = |error: &syscomb_session::PinError| match point_of(error.state)
+                .and_then(Point::path)
+                .and_then(successor)
+            {
+                Some(other) => format!("{error}; {other:?} may be another version of it"),
+                None => error.to_string(),
+            };
+            return errors.iter().map(explain).collect();
+        }
+    };
+    let misplaced = pins.iter().enumerate().filter_map(|(state, pin)| {
+        let point = point_of(state).filter(|point| point.is_positional())?;
+        let mut addresses = pin.as_ref()?.addresses.iter();
+        let start = addresses.find_map(|&address| split_instruction(point.path()?, address))?;
+        Some(format!(
+            "state {:?}, point {point}: it is in the middle of the instruction at {start}",
+            policy.label(state)
+        ))
+    });
+    misplaced.collect()
+}
+
+/// Where the instruction begins that `address` lies inside of. Only the start of a function is
+/// known to be a boundary, so without a symbol there is no answer.
+fn split_instruction(path: &Path, address: u64) -> Option<String> {
+    let path = fs::canonicalize(path).ok()?;
+    let (elf, _) = HostFiles::open(&path).ok()?;
+    let (function, offset) = function_at(&HostFiles, path.as_os_str().as_bytes(), &elf, address)?;
+    let mut decoder = Decoder::new(64, code_at(&elf, address - offset)?, DecoderOptions::NONE);
+    let valid = decoder.iter().take_while(|found| !found.is_invalid());
+    let holder = valid.into_iter().find(|found| found.next_ip() > offset)?;
+    (holder.ip() != offset).then(|| format!("{function}+{:#x}", holder.ip()))
+}
+
+/// For a file that is gone, a neighbour whose name differs only from its version number on, as
+/// `libisc-9.18.28.so` does from `libisc-9.18.19.so`.
+fn successor(path: &Path) -> Option<PathBuf> {
+    fn before_version(path: &Path) -> Option<&[u8]> {
+        let name = path.file_name()?.as_bytes();
+        let starts_version = |pair: &[u8]| b"-.".contains(&pair[0]) && pair[1].is_ascii_digit();
+        Some(&name[..name.windows(2).position(starts_version)?])
+    }
+    let stem = before_version(path).filter(|_| !path.exists())?;
+    let neighbours = fs::read_dir(path.parent()?).ok()?.flatten();
+    let paths = neighbours.map(|entry| entry.path());
+    paths
+        .filter(|other| before_version(other) == Some(stem))
+        .max()
+}
+
+/// The files that are now another build, and those that cannot be read to tell.
+pub fn changed_builds(policy: &Policy) -> (Vec<String>, Vec<String>) {
+    let (mut changed, mut unreadable) = (Vec::new(), Vec::new());
+    for (path, recorded) in policy.builds() {
+        match HostFiles::open(path).map(|(elf, _)| build_id(&elf)) {
+            Ok(found) if found.as_ref() == Some(recorded) => {}
+            Ok(found) => changed.push(format!(
+                "the build-id of {path:?} changed from {recorded} to {}, and the new build may \
+                 make other calls; learn again",
+                found.as_deref().unwrap_or("none")
+            )),
+            Err(cause) => {
+                unreadable.push(format!("cannot compare the build-id of {path:?}: {cause}"))
+            }
+        }
+    }
+    (changed, unreadable)
+}
+
+/// `policy`, with its points spelt as in `model` wherever the two resolve to the same code: an
+/// address for a symbol, say, or a mangled name for a demangled one.
+pub fn respelt(policy: Policy, model: &Policy) -> Policy {
+    let (Ok(pins), Ok(model_pins)) = (pin_points(&policy), pin_points(model)) else {
+        return policy;
+    };
+    let place = |pin: &Option<syscomb_session::Pin>| {
+        pin.clone()
+            .map(|pin| (pin.device, pin.inode, pin.addresses))
+    };
+    let model_places: Vec<_> = model_pins.iter().map(place).collect();
+    let mut states = policy.states().to_vec();
+    for (state, own) in states.iter_mut().zip(pins.iter().map(place)) {
+        if let Some(id) = model_places
+            .iter()
+            .position(|other| own.is_some() && *other == own)
+        {
+            state.probe.clone_from(&model.states()[id].probe);
+        }
+    }
+    policy.with_states(states).unwrap_or(policy)
+}

@@ -1,0 +1,89 @@
+//! `syscomb update`
+
+mod preview;
+
+use std::fs::File;
+use std::io::{self, BufReader, IsTerminal};
+use std::path::PathBuf;
+
+use anyhow::{Context, anyhow, ensure};
+use clap::Args;
+use syscomb_policy::Policy;
+use syscomb_review::Update;
+use syscomb_session::read_policy;
+
+use crate::console::{self, counted};
+use crate::failure::{FINDINGS, Failure, Status};
+use crate::output::Output;
+
+#[derive(Args)]
+pub struct Options {
+    /// The policy, which is rewritten in place
+    file: PathBuf,
+    /// What `run --log` wrote
+    log: PathBuf,
+    /// Do not ask. The program can forge its log, so trust only one that ran on good input
+    #[arg(short, long)]
+    yes: bool,
+}
+
+pub fn update(options: &Options) -> Result<Status, Failure> {
+    let Options { file, log, yes } = options;
+    let policy = read_policy(file)?;
+    if !file.is_file() {
+        return Err(anyhow!("{file:?} is no regular file, so it cannot be updated").into());
+    }
+    let reader = File::open(log).with_context(|| format!("cannot read the log {log:?}"))?;
+    let update =
+        Update::new(&policy, BufReader::new(reader)).with_context(|| format!("{log:?}"))?;
+    for warning in &update.warnings {
+        console::say(format_args!("warning: {log:?}: {warning}"));
+    }
+    console::print(preview::preview(&policy, &update))?;
+    if update.additions.is_empty() {
+        console::say(format_args!(
+            "nothing to add to {file:?}: {}",
+            why_nothing(&update)
+        ));
+        return Ok(0);
+    }
+
+    if !yes && !io::stdin().is_terminal() {
+        console::say(format_args!(
+            "{file:?} is unchanged: there is no terminal to ask on; --yes adds all this without asking"
+        ));
+        return Ok(FINDINGS);
+    }
+    let cannot_write = || format!("cannot write the policy to {file:?}");
+    let output = Output::prepare(file).with_context(cannot_write)?;
+    if !yes && !console::confirm("The program can forge its log. Allow all this?")? {
+        console::say(format_args!("{file:?} is unchanged"));
+        return Ok(FINDINGS);
+    }
+    check_unedited(options, &policy)?;
+    output
+        .write(&update.policy.to_json())
+        .with_context(cannot_write)?;
+    console::say(format_args!(
+        "wrote {file:?}; it applies from the program's next start"
+    ));
+    Ok(0)
+}
+
+fn why_nothing(update: &Update) -> String {
+    match (update.violations, update.withheld.len()) {
+        (0, _) => "the log holds no violation".to_owned(),
+        (_, 0) => "it already allows all that is in the log".to_owned(),
+        (_, withheld) => format!("{} of the log cannot be added", counted(withheld, "item")),
+    }
+}
+
+/// The question may have stood on the screen for a long time.
+fn check_unedited(options: &Options, policy: &Policy) -> anyhow::Result<()> {
+    ensure!(
+        read_policy(&options.file)? == *policy,
+        "{:?} was changed meanwhile, and is left as it is; run update again",
+        options.file
+    );
+    Ok(())
+}

@@ -1,0 +1,197 @@
+//! What each state gained and lost between two policies.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use syscomb_policy::seccomp::{RuntimeCall, runtime_list};
+use syscomb_policy::{Compiled, Entry, Group, Mode, Point, Policy};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Change<T> {
+    pub gained: Vec<T>,
+    pub lost: Vec<T>,
+}
+
+/// Pairs are the first policy's value and the second's, where they differ.
+#[derive(Debug)]
+pub struct Diff {
+    pub mode: Option<(Mode, Mode)>,
+    pub builds: Vec<(PathBuf, Option<String>, Option<String>)>,
+    /// Those that differ, in the second policy's order; then those that only the first has.
+    pub states: Vec<StateDiff>,
+}
+
+#[derive(Debug)]
+pub struct StateDiff {
+    /// Its id in the first policy, unless it is new.
+    pub before: Option<usize>,
+    /// Its id in the second policy, unless it is gone.
+    pub after: Option<usize>,
+    pub name: Option<(Option<String>, Option<String>)>,
+    pub point: Option<(Option<Point>, Option<Point>)>,
+    /// Gained edges have the second policy's ids, and lost ones the first's.
+    pub next: Change<usize>,
+    pub own: Change<Entry>,
+    /// With groups expanded, and after back-propagation.
+    pub enforced: Change<Entry>,
+    /// What the kernel filter lets through, where that is not already under `enforced`.
+    pub kernel: Change<Entry>,
+    pub runtime: Change<RuntimeCall>,
+}
+
+/// One state as it is compared. A state that a policy lacks is empty there.
+#[derive(Default)]
+struct Side {
+    name: Option<String>,
+    point: Option<Point>,
+    next: Vec<usize>,
+    own: BTreeSet<Entry>,
+    enforced: BTreeSet<Entry>,
+    kernel: BTreeSet<Entry>,
+    runtime: Vec<RuntimeCall>,
+}
+
+impl Diff {
+    /// States are matched by point, and what is left over by name. Their order is no difference.
+    pub fn between(first: &Policy, second: &Policy) -> Self {
+        let origins = origins(first, second);
+        let gone = (0..first.states().len()).filter(|&id| !origins.contains(&Some(id)));
+        let pairs = (origins.iter().enumerate())
+            .map(|(after, &before)| (before, Some(after)))
+            .chain(gone.map(|before| (Some(before), None)));
+        let compiled = (first.compile(), second.compile());
+        let compare = |(before, after)| {
+            let old = Side::of(first, &compiled.0, before);
+            let new = Side::of(second, &compiled.1, after);
+            StateDiff::between((before, old), (after, new), &origins)
+        };
+
+        let paths: BTreeSet<_> = first
+            .builds()
+            .keys()
+            .chain(second.builds().keys())
+            .collect();
+        let builds = paths.into_iter().filter_map(|path| {
+            let build = |policy: &Policy| policy.build_of(path).map(str::to_owned);
+            differing(build(first), build(second)).map(|(old, new)| (path.clone(), old, new))
+        });
+        Self {
+            mode: differing(first.mode(), second.mode()),
+            builds: builds.collect(),
+            states: pairs.map(compare).filter(StateDiff::differs).collect(),
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.mode.is_none() && self.builds.is_empty() && self.states.is_empty()
+    }
+}
+
+/// For each state of `second`, the same state in `first`.
+fn origins(first: &Policy, second: &Policy) -> Vec<Option<usize>> {
+    let mut origins = second.counterparts_in(first);
+    for (id, state) in second.states().iter().enumerate() {
+        if origins[id].is_none() && state.name.is_some() {
+            let namesake = first.states().iter().position(|old| old.name == state.name);
+            origins[id] = namesake.filter(|&old| !origins.contains(&Some(old)));
+        }
+    }
+    origins
+}
+
+impl Side {
+    fn of(policy: &Policy, compiled: &Compiled, id: Option<usize>) -> Self {
+        id.map_or_else(Self::default, |id| {
+            let state = policy.states()[id].clone();
+            Self {
+                name: state.name,
+                point: state.probe,
+                next: state.next,
+                own: state.syscalls.into_iter().collect(),
+                enforced: compiled.states[id].table.entries().collect(),
+                kernel: compiled.states[id].reachable.entries().collect(),
+                runtime: runtime_list(compiled, id),
+            }
+        })
+    }
+}
+
+impl StateDiff {
+    fn between(
+        (before, old): (Option<usize>, Side),
+        (after, new): (Option<usize>, Side),
+        origins: &[Option<usize>],
+    ) -> Self {
+        let is_same_edge = |old: &usize, new: &usize| origins[*new] == Some(*old);
+        let enforced = Change::of_entries(&old.enforced, &new.enforced);
+        let mut kernel = Change::of_entries(&old.kernel, &new.kernel);
+        kernel
+            .gained
+            .retain(|entry| !enforced.gained.contains(entry));
+        kernel.lost.retain(|entry| !enforced.lost.contains(entry));
+        Self {
+            before,
+            after,
+            name: differing(old.name, new.name),
+            point: differing(old.point, new.point),
+            next: Change::of(&old.next, &new.next, is_same_edge),
+            own: Change::of_entries(&old.own, &new.own),
+            enforced,
+            kernel,
+            runtime: Change::of(&old.runtime, &new.runtime, PartialEq::eq),
+        }
+    }
+
+    fn differs(&self) -> bool {
+        let lists = [&self.own, &self.enforced, &self.kernel];
+        self.name.is_some()
+            || self.point.is_some()
+            || !(self.next.is_empty() && self.runtime.is_empty())
+            || !lists.iter().all(|list| list.is_empty())
+    }
+
+    /// After a widening: the conditions and errno entries of the author's that no longer apply.
+    pub fn lifted(&self) -> Vec<&Entry> {
+        let built_in = Group::Exec.entries();
+        let lost = self.enforced.lost.iter();
+        lost.filter(|entry| !built_in.contains(entry)).collect()
+    }
+}
+
+impl<T: Clone> Change<T> {
+    fn of(old: &[T], new: &[T], same: impl Fn(&T, &T) -> bool) -> Self {
+        let gained = new
+            .iter()
+            .filter(|new| !old.iter().any(|old| same(old, new)));
+        let lost = old
+            .iter()
+            .filter(|old| !new.iter().any(|new| same(old, new)));
+        Self {
+            gained: gained.cloned().collect(),
+            lost: lost.cloned().collect(),
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.gained.is_empty() && self.lost.is_empty()
+    }
+}
+
+impl Change<Entry> {
+    /// Each list is in order of name.
+    fn of_entries(old: &BTreeSet<Entry>, new: &BTreeSet<Entry>) -> Self {
+        let beyond = |these: &BTreeSet<Entry>, those| {
+            let mut entries: Vec<_> = these.difference(those).cloned().collect();
+            entries.sort_by_key(Entry::name);
+            entries
+        };
+        Self {
+            gained: beyond(new, old),
+            lost: beyond(old, new),
+        }
+    }
+}
+
+fn differing<T: PartialEq>(old: T, new: T) -> Option<(T, T)> {
+    (old != new).then_some((old, new))
+}

@@ -1,0 +1,43 @@
+//! Comparing, widening, measuring and drawing policies.
+//!
+//! Nothing here opens a file or is linked into the library. Every verdict comes from the policy
+//! crate's compiled tables, so what is shown is what is enforced.
+
+#![forbid(unsafe_code)]
+
+mod cves;
+pub mod diagram;
+mod diff;
+mod html;
+pub mod log;
+mod report;
+mod risk;
+mod update;
+
+pub use diff::{Change, Diff, StateDiff};
+pub use html::html;
+pub use report::{Condition, Process, Report, StateReport, Surface};
+pub use risk::{is_risky, widens_sensitive};
+pub use update::{Addition, Evidence, Grant, Obstacle, Reason, Update, UpdateError, Withheld};
+
+use syscomb_policy::{Entry, printable};
+
+/// `entries` with each group replaced by what it holds.
+fn expanded(entries: &[Entry]) -> Vec<Entry> {
+    let expand = |entry: &Entry| match entry {
+        Entry::Group(group) => expanded(&group.entries()),
+        _ => vec![entry.clone()],
+    };
+    entries.iter().flat_map(expand).collect()
+}
+
+/// Someone else's `text`, made printable and cut in the middle to at most `limit` characters.
+pub fn excerpt(text: &str, limit: usize) -> String {
+    let characters: Vec<char> = printable(text).chars().collect();
+    if characters.len() <= limit {
+        return String::from_iter(characters);
+    }
+    let kept = limit.saturating_sub(3) / 2;
+    let (head, tail) = (&characters[..kept], &characters[characters.len() - kept..]);
+    format!("{}...{}", String::from_iter(head), String::from_iter(tail))
+}

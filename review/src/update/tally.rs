@@ -1,0 +1,212 @@
+//! A log, summed up by state: what in it the policy still lacks.
+
+use std::collections::BTreeMap;
+use std::io::BufRead;
+
+use syscomb_policy::{Compiled, Entry, Policy, Verdict, syscalls};
+
+use super::{Evidence, Obstacle, UpdateError};
+use crate::excerpt;
+use crate::log::{Offence, Record, Records, StateRef, Violation};
+
+/// How many values of one call's tested arguments are kept, in each state.
+const MAX_VARIANTS: usize = 64;
+/// How many impossible calls are kept by name.
+const MAX_IMPOSSIBLE: usize = 64;
+const MAX_SITE: usize = 400;
+const MAX_WORD: usize = 80;
+
+/// By the arguments that some condition tests, the others being zero; or `None` if the log has no
+/// arguments or too many different ones.
+pub(super) type Variants = BTreeMap<Option<[u64; 6]>, Evidence>;
+
+#[derive(Default)]
+pub(super) struct Tally {
+    /// By state and number.
+    pub calls: BTreeMap<(usize, u32), Variants>,
+    pub edges: BTreeMap<(usize, usize), Evidence>,
+    /// By state, name and cause.
+    pub impossible: BTreeMap<(usize, String, Obstacle), Evidence>,
+    pub violations: u64,
+    /// The first warning of each kind, and how many lines deserved it.
+    warnings: BTreeMap<Warning, (String, u64)>,
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Warning {
+    Renumbered,
+    Stopped,
+    Loss,
+    OtherEvent,
+    HalfWritten,
+}
+
+/// The policy, as each line is held against it.
+struct Judge<'a> {
+    compiled: Compiled,
+    ids: BTreeMap<String, usize>,
+    /// For each call with conditions in any state, the arguments that they test.
+    tested: BTreeMap<u32, [bool; 6]>,
+    policy: &'a Policy,
+}
+
+impl<'a> Judge<'a> {
+    fn new(policy: &'a Policy) -> Self {
+        let compiled = policy.compile();
+        let mut tested = BTreeMap::<u32, [bool; 6]>::new();
+        for entry in compiled
+            .states
+            .iter()
+            .flat_map(|state| state.table.entries())
+        {
+            if let Entry::Conditional { number, conditions } = entry {
+                let indices = conditions.iter().map(|each| usize::from(each.index));
+                indices.for_each(|index| tested.entry(number).or_default()[index] = true);
+            }
+        }
+        let ids = (0..policy.states().len()).map(|id| (policy.label(id), id));
+        Self {
+            compiled,
+            ids: ids.collect(),
+            tested,
+            policy,
+        }
+    }
+}
+
+impl Tally {
+    pub fn of(policy: &Policy, log: impl BufRead) -> Result<Self, UpdateError> {
+        let judge = Judge::new(policy);
+        let mut tally = Self::default();
+        for record in Records::new(log) {
+            match record? {
+                (line, Record::Violation(violation)) => tally.add(&judge, line, violation)?,
+                (line, Record::Loss(text)) => tally.warn(Warning::Loss, || {
+                    let text = excerpt(&text, MAX_SITE);
+                    format!("line {line}: reports were lost, so the policy may need more: {text}")
+                }),
+                (line, Record::Other(event)) => tally.warn(Warning::OtherEvent, || {
+                    let event = excerpt(&event, MAX_WORD);
+                    format!("line {line}: skipped an event of the unknown kind \"{event}\"")
+                }),
+                (line, Record::HalfWritten) => tally.warn(Warning::HalfWritten, || {
+                    format!("line {line}: skipped the last line, which is half-written")
+                }),
+            }
+        }
+        Ok(tally)
+    }
+
+    pub fn warnings(&self) -> Vec<String> {
+        let sum_up = |(first, count): &(String, u64)| match count - 1 {
+            0 => first.clone(),
+            more => format!("{first} (and {more} more like it)"),
+        };
+        self.warnings.values().map(sum_up).collect()
+    }
+
+    fn warn(&mut self, kind: Warning, words: impl FnOnce() -> String) {
+        self.warnings.entry(kind).or_insert_with(|| (words(), 0)).1 += 1;
+    }
+
+    fn add(&mut self, judge: &Judge, line: u64, violation: Violation) -> Result<(), UpdateError> {
+        self.violations += 1;
+        let state = self.resolve(judge, line, &violation.state)?;
+        let evidence = match &violation.offence {
+            Offence::Syscall { name, args } => self.call(judge, state, name, *args),
+            Offence::Transition(to) => match self.resolve(judge, line, to)? {
+                to if to == state || judge.compiled.states[state].next.contains(&to) => None,
+                0 => Some(self.impossible(
+                    state,
+                    "the transition to the start",
+                    Obstacle::EdgeToStart,
+                )),
+                to => Some(self.edges.entry((state, to)).or_default()),
+            },
+        };
+        let Some(evidence) = evidence else {
+            return Ok(());
+        };
+        if evidence.line == 0 {
+            (evidence.line, evidence.site) = (line, excerpt(&violation.site, MAX_SITE));
+        }
+        evidence.count = evidence.count.saturating_add(violation.count);
+        if !violation.went_ahead {
+            self.warn(Warning::Stopped, || {
+                format!(
+                    "line {line}: the action was not \"log\", so what the program would have \
+                     done next is missing"
+                )
+            });
+        }
+        Ok(())
+    }
+
+    /// Where to count a call, unless the state allows it by now.
+    fn call(
+        &mut self,
+        judge: &Judge,
+        state: usize,
+        name: &str,
+        args: Option<[u64; 6]>,
+    ) -> Option<&mut Evidence> {
+        let Some(number) = syscalls::number(name) else {
+            let obstacle = match name.split_once("_syscall_") {
+                Some(("i386" | "x32", _)) => Obstacle::OtherAbi,
+                _ => Obstacle::Unknown,
+            };
+            return Some(self.impossible(state, name, obstacle));
+        };
+        let table = &judge.compiled.states[state].table;
+        if table.always_allows(number)
+            || args.is_some_and(|args| table.verdict(number, &args) == Verdict::Allow)
+        {
+            return None;
+        }
+        let tested = judge.tested.get(&number).copied().unwrap_or_default();
+        let args = args.map(|args| std::array::from_fn(|i| if tested[i] { args[i] } else { 0 }));
+        let variants = self.calls.entry((state, number)).or_default();
+        let has_room = variants.len() < MAX_VARIANTS || variants.contains_key(&args);
+        Some(variants.entry(args.filter(|_| has_room)).or_default())
+    }
+
+    fn impossible(&mut self, state: usize, name: &str, obstacle: Obstacle) -> &mut Evidence {
+        let mut key = (state, excerpt(name, MAX_WORD), obstacle);
+        if self.impossible.len() >= MAX_IMPOSSIBLE && !self.impossible.contains_key(&key) {
+            key.1 = "others".to_owned();
+        }
+        self.impossible.entry(key).or_default()
+    }
+
+    /// A name outranks an id, since editing a policy renumbers its states.
+    fn resolve(
+        &mut self,
+        judge: &Judge,
+        line: u64,
+        state: &StateRef,
+    ) -> Result<usize, UpdateError> {
+        let logged_id = state.id.and_then(|id| usize::try_from(id).ok());
+        let found = match &state.label {
+            Some(label) => judge.ids.get(label).copied(),
+            None => logged_id.filter(|&id| id < judge.policy.states().len()),
+        };
+        let name = || match &state.label {
+            Some(label) => format!("\"{}\"", excerpt(label, MAX_WORD)),
+            None => state.id.unwrap_or_default().to_string(),
+        };
+        let id = found.ok_or_else(|| UpdateError::UnknownState {
+            line,
+            state: name(),
+        })?;
+        if let Some(logged) = logged_id.filter(|&logged| logged != id) {
+            self.warn(Warning::Renumbered, || {
+                format!(
+                    "line {line}: state {} has the id {logged} there and {id} in the policy, so \
+                     the log is from another policy or version; states are matched by name",
+                    name()
+                )
+            });
+        }
+        Ok(id)
+    }
+}

@@ -1,0 +1,227 @@
+//! What to add for a log's violations, without undoing what the policy's author restricted.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use syscalls::Sysno;
+use syscomb_policy::{
+    Compiled, Condition, Entry, Group, Mode, Policy, PolicyError, Verdict, Width, companions,
+};
+
+use super::tally::{Tally, Variants};
+use super::{Addition, Evidence, Grant, Obstacle, Reason, Update, Withheld};
+
+/// How many entries with conditions one update adds for one call in one state.
+const MAX_ALTERNATIVES: usize = 8;
+
+const CLONE: u32 = Sysno::clone as u32;
+const CLONE3: u32 = Sysno::clone3 as u32;
+
+struct Widening {
+    /// The policy as it was, with the new edges.
+    routed: Policy,
+    before: Compiled,
+    /// For each state, the states whose tables take in its entries.
+    heirs: Vec<Vec<usize>>,
+    additions: Vec<Addition>,
+    withheld: Vec<Withheld>,
+}
+
+pub(super) fn widen(policy: &Policy, tally: Tally) -> Result<Update, PolicyError> {
+    let warnings = tally.warnings();
+    let edge = |((state, to), evidence)| Addition {
+        state,
+        grant: Grant::Edge(to),
+        reason: Reason::Logged(evidence),
+    };
+    let impossible = |((state, subject, obstacle), evidence)| Withheld {
+        state,
+        subject,
+        obstacle,
+        evidence,
+    };
+    let additions: Vec<_> = tally.edges.into_iter().map(edge).collect();
+    let routed = apply(policy, &additions)?;
+    let mut widening = Widening {
+        heirs: heirs(&routed),
+        routed,
+        before: policy.compile(),
+        additions,
+        withheld: tally.impossible.into_iter().map(impossible).collect(),
+    };
+    for ((state, number), variants) in tally.calls {
+        widening.add_call(state, number, &variants);
+    }
+    widening.add_what_goes_with_them()?;
+    Ok(Update {
+        policy: apply(policy, &widening.additions)?,
+        additions: widening.additions,
+        withheld: widening.withheld,
+        violations: tally.violations,
+        warnings,
+    })
+}
+
+fn apply(policy: &Policy, additions: &[Addition]) -> Result<Policy, PolicyError> {
+    let mut states = policy.states().to_vec();
+    for Addition { state, grant, .. } in additions {
+        match grant {
+            Grant::Entry(entry) => states[*state].syscalls.push(entry.clone()),
+            Grant::Edge(to) => states[*state].next.push(*to),
+        }
+    }
+    policy.with_states(states)
+}
+
+fn heirs(policy: &Policy) -> Vec<Vec<usize>> {
+    let mut heirs = vec![Vec::new(); policy.states().len()];
+    for id in 0..heirs.len() {
+        let sources = match policy.mode() {
+            Mode::Seccomp => policy.reachable_from(id),
+            Mode::LeastPrivilege => vec![id],
+        };
+        sources
+            .into_iter()
+            .for_each(|source| heirs[source].push(id));
+    }
+    heirs
+}
+
+impl Widening {
+    fn add_call(&mut self, state: usize, number: u32, variants: &Variants) {
+        let table = &self.before.states[state].table;
+        if number == CLONE3 && table.always_allows(CLONE) {
+            return;
+        }
+        let mut all = Evidence::default();
+        variants.values().for_each(|evidence| all.absorb(evidence));
+        let tested = self.tested_arguments(state, number);
+        if matches!(table.refusal(number), Verdict::Errno(_)) {
+            self.withhold(state, number, Obstacle::Errno, all);
+        } else if number == CLONE3 && self.is_restricted(state, CLONE) {
+            self.withhold(state, number, Obstacle::RestrictedClone, all);
+        } else if tested.is_empty() {
+            self.add(state, Entry::Call(number), Reason::Logged(all));
+        } else {
+            self.add_alternatives(state, number, &tested, variants);
+        }
+    }
+
+    /// Allows exactly the logged values of the arguments that the policy cares about.
+    fn add_alternatives(
+        &mut self,
+        state: usize,
+        number: u32,
+        tested: &BTreeMap<u8, Width>,
+        variants: &Variants,
+    ) {
+        let mut alternatives = BTreeMap::<_, Evidence>::new();
+        for (args, evidence) in variants {
+            let conditions = args.and_then(|args| exactly(tested, &args));
+            alternatives.entry(conditions).or_default().absorb(evidence);
+        }
+        let is_few = alternatives.keys().flatten().count() <= MAX_ALTERNATIVES;
+        let mut rest: Option<Evidence> = None;
+        for (conditions, evidence) in alternatives {
+            match conditions.filter(|_| is_few) {
+                Some(conditions) => {
+                    let entry = Entry::Conditional { number, conditions };
+                    self.add(state, entry, Reason::Logged(evidence));
+                }
+                None => rest.get_or_insert_default().absorb(&evidence),
+            }
+        }
+        if let Some(evidence) = rest {
+            self.withhold(state, number, Obstacle::Conditions, evidence);
+        }
+    }
+
+    /// What `learn` would have added beside the new calls.
+    fn add_what_goes_with_them(&mut self) -> Result<(), PolicyError> {
+        let mut new_calls = vec![BTreeSet::new(); self.before.states.len()];
+        for addition in &self.additions {
+            if let Grant::Entry(entry) = &addition.grant {
+                new_calls[addition.state].extend(entry.number());
+            }
+        }
+        let anywhere = new_calls.iter().flatten().copied().collect();
+        let so_far = apply(&self.routed, &self.additions)?.compile();
+        for (state, own) in new_calls.iter().enumerate() {
+            let table = &so_far.states[state].table;
+            for entry in companions::entries(own, &anywhere) {
+                let reason = match entry {
+                    Entry::Group(_) if self.routed.states()[state].syscalls.contains(&entry) => {
+                        None
+                    }
+                    Entry::Group(_) => Some(Reason::NeededBy("an exec")),
+                    Entry::Call(call) if own.contains(&call) || table.always_allows(call) => None,
+                    Entry::Call(call) if self.is_restricted(state, call) => None,
+                    Entry::Call(CLONE) => Some(Reason::NeededBy("clone3")),
+                    _ => Some(Reason::Companion),
+                };
+                reason
+                    .into_iter()
+                    .for_each(|reason| self.add(state, entry.clone(), reason));
+            }
+        }
+        Ok(())
+    }
+
+    /// The arguments tested by the author's conditions that a plain entry in `state` would undo,
+    /// each with the widest width at which it is compared.
+    fn tested_arguments(&self, state: usize, number: u32) -> BTreeMap<u8, Width> {
+        let built_in = Group::Exec.entries();
+        let is_the_authors = |conditions: &&[Condition]| {
+            let conditions = conditions.to_vec();
+            !built_in.contains(&Entry::Conditional { number, conditions })
+        };
+        let mut tested = BTreeMap::new();
+        for &heir in &self.heirs[state] {
+            let alternatives = self.before.states[heir].table.alternatives(number);
+            for condition in alternatives.filter(is_the_authors).flatten() {
+                let width = tested.entry(condition.index).or_insert(condition.width);
+                *width = condition.width.max(*width);
+            }
+        }
+        tested
+    }
+
+    /// Whether a plain entry in `state` would undo a condition or an errno entry.
+    fn is_restricted(&self, state: usize, number: u32) -> bool {
+        let refuses = |id: usize| self.before.states[id].table.refusal(number);
+        self.heirs[state]
+            .iter()
+            .any(|&id| matches!(refuses(id), Verdict::Errno(_)))
+            || !self.tested_arguments(state, number).is_empty()
+    }
+
+    fn add(&mut self, state: usize, entry: Entry, reason: Reason) {
+        self.additions.push(Addition {
+            state,
+            grant: Grant::Entry(entry),
+            reason,
+        });
+    }
+
+    fn withhold(&mut self, state: usize, number: u32, obstacle: Obstacle, evidence: Evidence) {
+        self.withheld.push(Withheld {
+            state,
+            subject: Entry::Call(number).name().to_owned(),
+            obstacle,
+            evidence,
+        });
+    }
+}
+
+/// Conditions that only these values meet. `None` if one looks like an address, which the next
+/// run would not repeat.
+fn exactly(tested: &BTreeMap<u8, Width>, args: &[u64; 6]) -> Option<Vec<Condition>> {
+    const ADDRESSES: std::ops::Range<u64> = 1 << 40..1 << 47;
+    let equals = |(&index, &width): (&u8, &Width)| {
+        let value = args[usize::from(index)] & u64::MAX >> (64 - width.bits());
+        (!ADDRESSES.contains(&value)).then_some(Condition {
+            width,
+            ..Condition::equals(index, value)
+        })
+    };
+    tested.iter().map(equals).collect()
+}
