@@ -175,7 +175,7 @@ impl Line {
         if let Some(version) = self.version.filter(|&version| version != VERSION) {
             return Err(Problem::UnknownVersion(version));
         }
-        let offence = match self.event.as_str() {
+        let offence = match self.event.to_ascii_lowercase().as_str() {
             "syscall" => Offence::Syscall {
                 name: self
                     .syscall

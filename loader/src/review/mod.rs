@@ -8,10 +8,11 @@ mod report;
 pub mod show;
 mod update;
 
+use std::mem::discriminant;
 use std::path::PathBuf;
 
 use clap::Subcommand;
-use syscomb_policy::{Entry, Policy};
+use syscomb_policy::{Entry, Finding, Policy};
 use syscomb_review::{diagram, widens_sensitive};
 use syscomb_session::read_policy;
 
@@ -90,6 +91,8 @@ fn marked<'a>(entries: impl IntoIterator<Item = &'a Entry>) -> Vec<String> {
 fn new_findings(before: &[Policy], after: &Policy) -> Vec<String> {
     let known: Vec<_> = before.iter().flat_map(Policy::findings).collect();
     let mut findings = after.findings();
-    findings.retain(|finding| !known.contains(finding));
+    // The lists in a finding change with any addition, which does not make it news.
+    let kind = |finding: &Finding| (finding.state.clone(), discriminant(&finding.concern));
+    findings.retain(|finding| !known.iter().any(|old| kind(old) == kind(finding)));
     findings.iter().map(ToString::to_string).collect()
 }

@@ -32,6 +32,7 @@ fn logs_as_people_save_them_read_like_the_clean_one() {
         format!("\u{feff}{clean}"),
         clean.replace('\n', "\r\n"),
         clean.replace('\n', " \n\n\t"),
+        clean.replace("transition", "Transition"),
         clean.trim_end().to_owned(),
         clean.clone() + "\0\0\0",
     ];

@@ -1,8 +1,9 @@
 //! `update`, `merge`, `diff`, `check` and `report` on files, and what their results enforce.
 
-use std::fs::{self, File, Permissions};
-use std::io::Write;
-use std::os::unix::fs::{MetadataExt, PermissionsExt, chown, symlink};
+mod update;
+
+use std::fs;
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -37,146 +38,6 @@ fn shell(scratch: &Scratch, script: &str) -> Outcome {
     let mut bash = native("bash");
     bash.args(["-c", script]).arg(syscomb_path());
     bash.current_dir(scratch.root()).run()
-}
-
-#[test]
-fn update_shows_every_widening_and_without_a_terminal_changes_nothing() {
-    let scratch = files();
-    let outcome = shell(&scratch, "echo y | $0 update p.json log");
-    outcome.assert_code(1).assert_stderr_has("no terminal");
-    outcome.assert_stdout(
-        r#"state "startup":
-  back-propagated: connect [sensitive]
-
-state "serve\u{1b}":
-  + connect [sensitive]  1 time, line 1, at \u{1b}[2J
-
-1 addition and 0 new edges widen 2 states; sensitive: connect
-"#,
-    );
-    assert_eq!(scratch.read("p.json"), POLICY);
-}
-
-#[test]
-fn update_asks_on_a_terminal_and_respects_an_edit_made_meanwhile() {
-    for (answer, edit, status) in [
-        ("y\n", "", 0),
-        ("\n", "", 1),
-        ("\x04", "", 1),
-        ("y\n", "listen", 125),
-    ] {
-        let scratch = files();
-        let terminal = nix::pty::openpty(None, None).unwrap();
-        let mut ask = native("sh");
-        let device = nix::unistd::ttyname(&terminal.slave).unwrap();
-        ask.args(["-c", "exec $0 update p.json log < $1"]);
-        let running = ask
-            .arg(syscomb_path())
-            .arg(device)
-            .current_dir(scratch.root())
-            .start();
-        eventually("update asks", || running.stderr().contains("[y/N]"));
-        if !edit.is_empty() {
-            scratch.write("p.json", POLICY.replace("bind", edit));
-        }
-        let mut keyboard = File::from(terminal.master);
-        keyboard.write_all(answer.as_bytes()).unwrap();
-        running.finish().assert_code(status);
-        let policy = scratch.read("p.json");
-        assert!(policy.contains(edit) && policy.contains("connect") == (status == 0));
-    }
-}
-
-#[test]
-fn update_keeps_the_link_the_owner_the_permissions_and_other_keys() {
-    let scratch = files();
-    let real = scratch.path("p.json");
-    symlink("p.json", scratch.path("link")).unwrap();
-    fs::set_permissions(&real, Permissions::from_mode(0o640)).unwrap();
-    if is_root() {
-        chown(&real, Some(1234), Some(5678)).unwrap();
-    }
-    let standing = || fs::metadata(&real).map(|file| (file.uid(), file.gid(), file.mode()));
-    let before = standing().unwrap();
-    scratch.write("log", format!("{LOG}{{\"event\": \"sysc"));
-
-    let outcome = run(&scratch, "update link log --yes");
-    outcome
-        .assert_success()
-        .assert_stderr_has("line 2: skipped");
-    assert!(scratch.path("link").is_symlink() && standing().unwrap() == before);
-    assert!(state_syscalls(&read_json(&real), "serve\x1b").contains("connect"));
-    assert!(
-        scratch
-            .read("p.json")
-            .contains(r#""comment": ["kept", 1.0]"#)
-    );
-}
-
-#[test]
-fn a_failure_leaves_the_policy_whole() {
-    let scratch = files();
-    scratch.write("other", LOG.replace("serve", "drain"));
-    scratch.write("torn", format!("{{\"event\n{LOG}"));
-    scratch.write(
-        "strict.json",
-        POLICY.replace("\"comment\"", r#""mode": "least-privilege", "c""#),
-    );
-    for (script, reason) in [
-        ("$0 update p.json missing --yes", "cannot read the log"),
-        ("$0 update p.json . --yes", "directory"),
-        ("$0 update p.json p.json --yes", "line 1"),
-        ("$0 update p.json other --yes", "no state \"drain"),
-        ("$0 update p.json torn --yes", "line 1: it breaks off"),
-        ("$0 update <(cat p.json) log --yes", "no regular file"),
-        ("$0 update p.json log --yes > /dev/full", "No space"),
-        (
-            "set -o pipefail; (ulimit -f 0; $0 update p.json log --yes) 2>&1 | cat >&2",
-            "too large",
-        ),
-        ("$0 merge p.json strict.json -o p.json", "modes differ"),
-        ("$0 merge p.json -o p.json", "required"),
-    ] {
-        shell(&scratch, script)
-            .assert_code(125)
-            .assert_stderr_has(reason);
-        assert_eq!(scratch.read("p.json"), POLICY, "{script}");
-        assert_eq!(fs::read_dir(scratch.root()).unwrap().count(), 5, "{script}");
-    }
-}
-
-#[test]
-fn an_update_allows_what_was_logged_and_no_more() {
-    let scratch = Scratch::new();
-    let states = [
-        State::everything_but("first", &["mkdir"]).next(&[1]),
-        State::everything_but("serving", &["mkdir"]).at("serve"),
-        State::everything_but("draining", &["mkdir"]).at("drain"),
-    ];
-    let policy = Policy::least_privilege(states).save(&scratch);
-    let under =
-        |options: &[&str], script| Trial::of(enforce(&policy, options).arg(steps()), script);
-    let (log, script) = (scratch.arg("log"), "serve drain mkdir late");
-    under(&["--action", "kill"], script)
-        .assert_made("")
-        .assert_killed();
-    under(&["--action", "log", "--log", &log], script).assert_success();
-
-    let update = syscomb()
-        .arg("update")
-        .arg(&policy)
-        .args([&log, "--yes"])
-        .run();
-    update
-        .assert_success()
-        .assert_stdout_has("+ edge to \"draining\"");
-    update.assert_stdout_has("kernel filter:  mkdir");
-    under(&["--action", "kill"], script)
-        .assert_made("late")
-        .assert_success();
-    under(&["--action", "kill"], "serve mkdir early")
-        .assert_made("")
-        .assert_killed();
 }
 
 /// A policy for `steps`, whose second state is entered at `probe`.
@@ -291,6 +152,11 @@ fn in_another_build_a_symbol_is_used_but_no_address_or_offset() {
                 .assert_made("")
                 .assert_code(125)
                 .assert_stderr_has("learn the policy again");
+            let bare = Trial::of(
+                preloaded(steps()).env("SYSCOMB_POLICY", &policy),
+                "mkdir made",
+            );
+            bare.assert_made("").assert_code(125);
         }
     }
 }
