@@ -22,18 +22,12 @@ struct Rule {
 const ALLOCATOR: &[Sysno] = &[brk, madvise, mmap, mremap, munmap];
 const CONTENTION: &[Sysno] = &[futex, sched_yield];
 
-const RULES: [Rule; 5] = [
-    // Which of them an allocator makes depends on what it was asked for earlier.
-    Rule {
-        seen: Seen::InTheState,
-        any_of: ALLOCATOR,
-        adds: ALLOCATOR,
-    },
-    // The heap grows or shrinks at whichever `malloc` or `free` crosses its limit.
+const RULES: [Rule; 4] = [
+    // Whether a `malloc` or `free` reaches the kernel, and by which call, depends on all before it.
     Rule {
         seen: Seen::InAnyState,
-        any_of: &[brk],
-        adds: &[brk],
+        any_of: ALLOCATOR,
+        adds: ALLOCATOR,
     },
     // A lock reaches the kernel only when two threads collide.
     Rule {

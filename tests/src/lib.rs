@@ -14,6 +14,7 @@
 #![forbid(unsafe_code)]
 
 mod compile;
+mod learning;
 mod loopback;
 mod nginx;
 mod policy;
@@ -26,6 +27,7 @@ mod setting;
 mod trial;
 
 pub use compile::{Source, compile, source_path};
+pub use learning::{Learning, STRATEGIES, traced_calls};
 pub use loopback::{free_address, http, is_idle, threads_of};
 pub use nginx::Nginx;
 pub use policy::{Policy, State, every_syscall};

@@ -2,22 +2,11 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::process::Command;
 
 use syscomb_tests::*;
 
-fn learn(scratch: &Scratch, options: &[&str]) -> Command {
-    let mut command = syscomb();
-    command
-        .args(["learn", "-o"])
-        .arg(scratch.path("learned.json"));
-    command.args(options).arg("--");
-    command
-}
-
-fn learned(scratch: &Scratch, state: &str) -> BTreeSet<String> {
-    state_syscalls(&read_json(scratch.path("learned.json")), state)
-}
+const ALLOCATOR: [&str; 5] = ["brk", "madvise", "mmap", "mremap", "munmap"];
+const CONTENTION: [&str; 2] = ["futex", "sched_yield"];
 
 fn said(outcome: &Outcome) -> String {
     format!("{}{}", outcome.stdout, outcome.stderr)
@@ -36,12 +25,12 @@ fn coreutils_agree_with_strace_from_the_entry_point_on() {
         "sha256sum /etc/passwd",
         "sleep 0.01",
     ] {
-        let scratch = Scratch::new();
+        let learning = Learning::new();
         let mut tracing = native(&strace);
-        tracing.args(["-qq", "-o", &scratch.arg("strace"), "-E"]);
+        tracing.args(["-qq", "-o", &learning.scratch.arg("strace"), "-E"]);
         tracing.arg(format!("LD_PRELOAD={}", marker.display()));
         Trial::of(&mut tracing, script).assert_success();
-        let trace = scratch.read("strace");
+        let trace = learning.scratch.read("strace");
         let after_entry = trace
             .lines()
             .skip_while(|line| !line.contains("/entry-point"));
@@ -51,9 +40,15 @@ fn coreutils_agree_with_strace_from_the_entry_point_on() {
             .collect();
         // Always allowed, so a policy needn't list it.
         assert!(expected.remove("exit_group"), "{trace}");
+        // The companions that `docs/learning.md` gives such programs, and no others.
+        for group in [&ALLOCATOR[..], &CONTENTION] {
+            if group.iter().any(|&call| expected.contains(call)) {
+                expected.extend(group.iter().map(|&call| call.to_owned()));
+            }
+        }
 
-        Trial::of(&mut learn(&scratch, &[]), script).assert_success();
-        let mut actual = learned(&scratch, "startup");
+        Trial::of(&mut learning.learn(&[]), script).assert_success();
+        let mut actual = learning.calls("startup");
         actual.remove("exit_group");
         assert_eq!(actual, expected, "for {script}");
     }
@@ -63,12 +58,12 @@ const TWO_STATES: [&str; 4] = ["--state", "serve=serve", "--state", "drain=drain
 
 #[test]
 fn each_state_gets_its_own_calls_and_edges() {
-    let scratch = Scratch::new();
+    let learning = Learning::new();
     let script = "mkdir a serve symlink b drain getpgrp serve";
-    let trial = Trial::of(learn(&scratch, &TWO_STATES).arg(steps()), script);
+    let trial = Trial::of(learning.learn(&TWO_STATES).arg(steps()), script);
     trial.assert_made("a b").assert_success();
 
-    let policy = read_json(scratch.path("learned.json"));
+    let policy = learning.policy();
     assert_eq!(policy["mode"], "seccomp");
     assert_eq!(policy["version"], 1);
     for (id, name, own, next) in [
@@ -80,7 +75,7 @@ fn each_state_gets_its_own_calls_and_edges() {
         assert_eq!(state["id"], id);
         assert_eq!(state["name"], name);
         assert_eq!(state["next"], json!([next]));
-        let calls = learned(&scratch, name);
+        let calls = learning.calls(name);
         for call in ["mkdir", "symlink", "getpgrp"] {
             assert_eq!(calls.contains(call), call == own, "{call} in {name}");
         }
@@ -96,13 +91,10 @@ fn each_state_gets_its_own_calls_and_edges() {
 
 #[test]
 fn the_file_is_sorted_with_one_syscall_a_line() {
-    let scratch = Scratch::new();
-    learn(&scratch, &[])
-        .args(["ls", "/"])
-        .run()
-        .assert_success();
-    let sorted = learned(&scratch, "startup");
-    let text = scratch.read("learned.json");
+    let learning = Learning::new();
+    learning.learn(&[]).args(["ls", "/"]).run().assert_success();
+    let sorted = learning.calls("startup");
+    let text = learning.scratch.read("learned.json");
     let words = text.lines().map(|line| line.trim_matches([' ', '"', ',']));
     let listed: Vec<_> = words.filter(|word| sorted.contains(*word)).collect();
     assert!(listed.len() > 3 && listed.iter().eq(&sorted), "{text}");
@@ -115,17 +107,17 @@ fn what_was_learned_runs_under_kill_and_nothing_more_does() {
         steps().display()
     );
     for strategy in ["seccomp", "least-privilege"] {
-        let scratch = Scratch::new();
+        let learning = Learning::new();
         let options = [&TWO_STATES[..], &["--strategy", strategy]].concat();
-        Trial::of(learn(&scratch, &options).arg(steps()), &script).assert_success();
-        let policy = scratch.path("learned.json");
+        Trial::of(learning.learn(&options).arg(steps()), &script).assert_success();
+        let policy = learning.path();
         assert_eq!(read_json(&policy)["mode"], strategy);
-        let serve = learned(&scratch, "serve");
+        let serve = learning.calls("serve");
         assert!(
             serve.contains("@exec") && serve.contains("clone"),
             "{serve:?}"
         );
-        assert!(!learned(&scratch, "drain").contains("@exec"));
+        assert!(!learning.calls("drain").contains("@exec"));
 
         for layers in LAYERS {
             let run = |script| {
@@ -149,10 +141,10 @@ fn every_form_of_point_can_be_given() {
         ("late=branch+0x4", "branch 1"),
         ("late=syscall:getpgrp", "getpgrp"),
     ] {
-        let scratch = Scratch::new();
+        let learning = Learning::new();
         let script = format!("branch 0 mkdir a {trigger} symlink b");
-        Trial::of(learn(&scratch, &["--state", state]).arg(steps()), &script).assert_success();
-        let late = learned(&scratch, "late");
+        Trial::of(learning.learn(&["--state", state]).arg(steps()), &script).assert_success();
+        let late = learning.calls("late");
         assert!(
             late.contains("symlink") && !late.contains("mkdir"),
             "{state}: {late:?}"
@@ -163,7 +155,7 @@ fn every_form_of_point_can_be_given() {
 #[test]
 fn it_warns_of_points_that_never_fired_and_threads_that_never_left_the_start() {
     let says = |script: &str, words: &str| {
-        let trial = Trial::of(learn(&Scratch::new(), &TWO_STATES).arg(steps()), script);
+        let trial = Trial::of(Learning::new().learn(&TWO_STATES).arg(steps()), script);
         said(trial.assert_success()).contains(words)
     };
     assert!(says("serve", "never fired"));
@@ -172,11 +164,47 @@ fn it_warns_of_points_that_never_fired_and_threads_that_never_left_the_start() {
     assert!(!says("serve drain thread [ mkdir a ]", "never left"));
 }
 
-fn start_pausing(scratch: &Scratch, options: &[&str]) -> Running {
-    let mut command = learn(scratch, options);
+#[test]
+fn a_point_that_never_resolved_is_reported_once() {
+    let options = ["--state", "lost=nowhere"];
+    let trial = Trial::of(Learning::new().learn(&options).arg(steps()), "mkdir a");
+    trial.assert_success().assert_stderr_has("never resolved");
+    assert_eq!(said(&trial).matches("nowhere").count(), 1, "{}", *trial);
+}
+
+#[test]
+fn it_records_builds_and_the_states_that_a_process_held_at_once() {
+    let Some(readelf) = tool("readelf") else {
+        return;
+    };
+    let learning = Learning::new();
+    let script = "fork [ drain ] serve thread [ drain ]";
+    Trial::of(learning.learn(&TWO_STATES).arg(steps()), script).assert_success();
+    let policy = learning.policy();
+    assert_eq!(policy["together"], json!([[1, 2]]));
+    let path = policy["states"][1]["probe"]["path"].as_str().unwrap();
+    let build = policy["builds"][path].as_str().unwrap();
+    let notes = native(readelf).args(["-n", path]).run();
+    notes.assert_stdout_has(&format!("Build ID: {build}\n"));
+}
+
+#[test]
+fn a_state_that_first_allocates_in_a_later_run_is_not_killed() {
+    let learning = Learning::new();
+    let mut learn = learning.learn(&TWO_STATES);
+    Trial::of(learn.arg(steps()), "mkdir a serve symlink b").assert_success();
+    let calls =
+        [libc::SYS_brk, libc::SYS_mmap, libc::SYS_munmap].map(|call| format!("call {call}"));
+    let replay = |script: &str| Trial::of(learning.replay().arg(steps()), script);
+    replay(&format!("mkdir a serve {}", calls.join(" "))).assert_success();
+    replay(&format!("mkdir a serve call {}", libc::SYS_mprotect)).assert_killed();
+}
+
+fn start_pausing(learning: &Learning, options: &[&str]) -> Running {
+    let mut command = learning.learn(options);
     command
         .arg(steps())
-        .args(["mkdir", &scratch.arg("a"), "pause"]);
+        .args(["mkdir", &learning.scratch.arg("a"), "pause"]);
     let running = command.start();
     running.await_stdout("pausing");
     running
@@ -184,44 +212,45 @@ fn start_pausing(scratch: &Scratch, options: &[&str]) -> Running {
 
 #[test]
 fn ctrl_c_still_writes_the_policy() {
-    let scratch = Scratch::new();
-    let running = start_pausing(&scratch, &[]);
+    let learning = Learning::new();
+    let running = start_pausing(&learning, &[]);
     running.signal_group(libc::SIGINT);
     running.finish();
-    assert!(learned(&scratch, "startup").contains("mkdir"));
+    assert!(learning.calls("startup").contains("mkdir"));
 }
 
 #[test]
 fn a_signal_is_passed_on() {
-    let scratch = Scratch::new();
-    let running = start_pausing(&scratch, &[]);
+    let learning = Learning::new();
+    let running = start_pausing(&learning, &[]);
     running.signal(libc::SIGTERM);
     running.finish();
-    assert!(learned(&scratch, "startup").contains("mkdir"));
+    assert!(learning.calls("startup").contains("mkdir"));
 }
 
 #[test]
 fn duration_ends_the_run_and_writes_the_policy() {
-    let scratch = Scratch::new();
-    start_pausing(&scratch, &["--duration", "3"])
+    let learning = Learning::new();
+    start_pausing(&learning, &["--duration", "3"])
         .finish()
         .assert_success();
-    assert!(learned(&scratch, "startup").contains("mkdir"));
+    assert!(learning.calls("startup").contains("mkdir"));
 }
 
 #[test]
 fn an_older_policy_is_untouched_until_the_new_one_is_whole() {
-    let scratch = Scratch::new();
-    scratch.write("learned.json", "older");
-    learn(&scratch, &[])
+    let learning = Learning::new();
+    learning.scratch.write("learned.json", "older");
+    learning
+        .learn(&[])
         .arg("/no/such/program")
         .run()
         .assert_code(127);
-    assert_eq!(scratch.read("learned.json"), "older");
+    assert_eq!(learning.scratch.read("learned.json"), "older");
 
-    let running = start_pausing(&scratch, &[]);
-    assert_eq!(scratch.read("learned.json"), "older");
+    let running = start_pausing(&learning, &[]);
+    assert_eq!(learning.scratch.read("learned.json"), "older");
     running.signal_group(libc::SIGINT);
     running.finish();
-    assert!(learned(&scratch, "startup").contains("mkdir"));
+    assert!(learning.calls("startup").contains("mkdir"));
 }

@@ -1,7 +1,6 @@
 //! Real runtimes are learned, and then give their native output under `kill`.
 #![forbid(unsafe_code)]
 
-use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::path::Path;
 use std::process::Command;
@@ -10,9 +9,6 @@ use std::time::Duration;
 use syscomb_tests::*;
 
 const TRAINING_RUNS: usize = 2;
-
-/// Made only when threads or processes happen to collide, so training may miss them.
-const ON_CONTENTION: [&str; 2] = ["futex", "sched_yield"];
 
 /// Runs in a fresh directory, with an environment that hides the caller's tools.
 fn output_of(command: &mut Command) -> String {
@@ -26,23 +22,17 @@ fn output_of(command: &mut Command) -> String {
     outcome.stdout
 }
 
-fn learn_then_enforce(program: &Path, arguments: &[&dyn AsRef<OsStr>], by_timing: &[&str]) {
-    let scratch = Scratch::new();
+fn learn_then_enforce(program: &Path, arguments: &[&dyn AsRef<OsStr>]) {
+    let learning = Learning::new();
     let expected = output_of(native(program).args(arguments));
     assert!(!expected.is_empty());
 
-    let mut calls: BTreeSet<_> = by_timing.iter().map(|&call| call.to_owned()).collect();
     for _ in 0..TRAINING_RUNS {
-        let mut learn = syscomb();
-        learn.args(["learn", "-o", &scratch.arg("learned.json"), "--"]);
+        let mut learn = learning.learn(&["--append"]);
         assert_eq!(output_of(learn.arg(program).args(arguments)), expected);
-        let policy = read_json(scratch.path("learned.json"));
-        let start = policy["states"][0]["name"].as_str().unwrap();
-        calls.extend(state_syscalls(&policy, start));
     }
 
-    let calls: Vec<_> = calls.iter().map(String::as_str).collect();
-    let policy = Policy::seccomp([State::only("learned", &calls)]).save(&scratch);
+    let (scratch, policy) = (&learning.scratch, learning.path());
     for run in 0..if full_length() { 20 } else { 2 } {
         let (log, stats) = (format!("log-{run}"), scratch.path(&format!("stats-{run}")));
         let mut command = enforce(&policy, &["--action", "kill", "--log", &scratch.arg(&log)]);
@@ -69,14 +59,14 @@ fn go_with_cgo_preemption_and_children() {
         .env("GOPATH", scratch.path("path"))
         .run_within(Duration::from_secs(600))
         .assert_success();
-    learn_then_enforce(&program, &[], &ON_CONTENTION);
+    learn_then_enforce(&program, &[]);
 }
 
 #[test]
 fn node_with_workers_and_children() {
     let Some(node) = tool("node") else { return };
     let script = source_path("runtimes/workers.js");
-    learn_then_enforce(&node, &[&script], &ON_CONTENTION);
+    learn_then_enforce(&node, &[&script]);
 }
 
 #[test]
@@ -99,7 +89,7 @@ fn java_with_threads_and_collections() {
         &classes.root(),
         &"Threads",
     ];
-    learn_then_enforce(&java, &arguments, &ON_CONTENTION);
+    learn_then_enforce(&java, &arguments);
 }
 
 #[test]
@@ -108,28 +98,27 @@ fn python_with_multiprocessing() {
         return;
     };
     let script = source_path("runtimes/pools.py");
-    learn_then_enforce(&python, &[&"-B", &script], &ON_CONTENTION);
+    learn_then_enforce(&python, &[&"-B", &script]);
 }
 
 #[test]
 fn a_shell_pipeline() {
     let script = source_path("runtimes/pipeline.sh");
-    // `wait` sleeps only if the job is still running.
-    learn_then_enforce(Path::new("/bin/sh"), &[&script], &["rt_sigsuspend"]);
+    learn_then_enforce(Path::new("/bin/sh"), &[&script]);
 }
 
 #[test]
 fn make_driving_gcc() {
     let Some(make) = tool("make") else { return };
     let makefile = source_path("runtimes/make/Makefile");
-    learn_then_enforce(&make, &[&"-s", &"-j2", &"-f", &makefile], &[]);
+    learn_then_enforce(&make, &[&"-s", &"-j2", &"-f", &makefile]);
 }
 
 #[test]
 fn git_from_init_to_clone() {
     if tool("git").is_some() {
         let script = source_path("runtimes/repository.sh");
-        learn_then_enforce(Path::new("/bin/sh"), &[&script], &ON_CONTENTION);
+        learn_then_enforce(Path::new("/bin/sh"), &[&script]);
     }
 }
 

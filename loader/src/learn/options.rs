@@ -17,6 +17,7 @@ Learning ends when the command and all its descendants have ended. Ctrl-C and
 
 Examples:
   syscomb learn -o ls.json -- ls -l
+  syscomb learn -o nginx.json --auto --append -- nginx
   syscomb learn -o redis.json --state serve=aeMain --duration 60 -- redis-server
   syscomb learn -o db.json --state 'serve=do_command(THD*, bool)' -- mariadbd";
 
@@ -29,9 +30,16 @@ pub struct Options {
     /// A state, which a thread enters when it reaches POINT; may be repeated
     #[arg(long = "state", value_name = "NAME=POINT", value_parser = parse_state)]
     pub states: Vec<State>,
-    /// seccomp: a state also allows what later states need; least-privilege: only its own calls
-    #[arg(long, default_value_t)]
-    pub strategy: Mode,
+    /// Find a server's phases and its threads' start routines, and give each a state
+    #[arg(long)]
+    pub auto: bool,
+    /// Add to the policy in FILE, with its states and strategy, instead of replacing it
+    #[arg(long)]
+    pub append: bool,
+    /// seccomp (the default): a state also allows what later states need; least-privilege: only
+    /// its own calls
+    #[arg(long)]
+    pub strategy: Option<Mode>,
     /// Send the command SIGTERM after this long
     #[arg(long, value_name = "SECONDS", value_parser = parse_seconds)]
     pub duration: Option<Duration>,

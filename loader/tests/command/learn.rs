@@ -1,7 +1,7 @@
 //! From observations to a file.
 
 use syscomb_events::Event;
-use syscomb_policy::Policy;
+use syscomb_policy::{Point, Policy};
 
 use crate::{Site, WAITS, call, text};
 
@@ -54,8 +54,14 @@ fn states_that_never_fired_are_left_out_and_the_rest_renumbered() {
         [0, 1, 2].map(|id| policy.label(id)),
         ["startup", "one", "two"]
     );
-    assert_eq!(names(&policy, 0), ["@exec", "execve"]);
-    assert_eq!(names(&policy, 1), ["clone", "clone3"]);
+    assert_eq!(
+        names(&policy, 0),
+        ["@exec", "execve", "futex", "sched_yield"]
+    );
+    assert_eq!(
+        names(&policy, 1),
+        ["clone", "clone3", "futex", "sched_yield"]
+    );
     let next: Vec<_> = policy
         .states()
         .iter()
@@ -65,14 +71,48 @@ fn states_that_never_fired_are_left_out_and_the_rest_renumbered() {
     let point = |id: usize| policy.states()[id].probe.as_ref().unwrap().to_string();
     assert_eq!([point(1), point(2)], [format!("{a}:one"), "two".to_owned()]);
     for piece in [
-        "two      1    7         one   two",
-        "nowhere never fired because it never resolved",
+        "two      3    9         one   two",
+        "nowhere of state \"lost\" never resolved",
         "idle never fired: no thread reached it",
         "1 thread never left the start",
         "1 exec could not be followed",
     ] {
         assert!(report.contains(piece), "{report}");
     }
+}
+
+/// As under a layer that knows only the outline's points.
+#[test]
+fn auto_needs_no_more_than_the_bitmaps() {
+    let site = Site::new();
+    let running = site.start(&format!("exec syscomb learn --auto -o o -- {WAITS}"));
+    let outline = running.plan().policy.unwrap();
+    let state_at = |name: &str| {
+        let point = Some(Point::Syscall(call(name)));
+        let mut states = outline.states().iter();
+        states.position(|state| state.probe == point).unwrap() as u32
+    };
+    running.observe(|region| {
+        let mut state = 0;
+        for name in "bind listen mkdir epoll_wait accept4 read epoll_wait close".split(' ') {
+            if ["listen", "epoll_wait", "accept4"].contains(&name) {
+                region.learned().record_edge(state, state_at(name));
+                state = state_at(name);
+            }
+            region.learned().record_call(state, call(name));
+        }
+    });
+    let report = text(&running.finish(0).stderr);
+    assert!(report.contains("threads get no states"), "{report}");
+    let policy = site.policy("o");
+    assert_eq!(policy.states().len(), 3);
+    assert_eq!(names(&policy, 0), ["bind"]);
+    assert_eq!(names(&policy, 1), ["listen", "mkdir"]);
+    assert_eq!(
+        names(&policy, 2),
+        ["accept4", "close", "epoll_wait", "read"]
+    );
+    assert!(policy.states()[2].next.is_empty());
 }
 
 #[test]

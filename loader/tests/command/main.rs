@@ -110,18 +110,21 @@ impl Running {
         line.trim().to_owned()
     }
 
-    /// Reaches the region as the library would.
-    fn observe(&self, record: impl FnOnce(&Region)) {
+    fn plan(&self) -> Plan {
         let environment = fs::read(format!("/proc/{}/environ", self.command)).unwrap();
         let variables = environment.split(|&byte| byte == 0);
         let pieces: Vec<_> = variables
             .filter_map(|one| one.strip_prefix(handover::PLAN))
             .collect();
-        let plan: Plan = serde_json::from_slice(&pieces.concat()).unwrap();
+        serde_json::from_slice(&pieces.concat()).unwrap()
+    }
+
+    /// Reaches the region as the library would.
+    fn observe(&self, record: impl FnOnce(&Region)) {
         let file = File::options()
             .read(true)
             .write(true)
-            .open(plan.region.unwrap());
+            .open(self.plan().region.unwrap());
         let mapping = MmapRaw::map_raw(&file.unwrap()).unwrap();
         // SAFETY: the file holds a `Region`, which is all atomics.
         let region = unsafe { &*mapping.as_ptr().cast::<Region>() };

@@ -1,0 +1,102 @@
+//! What the user is told about a learned policy.
+
+use syscomb_collector::Summary;
+use syscomb_events::Mark;
+use syscomb_policy::{Entry, Point, Policy};
+
+use super::auto::Choice;
+use super::draft::Draft;
+use super::observed::{Observed, START};
+use crate::console::{self, counted};
+use crate::review::show;
+
+pub fn table_of_states(policy: &Policy) -> String {
+    let mut rows = vec![["state", "own", "enforced", "next", "point"].map(String::from)];
+    let compiled = policy.compile();
+    for (id, state) in policy.states().iter().enumerate() {
+        let or_dash = |text: String| {
+            if text.is_empty() {
+                "-".to_owned()
+            } else {
+                text
+            }
+        };
+        let own = state.syscalls.iter().filter_map(Entry::number);
+        rows.push([
+            console::printable(&policy.label(id)),
+            own.count().to_string(),
+            compiled.states[id].table.numbers().count().to_string(),
+            or_dash(show::labels(policy, &state.next).join(", ")),
+            or_dash(state.probe.iter().map(ToString::to_string).collect()),
+        ]);
+    }
+    console::table(&rows)
+}
+
+/// What `--auto` chose and passed over, and why.
+pub fn choices(choice: &Choice, draft: &Draft) -> Vec<String> {
+    let chosen = choice.chosen.iter().filter_map(|chosen| {
+        let label = draft.policy.label(draft.id_of(chosen.mark)?);
+        let (point, reason) = (&chosen.point, chosen.reason);
+        Some(format!("chose {point} for state {label:?}: {reason}"))
+    });
+    chosen.chain(choice.notes.iter().cloned()).collect()
+}
+
+/// Of the states of `given` from `first` on, those that no thread entered. Once the library
+/// `has_run`, the collector has spoken of each point that never resolved.
+pub fn states_left_out(
+    given: &Policy,
+    first: usize,
+    draft: &Draft,
+    summary: &Summary,
+    has_run: bool,
+) -> Vec<String> {
+    let states = given.states().iter().enumerate().skip(first);
+    let unentered = states.filter(|&(id, _)| draft.id_of(Mark::State(id as u16)).is_none());
+    let warning = |id: usize, point: &Point| {
+        let is_resolved = !summary.resolved[id].is_empty() || matches!(point, Point::Syscall(_));
+        let why = match point.path() {
+            _ if has_run && !is_resolved => return None,
+            None if !is_resolved => {
+                "never fired because it never resolved: no loaded object defines that function"
+            }
+            _ => "never fired: no thread reached it",
+        };
+        let label = given.label(id);
+        Some(format!(
+            "state {label:?} is left out of the policy; its point {point} {why}"
+        ))
+    };
+    unentered
+        .filter_map(|(id, state)| warning(id, state.probe.as_ref()?))
+        .collect()
+}
+
+/// Where the policy gives less than it seems to.
+pub fn gaps(observed: &Observed, draft: &Draft, summary: &Summary) -> Vec<String> {
+    let mut warnings = Vec::new();
+    let in_start = draft.folded.phases[&START].nodes.iter();
+    let stayed: u64 = in_start.map(|id| observed.nodes[id].threads).sum();
+    if draft.marks.len() > 1 && stayed > 0 {
+        warnings.push(format!(
+            "{} never left the start state; a daemon's launcher ends there, but a process is \
+             only as tight as its widest live thread",
+            counted(stayed as usize, "thread")
+        ));
+    }
+    let unfollowed = (observed.unfollowed_execs).saturating_add(summary.unentered_execs);
+    if unfollowed > 0 {
+        warnings.push(format!(
+            "{} could not be followed, so the policy lacks the calls of those programs",
+            counted(unfollowed as usize, "exec")
+        ));
+    }
+    if observed.saw_unnamed_calls {
+        warnings.push(
+            "the command made 32-bit, x32 or unknown syscalls, which no policy can allow"
+                .to_owned(),
+        );
+    }
+    warnings
+}
