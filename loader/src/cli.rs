@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser};
 
-use crate::{learn, machine, review, run};
+use crate::{exchange, learn, machine, review, run};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -34,6 +34,8 @@ pub enum Command {
     Trace(Trace),
     #[command(flatten)]
     Review(review::Command),
+    #[command(flatten)]
+    Exchange(exchange::Command),
     #[command(flatten)]
     Machine(machine::Command),
 }

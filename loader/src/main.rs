@@ -6,6 +6,7 @@
 
 mod cli;
 mod console;
+mod exchange;
 mod failure;
 mod inherited;
 mod launch;
@@ -52,6 +53,7 @@ fn dispatch() -> Result<Status, Failure> {
         Command::Run(options) => run::run(options, inherited),
         Command::Trace(options) => trace::trace(options, inherited),
         Command::Review(command) => command.run(),
+        Command::Exchange(command) => command.run(),
         Command::Machine(command) => command.run(),
     }
 }

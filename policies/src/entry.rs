@@ -1,14 +1,13 @@
 //! One line of a state's `syscalls`.
 
 use std::fmt;
-use std::str::FromStr;
 
-use ::syscalls::{Errno, Sysno};
+use ::syscalls::Errno;
 
-use crate::{Condition, EntryError, MAX_CONDITIONS, UnknownWord, syscalls, text};
+use crate::{Condition, EntryError, Group, MAX_CONDITIONS, UnknownWord, syscalls, text};
 
 /// The largest errno that the kernel passes on.
-pub(crate) const MAX_ERRNO: u16 = 4095;
+pub const MAX_ERRNO: u16 = 4095;
 pub(crate) const PR_SET_SYSCALL_USER_DISPATCH: u64 = 59;
 pub(crate) const PR_SYS_DISPATCH_ON: u64 = 1;
 
@@ -25,13 +24,6 @@ pub enum Entry {
     },
     /// Where nothing allows the call, it fails with this errno and is no violation.
     Errno { number: u32, errno: u16 },
-}
-
-/// A named set of entries, frozen for each version of the format.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Group {
-    /// What the dynamic loader and the library's set-up need after an exec.
-    Exec,
 }
 
 impl Entry {
@@ -109,66 +101,14 @@ impl fmt::Display for Entry {
     }
 }
 
-impl Group {
-    /// The spelling in a policy file, with its `@`.
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Exec => "@exec",
-        }
-    }
-
-    /// What the group stands for: calls, some with conditions.
-    pub fn entries(self) -> Vec<Entry> {
-        match self {
-            Self::Exec => exec_entries(),
-        }
-    }
-}
-
-impl FromStr for Group {
-    type Err = UnknownWord;
-
-    fn from_str(word: &str) -> Result<Self, UnknownWord> {
-        text::choose("group", word, &[Self::Exec], Self::as_str)
-    }
-}
-
-impl fmt::Display for Group {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.as_str())
-    }
-}
-
-fn exec_entries() -> Vec<Entry> {
-    use Sysno::*;
-    #[rustfmt::skip]
-    let calls = [
-        access, arch_prctl, brk, close, fgetxattr, flock, fstat, getcwd, getegid, geteuid, getgid,
-        getpid, getrandom, getuid, mmap, mprotect, munmap, newfstatat, openat, pread64, read,
-        readlink, readlinkat, rseq, rt_sigaction, rt_sigprocmask, set_robust_list,
-        set_tid_address, sigaltstack, uname, write, writev,
-    ];
-    let arm_dispatch = Entry::Conditional {
-        number: prctl as u32,
-        conditions: vec![
-            Condition::equals(0, PR_SET_SYSCALL_USER_DISPATCH),
-            Condition::equals(1, PR_SYS_DISPATCH_ON),
-        ],
-    };
-    let read_limit = Entry::Conditional {
-        number: prlimit64 as u32,
-        conditions: vec![Condition::equals(2, 0)],
-    };
-    let calls = calls.into_iter().map(|call| Entry::Call(call as u32));
-    calls.chain([arm_dispatch, read_limit]).collect()
-}
-
-pub(crate) fn errno_name(errno: u16) -> Option<&'static str> {
+/// The name of an errno, such as `EPERM`.
+pub fn errno_name(errno: u16) -> Option<&'static str> {
     // From 512 on, the names are the kernel's own and mean nothing to programs.
     Errno::new(errno.into()).name().filter(|_| errno < 512)
 }
 
-pub(crate) fn parse_errno(word: &str) -> Result<u16, UnknownWord> {
+/// The errno that is named `word`, in any letter case.
+pub fn parse_errno(word: &str) -> Result<u16, UnknownWord> {
     let known = || {
         let aliases = [
             (Errno::EAGAIN, "EWOULDBLOCK"),

@@ -35,8 +35,11 @@ const FOR_TESTS: &[Need] = &[
     ("golang-go", "go"),
     ("musl-tools", "musl-gcc"),
     ("nodejs", "node"),
+    ("runc", "runc"),
     ("strace", "strace"),
     ("stress-ng", "stress-ng"),
+    // Where it is missing, it is not the init system, and so starts nothing.
+    ("systemd", "systemd-analyze"),
     ("tcc", "tcc"),
 ];
 

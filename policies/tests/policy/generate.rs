@@ -75,6 +75,7 @@ fn entries() -> impl Strategy<Value = Vec<Entry>> {
     );
     let special = prop_oneof![
         1 => Just(Entry::Group(Group::Exec)),
+        1 => select(Group::ALL).prop_map(Entry::Group),
         3 => contested().prop_map(Entry::Call),
         12 => (contested(), vec(condition(), 1..4))
             .prop_map(|(number, conditions)| Entry::Conditional { number, conditions }),

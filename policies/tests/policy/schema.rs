@@ -2,8 +2,8 @@
 
 use boon::{Compiler, Schemas};
 use proptest::proptest;
-use serde_json::Value;
-use syscomb_policy::{MAX_CONDITIONS, MAX_STATES, Policy};
+use serde_json::{Value, json};
+use syscomb_policy::{Group, MAX_CONDITIONS, MAX_STATES, Policy};
 
 use crate::generate::{policy, seeded};
 use crate::support::VERSION_1;
@@ -51,6 +51,50 @@ fn both_refuse_a_wrong_shape() {
             "{bad}"
         );
     }
+}
+
+#[test]
+fn both_judge_entries_and_top_level_keys_alike() {
+    let is_valid = validator();
+    let judge = |policy: Value, expected: bool| {
+        let text = policy.to_string();
+        let verdicts = (is_valid(&text), Policy::from_json(text.as_bytes()).is_ok());
+        assert_eq!(verdicts, (expected, expected), "{text}");
+    };
+    let masked = json!({"index": 0, "op": "masked_eq", "value": 0, "mask": "0x4"});
+    let maskless = json!({"index": 0, "op": "masked_eq", "value": 0});
+    let entries = [
+        (json!({"name": "@mount"}), true),
+        (json!({"name": "@mount", "errno": 1}), false),
+        (json!({"name": "@mount", "args": [masked]}), false),
+        (json!({"name": "read", "args": [], "errno": 1}), true),
+        (json!({"name": "read", "args": [masked]}), true),
+        (json!({"name": "read", "args": [maskless]}), false),
+    ];
+    for (entry, expected) in entries {
+        judge(
+            json!({"states": [{"id": 0, "syscalls": [entry]}]}),
+            expected,
+        );
+    }
+    let keys = [
+        ("builds", json!({"/bin/app": "0aF3"}), true),
+        ("builds", json!({"/bin/app": "0af"}), false),
+        ("builds", json!({"/bin/app": ""}), false),
+        ("builds", json!(["0af3"]), false),
+        ("together", json!([[0]]), true),
+        ("together", json!([0]), false),
+    ];
+    for (key, value, expected) in keys {
+        let policy = json!({key: value, "states": [{"id": 0, "syscalls": []}]});
+        judge(policy, expected);
+    }
+}
+
+#[test]
+fn the_groups_are_the_readers() {
+    let names: Vec<_> = Group::ALL.iter().map(|group| group.as_str()).collect();
+    assert_eq!(schema()["$defs"]["group"]["enum"], json!(names));
 }
 
 #[test]

@@ -1,0 +1,146 @@
+//! Conditions as rules that libseccomp reads as the policy means them.
+//!
+//! A rule there has one comparison for each argument, of all 64 bits or under a mask for
+//! equality; and a rule without conditions overrides every other. Whatever else a policy says is
+//! spelt out as bit patterns, and no two rules with different actions overlap.
+
+use anyhow::{Context, Result, ensure};
+use syscomb_policy::{Condition, Entry};
+
+use super::export::Target;
+use super::profile::{Argument, Comparison, Rule};
+use crate::flat::Call;
+use crate::names::name;
+use crate::rules::patterns::{Pattern, patterns};
+use crate::rules::region::{Region, bits_read, is_inhabited, on_argument, simplified, subtract};
+
+/// For one entry. Each takes three to six of a filter's 4,096 instructions.
+const MOST_RULES: usize = 256;
+
+#[derive(Clone, Copy)]
+struct Spelling {
+    target: Target,
+    /// Whether `ne`, `lt` and the like may stay as they are.
+    keeps_orderings: bool,
+}
+
+/// The rules of a call that is allowed for some arguments, and gets `errno` for the rest.
+pub(super) fn conditional_rules(
+    number: u32,
+    call: &Call,
+    errno: Option<u16>,
+    target: Target,
+) -> Result<Vec<Rule>> {
+    let spelt = |keeps_orderings| {
+        Spelling {
+            target,
+            keeps_orderings,
+        }
+        .rules(number, call, errno)
+    };
+    let rules = spelt(true)?;
+    if merge_correctly(&rules) {
+        Ok(rules)
+    } else {
+        spelt(false)
+    }
+}
+
+/// Before version 2.6.1, libseccomp can merge the orderings of one call's rules into a filter
+/// that allows more than they do (GHSA-4q85-33p6-j5g6), or never finish. A lone rule is safe,
+/// and so are rules that each compare one argument with a 32-bit number.
+fn merge_correctly(rules: &[Rule]) -> bool {
+    let is_simple =
+        |rule: &Rule| matches!(rule.args.as_deref(), Some([only]) if only.value <= u32::MAX.into());
+    rules.len() < 2 || rules.iter().all(is_simple)
+}
+
+/// A bound from below on the length of libseccomp's filter.
+pub(super) fn least_instructions(rules: &[Rule]) -> usize {
+    let last = rules.iter().filter_map(|rule| rule.args.as_ref()?.last());
+    last.map(|each| {
+        if each.op == Comparison::MaskedEq {
+            3
+        } else {
+            1
+        }
+    })
+    .sum()
+}
+
+impl Spelling {
+    fn rules(self, number: u32, call: &Call, errno: Option<u16>) -> Result<Vec<Rule>> {
+        let rules_for = |region: &Region, errno| {
+            let lists = self.lists(region)?.into_iter();
+            anyhow::Ok(Vec::from_iter(
+                lists.map(|args| Rule::new(vec![name(number)], errno, args)),
+            ))
+        };
+        let failed = |entry: Entry| format!("cannot express the rule \"{entry}\"");
+        let mut rules = Vec::new();
+        for region in &call.allowed {
+            let conditions = region.clone();
+            let spelt = rules_for(region, None);
+            rules.extend(spelt.with_context(|| failed(Entry::Conditional { number, conditions }))?);
+        }
+        if let Some(errno) = errno {
+            let context =
+                || failed(Entry::Errno { number, errno }) + " beside that call's conditions";
+            for region in subtract(&[], &call.allowed).with_context(context)? {
+                rules.extend(rules_for(&region, Some(errno)).with_context(context)?);
+            }
+        }
+        Ok(rules)
+    }
+
+    /// The `args` of the rules that together match `region`.
+    fn lists(self, region: &Region) -> Result<Vec<Vec<Argument>>> {
+        if !is_inhabited(region) {
+            return Ok(Vec::new());
+        }
+        let region = simplified(region.clone());
+        let mut lists = vec![Vec::new()];
+        for index in 0..6 {
+            let conditions = on_argument(&region, index);
+            if conditions.is_empty() {
+                continue;
+            }
+            let choices = self.choices(index, &conditions, MOST_RULES / lists.len().max(1));
+            let choices =
+                choices.with_context(|| format!("it takes more than {MOST_RULES} rules"))?;
+            let is_signed = |each: &Argument| each.value <= i64::MAX as u64;
+            ensure!(
+                self.target == Target::Runtime || choices.iter().all(is_signed),
+                "it takes a number or mask above 2^63 - 1, which a SeccompProfile cannot hold; \
+                 for an int argument, use \"width\": 32"
+            );
+            let extended =
+                |list: Vec<Argument>| choices.iter().map(move |&one| [&list[..], &[one]].concat());
+            lists = lists.into_iter().flat_map(extended).collect();
+        }
+        Ok(lists)
+    }
+
+    /// Comparisons of which any one may hold, in place of `conditions` of which all must.
+    fn choices(self, index: u8, conditions: &[Condition], most: usize) -> Option<Vec<Argument>> {
+        let argument = |op, value, value_two| Argument {
+            index,
+            value,
+            value_two,
+            op,
+        };
+        let matching = |Pattern { mask, bits }| match mask {
+            u64::MAX => argument(Comparison::Eq, bits, None),
+            _ => argument(Comparison::MaskedEq, mask, Some(bits)),
+        };
+        Some(match conditions {
+            [only] if self.keeps_orderings && bits_read(only) == u64::MAX => {
+                vec![argument(Comparison::of(only.op), only.value, None)]
+            }
+            _ => patterns(conditions, most)?
+                .into_iter()
+                .map(matching)
+                .collect(),
+        })
+    }
+}

@@ -1,0 +1,121 @@
+//! A policy as a profile for a container runtime.
+
+use std::collections::BTreeMap;
+
+use ::syscalls::Sysno::{self, *};
+use anyhow::{Result, ensure};
+use syscomb_policy::Policy;
+use syscomb_policy::seccomp::MAX_INSTRUCTIONS;
+
+use super::comparisons::{conditional_rules, least_instructions};
+use super::profile::{Action, Profile, Rule};
+use crate::flat::{Call, Flat};
+use crate::names::{listed, sorted};
+use crate::rules::Outcome;
+
+use crate::{Converted, Export, Startup};
+
+/// What runc, its Go runtime and crun call between loading the filter and the program.
+#[rustfmt::skip]
+const RUNTIME: &[Sysno] = &[
+    close, close_range, epoll_ctl, epoll_pwait, execve, fcntl, fstat, fstatfs, futex, getdents64,
+    getpid, madvise, nanosleep, newfstatat, openat, openat2, prctl, read, sched_yield, sigaltstack,
+    statx, tgkill, write,
+];
+
+/// What they also call when they load the filter while they still have the privilege to.
+#[rustfmt::skip]
+const PRIVILEGED_RUNTIME: &[Sysno] = &[
+    capget, capset, chdir, faccessat2, fchown, getcwd, getegid, geteuid, getgid, getppid, getuid,
+    pselect6, recvfrom, setgid, setgroups, setresgid, setresuid, setsid, setuid, stat,
+];
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Target {
+    Runtime,
+    /// Its numbers are signed, and it has no `defaultErrnoRet`.
+    Kubernetes,
+}
+
+pub fn export(policy: &Policy, options: Export) -> Result<Converted<String>> {
+    let Converted { result, notes } = profile(policy, options, Target::Runtime)?;
+    let result = serde_json::to_string_pretty(&result)? + "\n";
+    Ok(Converted { result, notes })
+}
+
+pub(super) fn profile(
+    policy: &Policy,
+    options: Export,
+    target: Target,
+) -> Result<Converted<Profile>> {
+    let mut flat = Flat::new(policy, options.action);
+    add_startup(&mut flat, options.startup);
+    let (default_action, default) = match options.action {
+        syscomb_policy::Action::Errno => (Action::Errno, Outcome::EPERM),
+        syscomb_policy::Action::Kill => (Action::Kill, Outcome::Kill),
+        syscomb_policy::Action::Log => (Action::Log, Outcome::Allow),
+    };
+
+    let mut rules = vec![Rule::new(sorted(flat.always_allowed()), None, Vec::new())];
+    let mut by_errno = BTreeMap::<u16, Vec<u32>>::new();
+    for (&number, call) in flat
+        .calls
+        .iter()
+        .filter(|(_, call)| !call.is_always_allowed())
+    {
+        // libseccomp rejects a rule that repeats the default.
+        let errno = call.errno.filter(|&errno| Outcome::Errno(errno) != default);
+        match errno {
+            Some(errno) if call.allowed.is_empty() => {
+                by_errno.entry(errno).or_default().push(number)
+            }
+            _ => rules.extend(conditional_rules(number, call, errno, target)?),
+        }
+    }
+    let refusals = by_errno.into_iter();
+    rules.extend(refusals.map(|(errno, calls)| Rule::new(sorted(calls), Some(errno), Vec::new())));
+
+    let has_conditions = |call: &&Call| !call.allowed.is_empty() && !call.is_always_allowed();
+    ensure!(
+        least_instructions(&rules) <= MAX_INSTRUCTIONS,
+        "cannot express the rules for {}: libseccomp's filter would be longer than the kernel's \
+         {MAX_INSTRUCTIONS} instructions",
+        listed(
+            flat.calls
+                .iter()
+                .filter(|(_, call)| has_conditions(call))
+                .map(|(&number, _)| number)
+        )
+    );
+
+    let mut notes = flat.notes;
+    if default != Outcome::Allow {
+        notes.push(format!(
+            "the profile is for x86-64 alone; a call that the runtime's libseccomp does not know \
+             is refused, and may get {default} in place of ENOSYS"
+        ));
+    }
+    let has_errno = default_action == Action::Errno && target == Target::Runtime;
+    let result = Profile {
+        default_action,
+        default_errno_ret: has_errno.then_some(libc::EPERM as u64),
+        architectures: Some(vec!["SCMP_ARCH_X86_64".into()]),
+        syscalls: Some(rules),
+        ..Profile::default()
+    };
+    Ok(Converted { result, notes })
+}
+
+fn add_startup(flat: &mut Flat, startup: Startup) {
+    let privileged = match startup {
+        Startup::Nothing => return,
+        Startup::NoNewPrivileges => &[],
+        Startup::Full => PRIVILEGED_RUNTIME,
+    };
+    let calls = RUNTIME.iter().chain(privileged).map(|&call| call as u32);
+    flat.allow_startup("the container runtime", calls);
+    if startup == Startup::Full {
+        let hint = "for containers with no-new-privileges, --startup no-new-privs adds less";
+        flat.notes.push(hint.into());
+    }
+}

@@ -1,0 +1,14 @@
+//! The `seccomp` object of the OCI runtime specification, Docker's and Podman's profiles, which
+//! extend it, and the SeccompProfile of the Kubernetes Security Profiles Operator, which wraps it.
+
+mod comparisons;
+mod export;
+mod host;
+mod import;
+mod kubernetes;
+mod profile;
+
+pub use export::export;
+pub use host::{Capability, Host, Kernel};
+pub use import::{Options, import};
+pub use kubernetes::{export_resource, resource_name};

@@ -1,0 +1,87 @@
+//! What every importer produces: for each call, rules of which the first that matches decides.
+
+mod convert;
+pub(crate) mod patterns;
+pub(crate) mod region;
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::rc::Rc;
+
+use anyhow::{Result, bail, ensure};
+use syscomb_policy::{MAX_CONDITIONS, MAX_ERRNO, errno_name};
+
+use region::Region;
+
+/// A filter of more rules than this would not fit into the kernel.
+const MOST_RULES_OF_A_CALL: usize = 2048;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Outcome {
+    Allow,
+    Errno(u16),
+    /// The thread or the process is killed, or gets SIGSYS.
+    Kill,
+}
+
+impl Outcome {
+    pub const EPERM: Self = Self::Errno(libc::EPERM as u16);
+    pub const ENOSYS: Self = Self::Errno(libc::ENOSYS as u16);
+
+    pub fn errno(number: u64) -> Result<Self> {
+        match u16::try_from(number) {
+            Ok(0) => bail!("errno 0 fakes success, which a policy cannot express"),
+            Ok(errno @ ..=MAX_ERRNO) => Ok(Self::Errno(errno)),
+            _ => bail!("the errno {number} is not from 1 to {MAX_ERRNO}"),
+        }
+    }
+}
+
+impl fmt::Display for Outcome {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::Allow => f.write_str("allow"),
+            Self::Kill => f.write_str("kill"),
+            Self::Errno(errno) => match errno_name(errno) {
+                Some(name) => f.write_str(name),
+                None => write!(f, "errno {errno}"),
+            },
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Rule {
+    pub when: Region,
+    pub outcome: Outcome,
+    /// Where the source has this rule.
+    pub origin: Rc<str>,
+}
+
+pub(crate) struct Rules {
+    /// For a call that no rule matches.
+    pub default: Outcome,
+    pub by_call: BTreeMap<u32, Vec<Rule>>,
+}
+
+impl Rules {
+    pub fn new(default: Outcome) -> Self {
+        let by_call = BTreeMap::new();
+        Self { default, by_call }
+    }
+
+    pub fn push(&mut self, call: u32, rule: Rule) -> Result<()> {
+        let rules = self.by_call.entry(call).or_default();
+        ensure!(
+            rules.len() < MOST_RULES_OF_A_CALL,
+            "{} has more than {MOST_RULES_OF_A_CALL} rules",
+            crate::names::name(call)
+        );
+        ensure!(
+            rule.when.len() <= MAX_CONDITIONS,
+            "more conditions than the limit of {MAX_CONDITIONS}"
+        );
+        rules.push(rule);
+        Ok(())
+    }
+}

@@ -1,0 +1,117 @@
+//! The values of one argument that meet some conditions, found bit by bit from the top.
+//!
+//! A comparison is settled by the highest bit in which its two sides differ, so after each bit
+//! all that matters is which conditions are still tied.
+
+use std::collections::HashSet;
+
+use syscomb_policy::{Condition, Op};
+
+use super::region::bits_read;
+
+/// Masked conditions can pose problems of exponential size, so a search gives up after this.
+const MOST_STEPS: usize = 20_000;
+
+/// The values for which `value & mask == bits`.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Pattern {
+    pub mask: u64,
+    pub bits: u64,
+}
+
+/// Patterns that do not overlap and together match just what `conditions` do. None if there are
+/// more than `most`.
+pub(crate) fn patterns(conditions: &[Condition], most: usize) -> Option<Vec<Pattern>> {
+    let mut search = Search {
+        most,
+        ..Search::default()
+    };
+    search.descend(64, conditions.to_vec(), Pattern::default())?;
+    Some(search.found)
+}
+
+/// False only if no value meets all of `conditions`.
+pub(crate) fn can_hold(conditions: &[Condition]) -> bool {
+    patterns(conditions, 0).is_none()
+}
+
+#[derive(Default)]
+struct Search {
+    most: usize,
+    steps: usize,
+    found: Vec<Pattern>,
+    dead_ends: HashSet<(u32, Vec<Key>)>,
+}
+
+/// What is left of a tied condition.
+type Key = (u8, u64, u64);
+
+impl Search {
+    /// Tries the lowest `remaining` bits, with the higher ones as in `above`.
+    fn descend(&mut self, remaining: u32, tied: Vec<Condition>, above: Pattern) -> Option<()> {
+        let low = u64::MAX.checked_shr(64 - remaining).unwrap_or(0);
+        let mut open = Vec::with_capacity(tied.len());
+        for condition in tied {
+            match foregone(&condition, low) {
+                Some(true) => {}
+                Some(false) => return Some(()),
+                None => open.push(condition),
+            }
+        }
+        let relevant = |condition: &Condition| (bits_read(condition) | condition.value) & low;
+        let Some(top) = open.iter().map(relevant).max().and_then(u64::checked_ilog2) else {
+            self.found.push(above);
+            return (self.found.len() <= self.most).then_some(());
+        };
+        let key = |each: &Condition| (each.op as u8, bits_read(each) & low, each.value & low);
+        let place = (top, open.iter().map(key).collect());
+        if self.dead_ends.contains(&place) {
+            return Some(());
+        }
+        self.steps += 1;
+        if self.steps > MOST_STEPS {
+            return None;
+        }
+
+        let (bit, found_before) = (1 << top, self.found.len());
+        let read = open.iter().fold(0, |all, each| all | bits_read(each)) & bit;
+        for choice in [Some(0), (read != 0).then_some(bit)].into_iter().flatten() {
+            if let Some(tied) = still_tied(&open, bit, choice) {
+                let (mask, bits) = (above.mask | read, above.bits | choice);
+                self.descend(top, tied, Pattern { mask, bits })?;
+            }
+        }
+        if self.found.len() == found_before {
+            self.dead_ends.insert(place);
+        }
+        Some(())
+    }
+}
+
+/// The result of a tied condition, if the `low` bits cannot change it.
+fn foregone(condition: &Condition, low: u64) -> Option<bool> {
+    let (largest, value) = (bits_read(condition) & low, condition.value & low);
+    match condition.op {
+        Op::Eq | Op::Ne if largest == 0 => Some(holds(condition.op, 0, value)),
+        Op::Eq | Op::Ne => None,
+        op => Some(holds(op, 0, value)).filter(|&least| least == holds(op, largest, value)),
+    }
+}
+
+/// None if `choice`, as the argument's `bit`, makes a condition fail.
+fn still_tied(open: &[Condition], bit: u64, choice: u64) -> Option<Vec<Condition>> {
+    let mut tied = Vec::with_capacity(open.len());
+    for condition in open {
+        let (left, right) = (choice & bits_read(condition), condition.value & bit);
+        if left == right {
+            tied.push(*condition);
+        } else if !holds(condition.op, left, right) {
+            return None;
+        }
+    }
+    Some(tied)
+}
+
+fn holds(op: Op, left: u64, right: u64) -> bool {
+    super::region::compare(0, op, right).holds(&[left; 6])
+}

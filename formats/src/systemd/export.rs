@@ -1,0 +1,146 @@
+//! A drop-in for a service. It holds fixed words and syscall names only, and none of the user's.
+
+use std::borrow::Borrow;
+
+use ::syscalls::Sysno;
+use anyhow::{Result, bail};
+use syscomb_policy::{Action, Entry, Group, Policy, errno_name};
+
+use crate::flat::Flat;
+use crate::names::{name, sorted};
+use crate::rules::Outcome;
+use crate::rules::region::Region;
+use crate::{Converted, Export, Startup};
+
+const NAMES_A_LINE: usize = 6;
+
+/// What becomes of a call that is allowed for some arguments only, which systemd cannot express.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Conditions {
+    #[default]
+    Fail,
+    Allow,
+    Refuse,
+}
+
+pub fn export(
+    policy: &Policy,
+    options: Export,
+    conditions: Conditions,
+) -> Result<Converted<String>> {
+    let mut flat = Flat::new(policy, options.action);
+    let implied = Group::Default.calls();
+    drop_conditions(&mut flat, conditions, options.startup)?;
+    if options.startup != Startup::Nothing {
+        // With `write` it tells the manager that the exec is under way.
+        flat.allow_startup(
+            "systemd",
+            implied.iter().copied().chain([Sysno::write as u32]),
+        );
+    }
+
+    // It is in @default, and naming it draws a warning wherever libseccomp is too old for it.
+    let allowed = sorted(
+        flat.always_allowed()
+            .filter(|&call| call != Sysno::uretprobe as u32),
+    );
+    let mut text = String::from("[Service]\n");
+    if options.action == Action::Log {
+        text += "SystemCallLog=\n";
+        write_list(&mut text, "SystemCallLog=~", &allowed);
+    } else {
+        text += "# An empty value drops the unit's own list, which would otherwise be merged.\n";
+        text += "SystemCallFilter=\n";
+        write_list(&mut text, "SystemCallFilter=", &allowed);
+        write_list(
+            &mut text,
+            "SystemCallFilter=~",
+            &refusals(&flat, &implied, options.action),
+        );
+        let error = if options.action == Action::Errno {
+            "EPERM"
+        } else {
+            ""
+        };
+        text += &format!("SystemCallErrorNumber={error}\n");
+        text += "SystemCallArchitectures=\nSystemCallArchitectures=native\n";
+        flat.notes.extend([
+            "the drop-in replaces the unit's own SystemCallFilter=, and also holds for its \
+             ExecStartPre=, ExecReload= and ExecStop= commands"
+                .to_owned(),
+            "systemd allows its own @default too, which grows with its version; a call that its \
+             libseccomp does not know is refused, and may not get ENOSYS"
+                .to_owned(),
+        ]);
+    }
+    Ok(Converted {
+        result: text,
+        notes: flat.notes,
+    })
+}
+
+fn drop_conditions(flat: &mut Flat, choice: Conditions, startup: Startup) -> Result<()> {
+    let of_exec = Group::Exec.entries();
+    let calls = flat
+        .calls
+        .iter_mut()
+        .filter(|(_, call)| !call.is_always_allowed());
+    for (&number, call) in calls {
+        let rule = |conditions: &Region| Entry::Conditional {
+            number,
+            conditions: conditions.clone(),
+        };
+        let mut rules: Vec<_> = call.allowed.iter().map(rule).collect();
+        // The dynamic loader's own condition gives way, with a note, when its calls are added.
+        rules.retain(|rule| {
+            startup == Startup::Nothing
+                || number != Sysno::prlimit64 as u32
+                || !of_exec.contains(rule)
+        });
+        let Some(rule) = rules.first() else {
+            continue;
+        };
+        let call_name = name(number);
+        flat.notes.push(match choice {
+            Conditions::Fail => bail!(
+                "cannot express the rule \"{rule}\": systemd has no argument conditions; \
+                 --conditions allow widens such rules, and --conditions refuse drops them"
+            ),
+            Conditions::Allow => {
+                (call.allowed, call.errno) = (vec![Region::new()], None);
+                format!("wider than the rule \"{rule}\": {call_name} is always allowed")
+            }
+            Conditions::Refuse => {
+                call.allowed.clear();
+                format!("narrower than the rule \"{rule}\": {call_name} is dropped")
+            }
+        });
+    }
+    Ok(())
+}
+
+/// The calls with an errno, and those that systemd would allow by itself.
+fn refusals(flat: &Flat, implied: &[u32], action: Action) -> Vec<String> {
+    let mut words = Vec::new();
+    for (number, name) in syscomb_policy::syscalls::all() {
+        let call = flat.calls.get(&number).cloned().unwrap_or_default();
+        // libseccomp rejects a rule that repeats the default, and the service would not start.
+        let is_default = |errno| action == Action::Errno && Outcome::Errno(errno) == Outcome::EPERM;
+        words.extend(match call.errno.filter(|&errno| !is_default(errno)) {
+            Some(errno) => Some(match errno_name(errno) {
+                Some(errno) => format!("{name}:{errno}"),
+                None => format!("{name}:{errno}"),
+            }),
+            None if implied.contains(&number) && !call.is_always_allowed() => Some(name.into()),
+            None => None,
+        });
+    }
+    words.sort();
+    words
+}
+
+fn write_list(text: &mut String, key: &str, words: &[impl Borrow<str>]) {
+    for line in words.chunks(NAMES_A_LINE) {
+        *text += &format!("{key}{}\n", line.join(" "));
+    }
+}

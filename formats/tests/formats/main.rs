@@ -1,0 +1,10 @@
+//! Each format's traps, and seeded properties. `tests/tests/exchange` has the real consumers.
+
+mod exports;
+mod generate;
+mod kubernetes;
+mod minijail;
+mod oci;
+mod properties;
+mod support;
+mod systemd;
