@@ -141,17 +141,9 @@ impl Reader<'_> {
                         decided.outcome
                     )),
                     Some(_) => {}
-                    None => {
-                        let origin = origin.clone();
-                        self.rules.push(
-                            call,
-                            Rule {
-                                when,
-                                outcome,
-                                origin,
-                            },
-                        )?;
-                    }
+                    None => self
+                        .rules
+                        .push(call, Rule::new(when, outcome, origin.clone()))?,
                 }
             }
         }

@@ -145,15 +145,7 @@ impl Reader<'_> {
                 continue;
             };
             for when in regions.iter().cloned() {
-                let origin = origin.clone();
-                rules.push(
-                    call,
-                    Rule {
-                        when,
-                        outcome,
-                        origin,
-                    },
-                )?;
+                rules.push(call, Rule::new(when, outcome, origin.clone()))?;
             }
         }
         Ok(())

@@ -92,11 +92,7 @@ impl Rules {
 }
 
 fn decide(rules: &[Rule], default: Outcome) -> Result<Decision> {
-    let last = Rule {
-        when: Region::new(),
-        outcome: default,
-        origin: "the default".into(),
-    };
+    let last = Rule::new(Region::new(), default, "the default");
     let mut decision = Decision {
         allowed: Vec::new(),
         refusals: Vec::new(),

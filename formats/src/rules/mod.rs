@@ -58,6 +58,17 @@ pub(crate) struct Rule {
     pub origin: Rc<str>,
 }
 
+impl Rule {
+    pub fn new(when: Region, outcome: Outcome, origin: impl Into<Rc<str>>) -> Self {
+        let origin = origin.into();
+        Self {
+            when,
+            outcome,
+            origin,
+        }
+    }
+}
+
 pub(crate) struct Rules {
     /// For a call that no rule matches.
     pub default: Outcome,

@@ -69,15 +69,7 @@ impl Filter {
         };
         let mut rules = Rules::new(default);
         for (&call, own) in &self.members {
-            let (when, outcome, origin) = (Vec::new(), own.unwrap_or(on_list), KEY.into());
-            rules.push(
-                call,
-                Rule {
-                    when,
-                    outcome,
-                    origin,
-                },
-            )?;
+            rules.push(call, Rule::new(Vec::new(), own.unwrap_or(on_list), KEY))?;
         }
         Ok(rules)
     }

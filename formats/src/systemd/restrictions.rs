@@ -106,17 +106,9 @@ impl Restrictions {
             ("RestrictNamespaces", self.namespace_refusals()),
         ];
         let rules = switches.chain(lists).flat_map(|(key, refusals)| {
-            refusals.into_iter().map(move |(call, when, outcome)| {
-                let origin = key.into();
-                (
-                    call,
-                    Rule {
-                        when,
-                        outcome,
-                        origin,
-                    },
-                )
-            })
+            refusals
+                .into_iter()
+                .map(move |(call, when, outcome)| (call, Rule::new(when, outcome, key)))
         });
         rules.collect()
     }
