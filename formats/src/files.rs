@@ -44,7 +44,7 @@ impl Files for Disk {
     }
 }
 
-/// UTF-8, or what a byte-order mark says.
+/// UTF-8, or what a byte-order mark says, with `\n` for every kind of line end.
 pub(crate) fn read_text(files: &dyn Files, path: &Path) -> Result<String> {
     let bytes = files.read(path);
     let bytes = bytes.with_context(|| format!("cannot read {path:?}"))?;
@@ -53,7 +53,8 @@ pub(crate) fn read_text(files: &dyn Files, path: &Path) -> Result<String> {
         "{path:?} is larger than the limit of {} MiB",
         MAX_BYTES >> 20
     );
-    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+    Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
 pub(crate) fn directory_of(path: &Path) -> &Path {

@@ -2,8 +2,8 @@
 
     libseccomp.py NUMBERS CAPABILITIES PROFILE...
 
-Writes each filter to PROFILE.bpf, or prints why libseccomp rejects it. NUMBERS is a JSON file of
-the numbers of calls that this libseccomp may be too old to know by name.
+Writes each filter to PROFILE.bpf. NUMBERS is a JSON file of the numbers of calls that
+this libseccomp may be too old to know by name.
 """
 
 import ctypes
@@ -68,24 +68,22 @@ def build(path, numbers, held):
             number = library.seccomp_syscall_resolve_name(name.encode())
             number = number if number >= 0 else numbers.get(name, -1)
             if number >= 0:
-                check(library.seccomp_rule_add_array(context, code, number, len(args), array))
+                added = library.seccomp_rule_add_array(context, code, number, len(args), array)
+                check(added, path)
     with open(path + ".bpf", "wb") as output:
-        check(library.seccomp_export_bpf(context, output.fileno()))
+        check(library.seccomp_export_bpf(context, output.fileno()), path)
 
 
-def check(result):
+def check(result, path):
     if result < 0:
-        raise OSError(os.strerror(-result))
+        raise OSError(-result, os.strerror(-result), path)
 
 
 def main():
     with open(sys.argv[1], encoding="utf-8") as file:
         numbers = json.load(file)
     for path in sys.argv[3:]:
-        try:
-            build(path, numbers, set(sys.argv[2].split(",")))
-        except OSError as error:
-            print(path, error)
+        build(path, numbers, set(sys.argv[2].split(",")))
 
 
 main()

@@ -4,24 +4,32 @@
 //! equality; and a rule without conditions overrides every other. Whatever else a policy says is
 //! spelt out as bit patterns, and no two rules with different actions overlap.
 
+use std::cell::Cell;
+
 use anyhow::{Context, Result, ensure};
-use syscomb_policy::{Condition, Entry};
+use syscomb_policy::{Condition, Entry, Op};
 
 use super::export::Target;
 use super::profile::{Argument, Comparison, Rule};
 use crate::flat::Call;
 use crate::names::name;
 use crate::rules::patterns::{Pattern, patterns};
-use crate::rules::region::{Region, bits_read, is_inhabited, on_argument, simplified, subtract};
+use crate::rules::region::{
+    Region, bits_read, is_inhabited, masked, negated, on_argument, overlap, simplified, subtract,
+};
 
 /// For one entry. Each takes three to six of a filter's 4,096 instructions.
 const MOST_RULES: usize = 256;
 
+const TOP_BIT: u64 = 1 << 63;
+
 #[derive(Clone, Copy)]
-struct Spelling {
+struct Spelling<'a> {
     target: Target,
     /// Whether `ne`, `lt` and the like may stay as they are.
     keeps_orderings: bool,
+    /// Set once values were left out for their top bit.
+    is_narrowed: &'a Cell<bool>,
 }
 
 /// The rules of a call that is allowed for some arguments, and gets `errno` for the rest.
@@ -30,20 +38,29 @@ pub(super) fn conditional_rules(
     call: &Call,
     errno: Option<u16>,
     target: Target,
+    notes: &mut Vec<String>,
 ) -> Result<Vec<Rule>> {
+    let is_narrowed = &Cell::new(false);
     let spelt = |keeps_orderings| {
         Spelling {
             target,
             keeps_orderings,
+            is_narrowed,
         }
         .rules(number, call, errno)
     };
-    let rules = spelt(true)?;
-    if merge_correctly(&rules) {
-        Ok(rules)
-    } else {
-        spelt(false)
+    let mut rules = spelt(true)?;
+    if !merge_correctly(&rules) {
+        rules = spelt(false)?;
     }
+    if is_narrowed.get() {
+        notes.push(format!(
+            "{}: a SeccompProfile cannot test bit 63, so an argument that differs from a compared \
+             value in that bit alone gets the default action",
+            name(number)
+        ));
+    }
+    Ok(rules)
 }
 
 /// Before version 2.6.1, libseccomp can merge the orderings of one call's rules into a filter
@@ -68,7 +85,7 @@ pub(super) fn least_instructions(rules: &[Rule]) -> usize {
     .sum()
 }
 
-impl Spelling {
+impl Spelling<'_> {
     fn rules(self, number: u32, call: &Call, errno: Option<u16>) -> Result<Vec<Rule>> {
         let rules_for = |region: &Region, errno| {
             let lists = self.lists(region)?.into_iter();
@@ -108,7 +125,7 @@ impl Spelling {
             let choices = self.choices(index, &conditions, MOST_RULES / lists.len().max(1));
             let choices =
                 choices.with_context(|| format!("it takes more than {MOST_RULES} rules"))?;
-            let is_signed = |each: &Argument| each.value <= i64::MAX as u64;
+            let is_signed = |each: &Argument| each.value < TOP_BIT;
             ensure!(
                 self.target == Target::Runtime || choices.iter().all(is_signed),
                 "it takes a number or mask above 2^63 - 1, which a SeccompProfile cannot hold; \
@@ -137,10 +154,38 @@ impl Spelling {
             [only] if self.keeps_orderings && bits_read(only) == u64::MAX => {
                 vec![argument(Comparison::of(only.op), only.value, None)]
             }
-            _ => patterns(conditions, most)?
-                .into_iter()
-                .map(matching)
-                .collect(),
+            _ => {
+                let found = self.signed(index, conditions, patterns(conditions, most)?);
+                found.into_iter().map(matching).collect()
+            }
         })
+    }
+
+    /// For Kubernetes, patterns that ignore the top bit, if all the values that they gain meet
+    /// `conditions` too. That is so for "none of these values".
+    fn signed(self, index: u8, conditions: &[Condition], exact: Vec<Pattern>) -> Vec<Pattern> {
+        let is_top = |pattern: &Pattern| (pattern.mask, pattern.bits) == (TOP_BIT, TOP_BIT);
+        let lower = exact.iter().filter(|pattern| !is_top(pattern));
+        let lower = Vec::from_iter(lower.map(|pattern| Pattern {
+            mask: pattern.mask & !TOP_BIT,
+            ..*pattern
+        }));
+        let is_inside = |pattern: &Pattern| {
+            let matched = [masked(index, pattern.mask, pattern.bits)];
+            conditions
+                .iter()
+                .all(|&each| !overlap(&matched, &[negated(each)]))
+        };
+        let is_unequal = conditions.iter().all(|each| each.op == Op::Ne);
+        if self.target == Target::Runtime
+            || !is_unequal
+            || lower.is_empty()
+            || !exact.iter().any(is_top)
+            || !lower.iter().all(is_inside)
+        {
+            return exact;
+        }
+        self.is_narrowed.set(true);
+        lower
     }
 }

@@ -1,6 +1,7 @@
 //! A policy as a profile for a container runtime.
 
 use std::collections::BTreeMap;
+use std::mem;
 
 use ::syscalls::Sysno::{self, *};
 use anyhow::{Result, ensure};
@@ -57,6 +58,7 @@ pub(super) fn profile(
     };
 
     let mut rules = vec![Rule::new(sorted(flat.always_allowed()), None, Vec::new())];
+    let mut notes = mem::take(&mut flat.notes);
     let mut by_errno = BTreeMap::<u16, Vec<u32>>::new();
     for (&number, call) in flat
         .calls
@@ -69,7 +71,7 @@ pub(super) fn profile(
             Some(errno) if call.allowed.is_empty() => {
                 by_errno.entry(errno).or_default().push(number)
             }
-            _ => rules.extend(conditional_rules(number, call, errno, target)?),
+            _ => rules.extend(conditional_rules(number, call, errno, target, &mut notes)?),
         }
     }
     let refusals = by_errno.into_iter();
@@ -88,7 +90,6 @@ pub(super) fn profile(
         )
     );
 
-    let mut notes = flat.notes;
     if default != Outcome::Allow {
         notes.push(format!(
             "the profile is for x86-64 alone; a call that the runtime's libseccomp does not know \

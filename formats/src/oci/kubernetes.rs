@@ -27,7 +27,7 @@ pub(super) fn profiles(
     options: &Options,
     notes: &mut Vec<String>,
 ) -> Result<Vec<(String, Profile)>> {
-    let held = resources(documents);
+    let held = resources(documents)?;
     let mut resource = choose(&held, options.profile.as_deref(), notes)?.clone();
     let mut chain = Vec::new();
     loop {
@@ -56,12 +56,22 @@ pub(super) fn profiles(
 }
 
 /// The SeccompProfiles among `documents`, and in the lists that `kubectl get` prints.
-fn resources(documents: &[Value]) -> Vec<Value> {
+fn resources(documents: &[Value]) -> Result<Vec<Value>> {
     let items = documents.iter().flat_map(|document| {
         let listed = document["items"].as_array().into_iter().flatten();
         listed.chain([document])
     });
-    items.filter(|item| item["kind"] == KIND).cloned().collect()
+    let (profiles, others): (Vec<_>, Vec<_>) = items.partition(|item| item["kind"] == KIND);
+    // Skipping it would pass for choosing the next profile, which may be wider.
+    let is_profile = |item: &&Value| item["spec"].get("defaultAction").is_some();
+    if let Some(stray) = others.into_iter().find(is_profile) {
+        bail!(
+            "{:?} has the kind {}, not \"{KIND}\"",
+            name_of(stray),
+            stray["kind"]
+        );
+    }
+    Ok(profiles.into_iter().cloned().collect())
 }
 
 fn name_of(resource: &Value) -> &str {
@@ -99,7 +109,7 @@ fn find_base(
     name: &str,
     options: &Options,
 ) -> Result<(PathBuf, Value)> {
-    let load = |path: &Path| anyhow::Ok(resources(&documents(&read_text(files, path)?)?));
+    let load = |path: &Path| resources(&documents(&read_text(files, path)?)?);
     let named = |all: &[Value]| all.iter().find(|each| name_of(each) == name).cloned();
     if let Some(file) = &options.base {
         let given = load(file).with_context(|| format!("--base {file:?}"))?;

@@ -70,8 +70,8 @@ fn parse(text: &str, file: &str) -> Result<Vec<Setting>> {
 fn joined_lines(text: &str) -> Vec<(usize, String)> {
     let mut lines: Vec<(usize, String)> = Vec::new();
     let mut continues = false;
-    let text = text.replace("\r\n", "\n");
-    for (number, line) in (1..).zip(text.split(['\n', '\r', '\0'])) {
+
+    for (number, line) in (1..).zip(text.split(['\n', '\0'])) {
         if line.trim_ascii_start().starts_with(['#', ';']) {
             continue;
         }

@@ -141,6 +141,20 @@ fn kubernetes_gets_valid_names_and_numbers() {
 }
 
 #[test]
+fn kubernetes_gets_an_errno_beside_conditions_without_the_top_bit() {
+    let family = |value| when("socket", json!([{"index": 0, "op": "eq", "value": value}]));
+    let source = policy(json!([family(1), family(2), {"name": "socket", "errno": 97}]));
+    let exported = oci::export_resource(&source, EXACT, "app").unwrap();
+    assert_notes(&exported, "socket: a SeccompProfile cannot test bit 63");
+    let copy = from_oci(exported.result).unwrap();
+    assert_notes(&copy, "(EAFNOSUPPORT, EPERM)");
+    assert_verdicts(
+        &copy,
+        &[("socket", &[2], Allow), ("socket", &[1 << 63 | 2], EPERM)],
+    );
+}
+
+#[test]
 fn systemd_takes_conditions_only_when_told_how() {
     let source = policy(json!([
         when("socket", json!([{"index": 0, "op": "eq", "value": 1}])),

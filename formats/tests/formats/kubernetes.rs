@@ -42,6 +42,13 @@ fn the_first_profile_is_taken_unless_one_is_named() {
     assert_notes(&logs, "no longer logged");
     assert_fails(named("other"), "there are [\"none\", \"logs\"]");
     assert_fails(from_oci(&text[0]), "neither");
+    let misspelt = text
+        .concat()
+        .replacen("SeccompProfile", "Seccompprofile", 1);
+    assert_fails(
+        from_oci(misspelt),
+        "\"none\" has the kind \"Seccompprofile\"",
+    );
 }
 
 #[test]

@@ -106,6 +106,7 @@ fn the_way_a_file_was_saved_makes_no_difference() {
         let saved = [
             format!("\u{feff}{sample}"),
             sample.replace('\n', "\r\n"),
+            sample.replace('\n', "\r"),
             sample.trim_end().into(),
         ];
         let clean = import(sample.into()).unwrap().result;

@@ -35,14 +35,15 @@ impl Seeded {
         self.pick(&[0, 0, 0, 1, 0xffff_ffff]) << 32 | self.pick(&[0, 1, 2, 3, 5, 6, 0xffff_ffff])
     }
 
-    fn calls(&mut self) -> Vec<Data> {
-        let mut one = |name| {
-            call(
+    fn assert_alike(&mut self, file: &Path, ours: &Filter, theirs: &Filter) {
+        for name in CALLS.repeat(300) {
+            let data = call(
                 syscalls::parse(name).unwrap(),
                 [(); 6].map(|()| self.value()),
-            )
-        };
-        CALLS.repeat(300).into_iter().map(&mut one).collect()
+            );
+            let [ours, theirs] = [ours, theirs].map(|filter| seccomp::evaluate(filter, &data));
+            assert_eq!(ours, theirs, "{file:?}: {data:x?}");
+        }
     }
 }
 
@@ -55,8 +56,8 @@ pub fn call(number: u32, args: [u64; 6]) -> Data {
     }
 }
 
-/// For each profile, its filter unless libseccomp rejects it. None if the test cannot run.
-pub fn theirs(scratch: &Scratch, profiles: &[PathBuf], held: &str) -> Option<Vec<Option<Filter>>> {
+/// Each profile's filter. None if the test cannot run.
+pub fn theirs(scratch: &Scratch, profiles: &[PathBuf], held: &str) -> Option<Vec<Filter>> {
     let numbers = BTreeMap::from_iter(syscalls::all().map(|(number, name)| (name, number)));
     let numbers = scratch.write("numbers.json", json!(numbers).to_string());
     let mut python = native(tool("python3")?);
@@ -72,8 +73,8 @@ pub fn theirs(scratch: &Scratch, profiles: &[PathBuf], held: &str) -> Option<Vec
         Instruction { code, jt, jf, k }
     };
     let read = |profile: &PathBuf| {
-        let bytes = fs::read(profile.with_added_extension("bpf")).ok()?;
-        Some(bytes.as_chunks().0.iter().map(instruction).collect())
+        let bytes = fs::read(profile.with_added_extension("bpf")).unwrap();
+        bytes.as_chunks().0.iter().map(instruction).collect()
     };
     Some(profiles.iter().map(read).collect())
 }
@@ -135,18 +136,9 @@ fn libseccomp_reads_an_export_as_the_policy_means_it() {
     let Some(filters) = theirs(&scratch, &profiles, "") else {
         return;
     };
-    let mut faults = Vec::new();
     for ((policy, action), theirs) in policies.iter().zip(filters) {
-        let (ours, theirs) = (ours(policy, *action), theirs.unwrap_or_default());
-        let answers = |data: &Data| [&ours, &theirs].map(|filter| seccomp::evaluate(filter, data));
-        let differing = seeded
-            .calls()
-            .into_iter()
-            .find(|data| answers(data)[0] != answers(data)[1]);
-        faults
-            .extend(differing.map(|data| format!("{policy:?}: {data:x?}: {:x?}", answers(&data))));
+        seeded.assert_alike(policy, &ours(policy, *action), &theirs);
     }
-    assert!(faults.is_empty(), "{faults:#?}");
 }
 
 /// Of the two kinds that libseccomp compiles correctly before its version 2.6.1.
@@ -194,17 +186,8 @@ fn an_import_answers_as_libseccomp_does() {
         return;
     };
     let policy = scratch.path("policy.json");
-    let mut faults = Vec::new();
     for (profile, theirs) in profiles.iter().zip(filters) {
         import("oci", profile, &policy).run().assert_success();
-        let (ours, theirs) = (ours(&policy, Action::Errno), theirs.unwrap_or_default());
-        let answers = |data: &Data| [&ours, &theirs].map(|filter| seccomp::evaluate(filter, data));
-        let differing = seeded
-            .calls()
-            .into_iter()
-            .find(|data| answers(data)[0] != answers(data)[1]);
-        faults
-            .extend(differing.map(|data| format!("{profile:?}: {data:x?}: {:x?}", answers(&data))));
+        seeded.assert_alike(profile, &ours(&policy, Action::Errno), &theirs);
     }
-    assert!(faults.is_empty(), "{faults:#?}");
 }

@@ -117,7 +117,7 @@ fn dockers_and_podmans_verdicts_are_libseccomps() {
             let mut command = import("oci", &profile[0], &policy);
             command.args((!held.is_empty()).then(|| format!("--cap={held}")));
             command.run().assert_success();
-            let (ours, theirs) = (ours(&policy, Action::Errno), filters.remove(0).unwrap());
+            let (ours, theirs) = (ours(&policy, Action::Errno), filters.remove(0));
 
             for number in (0..1024).chain([0x3fff_ffff]) {
                 for _ in 0..if syscalls::name(number).is_some() {
