@@ -1,10 +1,10 @@
-//! Takes each event from the region to the part that writes it.
+//! Drains the region and the witness, flushes the outputs and accounts for what is lost.
 
 use std::os::fd::{AsRawFd, RawFd};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use syscomb_events::{Event, Next, Reader, Region};
+use syscomb_events::{Next, Reader, Region};
 use syscomb_policy::Policy;
 
 use crate::backoff::Backoff;
@@ -12,14 +12,15 @@ use crate::execs::{self, Execs};
 use crate::notices::Notices;
 use crate::points::{self, Sightings};
 use crate::presence::Presence;
+use crate::readers::Readers;
 use crate::region_file::RegionFile;
 use crate::sink::Sink;
 use crate::stats::StatsFile;
 use crate::text::counted;
 use crate::trace::Trace;
-use crate::violations::{Occasion, Violation, Violations};
+use crate::violations::{Occasion, Violations};
 use crate::voice::Voice;
-use crate::{CollectorError, Outputs, Summary};
+use crate::{CollectorError, Outputs, Summary, Witness};
 
 /// Events read between one write and the next.
 const BATCH: usize = 4096;
@@ -37,12 +38,10 @@ pub struct Collector {
     presence: Option<Presence>,
     reader: Reader,
     policy: Option<Policy>,
-    violations: Violations,
-    trace: Option<Trace>,
-    stats: Option<StatsFile>,
-    notices: Notices,
-    resolved: Sightings,
-    fired: Sightings,
+    readers: Readers,
+    witness: Option<Box<dyn Witness>>,
+    had_witness: bool,
+    lost_by_witness: u64,
     execs: Execs,
     sleep: Duration,
     next_review: Instant,
@@ -72,20 +71,35 @@ impl Collector {
             voice,
             presence: None,
             reader: Reader::default(),
-            violations: Violations::new(&outputs, log),
-            stats: stats.map(StatsFile::new),
-            notices: Notices::default(),
-            resolved: Sightings::new(policy.as_ref()),
-            fired: Sightings::new(policy.as_ref()),
+            witness: None,
+            had_witness: false,
+            lost_by_witness: 0,
             execs: Execs::new(policy.is_some() || trace.is_some()),
+            readers: Readers {
+                violations: Violations::new(&outputs, log),
+                trace,
+                stats: stats.map(StatsFile::new),
+                notices: Notices::default(),
+                resolved: Sightings::new(policy.as_ref()),
+                fired: Sightings::new(policy.as_ref()),
+            },
             policy,
-            trace,
             sleep: SHORTEST_SLEEP,
             next_review: now + REVIEW_EVERY,
             points_reminder: Some(now + REMIND_OF_POINTS_AFTER),
             losses_told: 0,
             loss_reports: Backoff::new(now),
         })
+    }
+
+    pub fn call_witness(&mut self, mut witness: Box<dyn Witness>) {
+        witness.swear_in();
+        self.witness = Some(witness);
+        self.had_witness = true;
+    }
+
+    pub(crate) fn has_witness(&self) -> bool {
+        self.witness.is_some()
     }
 
     pub fn region_path(&self) -> &Path {
@@ -96,17 +110,29 @@ impl Collector {
         self.region.region()
     }
 
-    /// Whether no program maps the region, and none is on its way through an exec.
+    /// Whether no program maps the region, none is on its way through an exec,
+    /// and no witness has anything to watch.
     pub fn is_deserted(&self) -> bool {
-        self.region
-            .is_deserted(|| self.region().begun_execs().any(execs::is_running))
+        self.witness
+            .as_ref()
+            .is_none_or(|witness| witness.is_idle())
+            && self
+                .region
+                .is_deserted(|| self.region().begun_execs().any(execs::is_running))
     }
 
     /// Writes what has been posted, and says how long to sleep before the next call.
     /// The process must ignore SIGPIPE and SIGXFSZ, or a failed write ends it.
     pub fn drain(&mut self) -> Duration {
         self.announce_presence();
-        let events = self.read_batch();
+        let events = self.read_batch().max(self.hear_witness().min(BATCH));
+        if self
+            .witness
+            .as_ref()
+            .is_some_and(|witness| witness.is_dismissed())
+        {
+            self.retire_witness();
+        }
         let now = Instant::now();
         if now >= self.next_review {
             self.review(now);
@@ -132,6 +158,7 @@ impl Collector {
         self.announce_presence();
         self.region.remove();
         self.reader.stop_waiting();
+        self.hear_witness();
         for _ in 0..LAST_BATCHES {
             self.sinks().for_each(Sink::flush_fully);
             if self.read_batch() == 0 {
@@ -139,20 +166,22 @@ impl Collector {
             }
         }
         let region = self.region.region();
-        self.violations
+        self.readers
+            .violations
             .report_repeats(Occasion::End, region, &mut self.voice);
-        if let Some(trace) = &mut self.trace {
+        if let Some(trace) = &mut self.readers.trace {
             trace.finish(&mut self.voice);
         }
-        if let Some(stats) = &mut self.stats {
+        if let Some(stats) = &mut self.readers.stats {
             stats.finish();
         }
-        self.notices.finish(&mut self.voice);
+        self.readers.notices.finish(&mut self.voice);
         self.execs.finish(region, &mut self.voice);
         self.report_points(true);
         self.report_losses();
         self.sinks().for_each(Sink::flush_fully);
         self.region.announce_end();
+        self.retire_witness();
 
         let lost_lines = self.sinks().map(|sink| sink.lost_lines).sum();
         let write_errors: Vec<_> = (self.sinks())
@@ -168,8 +197,8 @@ impl Collector {
             lost_lines,
             write_errors,
             unentered_execs: self.execs.unentered,
-            resolved: self.resolved.0,
-            fired: self.fired.0,
+            resolved: self.readers.resolved.0,
+            fired: self.readers.fired.0,
         }
     }
 
@@ -193,72 +222,66 @@ impl Collector {
     }
 
     fn sinks(&mut self) -> impl Iterator<Item = &mut Sink> {
-        (self.violations.log.as_mut().into_iter())
-            .chain(self.trace.as_mut().and_then(|trace| trace.file.as_mut()))
-            .chain(self.stats.as_mut().map(|stats| &mut stats.sink))
+        (self.readers.violations.log.as_mut().into_iter())
+            .chain(
+                self.readers
+                    .trace
+                    .as_mut()
+                    .and_then(|trace| trace.file.as_mut()),
+            )
+            .chain(self.readers.stats.as_mut().map(|stats| &mut stats.sink))
             .chain(&mut self.voice.standard_error)
     }
 
     fn read_batch(&mut self) -> usize {
         let (region, voice) = (self.region.region(), &mut self.voice);
         for count in 0..BATCH {
-            if self
-                .trace
-                .as_ref()
-                .is_some_and(|trace| trace.is_backlogged(voice))
-            {
+            if (self.readers.trace.as_ref()).is_some_and(|trace| trace.is_backlogged(voice)) {
                 return count;
             }
-            let event = match self.reader.next(region) {
-                Next::Event(event) => event,
-                Next::Skipped => continue,
+            match self.reader.next(region) {
+                Next::Event(event) => self.readers.take(event, None, region, voice),
+                Next::Skipped => {}
                 Next::Empty => return count,
-            };
-            match event {
-                Event::Violation {
-                    task,
-                    state,
-                    offence,
-                    answer,
-                    frames,
-                    tally,
-                } => {
-                    let violation = Violation {
-                        task,
-                        state,
-                        offence,
-                        answer,
-                    };
-                    self.violations.record(violation, &frames, tally, voice);
-                }
-                Event::Settle => self
-                    .violations
-                    .report_repeats(Occasion::Exit, region, voice),
-                Event::Call { .. } | Event::ExecEnded { .. } | Event::Forked { .. } => {
-                    if let Some(trace) = &mut self.trace {
-                        trace.record(&event, voice);
-                    }
-                }
-                Event::Stats { pid, stats, last } => {
-                    if let Some(file) = &mut self.stats {
-                        file.record(pid, stats, last);
-                    }
-                }
-                Event::Notice { task, text } => self.notices.record(task, text, voice),
-                Event::PointResolved { state, object } => self.resolved.record(state, object),
-                Event::PointFired { state, object } => self.fired.record(state, object),
             }
         }
         BATCH
     }
 
+    /// Returns how many events there were.
+    fn hear_witness(&mut self) -> usize {
+        let Some(witness) = &mut self.witness else {
+            return 0;
+        };
+        let (region, layer, mut count) = (self.region.region(), witness.layer(), 0);
+        witness.testify(region.learned(), &mut |event| {
+            self.readers
+                .take(event, Some(layer), region, &mut self.voice);
+            count += 1;
+        });
+        self.lost_by_witness = witness.lost_events();
+        count
+    }
+
+    fn retire_witness(&mut self) {
+        self.hear_witness();
+        // Letting go can take the kernel a while, and the reports are due first.
+        self.sinks().for_each(Sink::flush);
+        let words = self.witness.take().map(|witness| witness.retire());
+        words
+            .into_iter()
+            .flatten()
+            .for_each(|words| self.voice.say(words));
+    }
+
     fn review(&mut self, now: Instant) {
         self.next_review = now + REVIEW_EVERY;
         let region = self.region.region();
-        self.violations
+        self.readers
+            .violations
             .report_repeats(Occasion::Review(now), region, &mut self.voice);
         self.execs.review(region, &mut self.voice);
-        if let Some(stats) = &mut self.stats {
+        if let Some(stats) = &mut self.readers.stats {
             stats.review(now);
         }
         if self.points_reminder.take_if(|due| now >= *due).is_some() {
@@ -280,16 +303,17 @@ impl Collector {
     fn report_points(&mut self, ended: bool) {
         // If no program ever ran with the library, the points are not to blame.
         if let Some(policy) = &self.policy
-            && self.region.region().was_entered()
+            && (self.had_witness || self.region.region().was_entered())
         {
-            points::report_unresolved(policy, &self.resolved, ended, &mut self.voice);
+            points::report_unresolved(policy, &self.readers.resolved, ended, &mut self.voice);
         }
     }
 
     fn lost_events(&self) -> u64 {
         self.reader
             .lost(self.region())
-            .saturating_add(self.violations.unlisted)
+            .saturating_add(self.readers.violations.unlisted)
+            .saturating_add(self.lost_by_witness)
     }
 
     fn report_losses(&mut self) {
@@ -311,7 +335,7 @@ impl Collector {
             sink.trouble.is_none()
         });
         if !heard {
-            self.violations.log_loss(words);
+            self.readers.violations.log_loss(words);
         }
     }
 }

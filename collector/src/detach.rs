@@ -35,12 +35,14 @@ const LONGEST_BETWEEN_LOOKS: Duration = Duration::from_secs(1);
 
 impl Collector {
     /// Starts a collector for the calling process, which must have one thread,
-    /// and leaves that process with no descriptor or mapping of it. An exec is
-    /// begun in the caller's name, which the library ends once it holds the region.
-    pub fn detach(mut self) -> Result<(), CollectorError> {
+    /// and leaves that process with no descriptor or mapping of it. If it `awaits_library`,
+    /// an exec is begun in the caller's name, which the library ends once it holds the region.
+    pub fn detach(mut self, awaits_library: bool) -> Result<(), CollectorError> {
         let pid = std::process::id();
         let first = Process::open(pid).map_err(failed("pidfd_open"))?;
-        self.region().begin_exec(pid);
+        if awaits_library {
+            self.region().begin_exec(pid);
+        }
         // An orphan would come back to such a caller as an ordinary child, whereas
         // a child without an exit signal stays hidden from its plain `wait`.
         let adopts_orphans = pid == 1 || prctl::get_child_subreaper() == Ok(true);
@@ -86,6 +88,9 @@ impl Collector {
         let _ = SigSet::empty().thread_set_mask();
         let mut kept = self.descriptors();
         kept.push(first.0.as_raw_fd());
+        if self.has_witness() {
+            kept.extend(opened_here());
+        }
         close_all_but(kept);
         presence::redirect_last_words(
             self.voice
@@ -96,7 +101,8 @@ impl Collector {
     }
 
     fn serve(mut self, first: Process) -> ! {
-        while !first.ends_within(self.drain()) && !self.is_deserted() {}
+        // A witness is idle until the first process has come under it, too.
+        while !first.ends_within(self.drain()) && (self.has_witness() || !self.is_deserted()) {}
         drop(first);
 
         // Whoever reads standard error through a pipe waits for its last writer,
@@ -156,6 +162,20 @@ fn reap(child: Pid) -> Result<(), CollectorError> {
         WaitStatus::Exited(_, errno) => Err(failed("clone")(Errno::from_raw(errno))),
         _ => Err(failed("clone")(Errno::EINTR)),
     }
+}
+
+/// What the caller's own caller handed it has survived an exec, and so lacks this flag.
+fn opened_here() -> Vec<RawFd> {
+    let entries = std::fs::read_dir("/proc/self/fd")
+        .into_iter()
+        .flatten()
+        .flatten();
+    let mut open: Vec<RawFd> = entries
+        .filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+        .collect();
+    // SAFETY: the call takes no pointer, and only reads a flag.
+    open.retain(|&fd| unsafe { libc::fcntl(fd, libc::F_GETFD) } == libc::FD_CLOEXEC);
+    open
 }
 
 fn close_all_but(mut kept: Vec<RawFd>) {

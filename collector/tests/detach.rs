@@ -137,7 +137,7 @@ fn detach() -> PathBuf {
     let collector = Collector::open(outputs()).unwrap();
     let path = collector.region_path().to_owned();
     std::os::unix::fs::symlink(&path, "region").unwrap();
-    collector.detach().unwrap();
+    collector.detach(true).unwrap();
     path
 }
 

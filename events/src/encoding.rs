@@ -94,6 +94,7 @@ pub(crate) fn encode(event: &Event<'_>, out: &mut impl Encoder) {
                 Answer::Errno(errno) => out.pair(0, errno.into()),
                 Answer::Killed => out.pair(1, 0),
                 Answer::Allowed => out.pair(2, 0),
+                Answer::KilledLate => out.pair(3, 0),
             }
             let present =
                 (frames.iter().rev()).fold(0, |bits, frame| bits << 1 | u32::from(frame.is_some()));
@@ -255,6 +256,7 @@ impl<'a> Decoder<'a> {
             (0, errno) => Answer::Errno(errno.try_into().ok()?),
             (1, _) => Answer::Killed,
             (2, _) => Answer::Allowed,
+            (3, _) => Answer::KilledLate,
             _ => return None,
         };
         let (present, tally) = self.pair()?;

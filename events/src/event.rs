@@ -35,6 +35,8 @@ pub enum Answer {
     /// For a transition: the state stayed as it was.
     Errno(u16),
     Killed,
+    /// Nothing stopped the call, so it may have had its effect before the process was killed.
+    KilledLate,
     Allowed,
 }
 

@@ -2,10 +2,12 @@
 
 use std::convert::Infallible;
 use std::ffi::{CString, OsStr};
+use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::{env, io, ptr};
 
+use anyhow::Context;
 use nix::errno::Errno;
 use nix::sys::prctl;
 use syscomb_policy::seccomp::Instruction;
@@ -14,56 +16,36 @@ use syscomb_session::Plan;
 use crate::console;
 use crate::failure::OWN_FAILURE;
 use crate::inherited::Inherited;
-use crate::program::Program;
+use crate::target::Start;
 
 pub struct Launch {
     path: CString,
     arguments: Vec<CString>,
     inherited: Inherited,
-    protection: Protection,
-}
-
-enum Protection {
-    Library {
-        environment: Vec<CString>,
-        no_new_privs: bool,
-    },
-    Filter(Vec<Instruction>),
+    /// The library, and the environment that preloads it.
+    preload: Option<(PathBuf, Vec<CString>)>,
+    no_new_privs: bool,
+    start: Start,
 }
 
 impl Launch {
-    pub fn with_library(
-        program: Program,
-        plan: &Plan,
-        inherited: Inherited,
-    ) -> anyhow::Result<Launch> {
-        let protection = Protection::Library {
-            environment: plan.environment(env::vars_os())?,
-            no_new_privs: plan.no_new_privs,
-        };
-        Launch::new(program, protection, inherited)
-    }
-
-    pub fn with_filter(
-        program: Program,
-        filter: Vec<Instruction>,
-        inherited: Inherited,
-    ) -> anyhow::Result<Launch> {
-        Launch::new(program, Protection::Filter(filter), inherited)
-    }
-
-    fn new(
-        program: Program,
-        protection: Protection,
-        inherited: Inherited,
-    ) -> anyhow::Result<Launch> {
+    pub fn new(start: Start, plan: &Plan, inherited: Inherited) -> anyhow::Result<Launch> {
         let c_string = |text: &OsStr| CString::new(text.as_bytes());
-        let arguments = program.arguments.iter().map(|argument| c_string(argument));
+        let arguments = start
+            .program
+            .arguments
+            .iter()
+            .map(|argument| c_string(argument));
+        let environment = plan.has_library().then(|| plan.environment(env::vars_os()));
         Ok(Launch {
-            path: c_string(program.path.as_os_str())?,
+            path: c_string(start.program.path.as_os_str())?,
             arguments: arguments.collect::<Result<_, _>>()?,
             inherited,
-            protection,
+            preload: environment
+                .transpose()?
+                .map(|variables| (plan.library.clone(), variables)),
+            no_new_privs: plan.no_new_privs,
+            start,
         })
     }
 
@@ -75,18 +57,12 @@ impl Launch {
     pub fn exec(&self) -> io::Result<Infallible> {
         // Built first, because under the filter even allocating may be refused.
         let arguments = pointers(&self.arguments);
-        let environment = match &self.protection {
-            Protection::Library { environment, .. } => Some(pointers(environment)),
-            Protection::Filter(_) => None,
-        };
-        if let Err(cause) = self
-            .inherited
-            .restore()
-            .and_then(|()| self.protection.apply())
-        {
-            console::say(format_args!(
-                "cannot set up the seccomp layer: {cause}; see `syscomb doctor`"
-            ));
+        let environment = self
+            .preload
+            .as_ref()
+            .map(|(_, variables)| pointers(variables));
+        if let Err(cause) = self.prepare() {
+            console::say(format_args!("{cause:#}"));
             // SAFETY: this may be a forked child, which must run no destructors.
             unsafe { libc::_exit(OWN_FAILURE) }
         }
@@ -101,29 +77,46 @@ impl Launch {
         };
         Err(io::Error::last_os_error())
     }
-}
 
-impl Protection {
-    fn apply(&self) -> io::Result<()> {
-        match self {
-            // Before the exec, or a setuid program would drop the library that sets it.
-            Protection::Library {
-                no_new_privs: true, ..
-            } => Ok(prctl::set_no_new_privs()?),
-            Protection::Library { .. } => Ok(()),
-            Protection::Filter(filter) => Ok(install_filter(filter)?),
+    /// What needs root comes before the change of user.
+    fn prepare(&self) -> anyhow::Result<()> {
+        const NO_SECCOMP: &str = "cannot set up the seccomp layer; see `syscomb doctor`";
+        self.inherited
+            .restore()
+            .context("cannot restore the signal settings")?;
+        if let Some(enrolment) = &self.start.enrolment {
+            let filter = enrolment.filter.as_deref();
+            (enrolment.enrol_this_thread())
+                .context("cannot put the command under the ebpf layer")?;
+            (filter.map_or(Ok(()), add_filter))
+                .context("cannot install the ebpf layer's seccomp filter")?;
         }
+        if let Some(account) = &self.start.account {
+            account
+                .assume()
+                .context("cannot change to the user of --user")?;
+            // The dynamic loader would only warn, and start the program without it.
+            if let Some((library, _)) = &self.preload {
+                File::open(library)
+                    .with_context(|| format!("the user of --user cannot read {library:?}"))?;
+            }
+        }
+        // Before the exec, or a setuid program would drop the library that sets it.
+        if self.no_new_privs {
+            prctl::set_no_new_privs().context(NO_SECCOMP)?;
+        }
+        let filter = self.start.whole_policy_filter.as_deref();
+        filter.map_or(Ok(()), add_filter).context(NO_SECCOMP)
     }
 }
 
-/// Filters the calling thread, for good.
-pub fn install_filter(filter: &[Instruction]) -> nix::Result<()> {
+/// Filters the calling thread, for good. It needs `no_new_privs` or root.
+pub fn add_filter(filter: &[Instruction]) -> nix::Result<()> {
     const { assert!(size_of::<Instruction>() == size_of::<libc::sock_filter>()) };
     let program = libc::sock_fprog {
         len: filter.len().try_into().map_err(|_| Errno::E2BIG)?,
         filter: filter.as_ptr().cast_mut().cast(),
     };
-    prctl::set_no_new_privs()?;
     // SAFETY: an `Instruction` is laid out as a `sock_filter`, and the kernel only reads them.
     let result = unsafe {
         libc::syscall(

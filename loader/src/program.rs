@@ -27,18 +27,26 @@ const CHAIN_LIMIT: usize = 6;
 pub struct Program {
     pub path: PathBuf,
     pub arguments: Vec<OsString>,
+    /// The file that the kernel loads, after any `#!` lines.
+    pub elf: PathBuf,
     /// Why the library would not be loaded, as a sentence about the file at fault.
     pub obstacle: Option<String>,
 }
 
 impl Program {
-    /// `no_new_privs` says whether that flag will be set before the exec.
-    pub fn find(command: Vec<OsString>, no_new_privs: bool) -> Result<Program, Failure> {
+    /// `no_new_privs` says whether that flag will be set before the exec, and
+    /// `new_ids` are the uid and gid that it will be made with, if not our own.
+    pub fn find(
+        command: Vec<OsString>,
+        no_new_privs: bool,
+        new_ids: Option<(u32, u32)>,
+    ) -> Result<Program, Failure> {
         let name = Path::new(&command[0]);
         let path = search(name).map_err(|cause| Failure::cannot_run(name, cause))?;
         let mut program = Program {
             path,
             arguments: command,
+            elf: PathBuf::new(),
             obstacle: None,
         };
         let mut last = follow_scripts(&program.path)?;
@@ -48,7 +56,8 @@ impl Program {
             program.arguments.splice(..1, [SHELL.into(), script.into()]);
             last = follow_scripts(&program.path)?;
         }
-        let obstacle = last.obstacle(no_new_privs)?;
+        let obstacle = last.obstacle(no_new_privs, new_ids)?;
+        program.elf = last.path;
         program.obstacle = obstacle.or_else(|| program.static_behind_loader());
         Ok(program)
     }
@@ -157,9 +166,13 @@ fn read_image(file: &File) -> io::Result<(Image, Vec<u8>)> {
 }
 
 impl Last {
-    fn obstacle(&self, no_new_privs: bool) -> anyhow::Result<Option<String>> {
+    fn obstacle(
+        &self,
+        no_new_privs: bool,
+        new_ids: Option<(u32, u32)>,
+    ) -> anyhow::Result<Option<String>> {
         let reason = match (&self.image, &self.file) {
-            (Some(Image::Glibc), Some(file)) => self.secure_exec(file, no_new_privs)?,
+            (Some(Image::Glibc), Some(file)) => self.secure_exec(file, no_new_privs, new_ids)?,
             (Some(Image::Static), _) => Some("is statically linked"),
             (Some(Image::OtherLoader), _) => Some("uses another dynamic loader than glibc's"),
             (Some(_), _) => return Err(anyhow!("{:?} is not an x86-64 program", self.path)),
@@ -169,20 +182,26 @@ impl Last {
     }
 
     /// Why the kernel would set `AT_SECURE`, under which `LD_PRELOAD` is dropped.
-    fn secure_exec(&self, file: &File, no_new_privs: bool) -> io::Result<Option<&'static str>> {
-        if geteuid() != getuid() || getegid() != getgid() {
+    fn secure_exec(
+        &self,
+        file: &File,
+        no_new_privs: bool,
+        new_ids: Option<(u32, u32)>,
+    ) -> io::Result<Option<&'static str>> {
+        let (uid, gid) = new_ids.unwrap_or((getuid().as_raw(), getgid().as_raw()));
+        if new_ids.is_none() && (geteuid() != getuid() || getegid() != getgid()) {
             return Ok(Some("would start with different real and effective ids"));
         }
         if fstatvfs(file)?.flags().contains(FsFlags::ST_NOSUID) {
             return Ok(None);
         }
-        if has_capabilities(file) && !getuid().is_root() {
+        if has_capabilities(file) && uid != 0 {
             return Ok(Some("has file capabilities"));
         }
         let metadata = file.metadata()?;
         let has = |bits| metadata.mode() & bits == bits;
-        let changes_id = (has(libc::S_ISUID) && metadata.uid() != getuid().as_raw())
-            || (has(libc::S_ISGID | libc::S_IXGRP) && metadata.gid() != getgid().as_raw());
+        let changes_id = (has(libc::S_ISUID) && metadata.uid() != uid)
+            || (has(libc::S_ISGID | libc::S_IXGRP) && metadata.gid() != gid);
         if !changes_id || prctl::get_no_new_privs()? {
             return Ok(None);
         }

@@ -2,26 +2,25 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, bail};
 use clap::Args;
 use syscomb_collector::cancel_own_exec;
 use syscomb_policy::Action;
-use syscomb_policy::seccomp::{Instruction, whole_policy_program};
-use syscomb_session::{Plan, Request, Session};
+use syscomb_session::{Request, Session};
 
 use crate::failure::{Failure, Status};
 use crate::inherited::Inherited;
 use crate::launch::Launch;
-use crate::program::Program;
 use crate::target::Target;
-use crate::{console, library};
+use crate::{library, supervise};
 
 const EXAMPLES: &str = "\
 The command replaces syscomb, and so keeps its pid, terminal and exit status.
 
 Examples:
   syscomb run --policy nginx.json --action log --log violations.jsonl -- nginx
-  syscomb run --policy nginx.json --action kill -- nginx";
+  syscomb run --policy nginx.json --action kill -- nginx
+  syscomb run --policy app.json --layers ebpf --user www-data -- /opt/static-app
+  syscomb run --policy redis.json --action log --pid 4012 --start-state serve";
 
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
@@ -47,44 +46,20 @@ pub fn run(options: Options, inherited: Inherited) -> Result<Status, Failure> {
         ..options.target.request()?
     };
     let session = Session::new(request, library::locate()?)?;
-    let program = Program::find(options.target.command, session.plan().no_new_privs)?;
-    let (launch, region) = match &program.obstacle {
-        None => {
-            session.notices().iter().for_each(console::say);
-            let plan = session.detach()?;
-            (
-                Launch::with_library(program, &plan, inherited)?,
-                plan.region,
-            )
-        }
-        Some(obstacle) => {
-            let filter = whole_policy_filter(session.plan(), obstacle)?;
-            console::say(format_args!(
-                "{obstacle}. It gets one seccomp filter for the whole policy, plus execve: \
-                 states are not told apart, and denials are not reported"
-            ));
-            (Launch::with_filter(program, filter, inherited)?, None)
-        }
+    let arrangement = options.target.arrange(session)?;
+    let guard = arrangement.guard.map(|guard| Box::new(guard) as _);
+    let Some(start) = arrangement.start else {
+        let (_, mut collector) = arrangement.session.collect(guard)?;
+        supervise::attached::stay(&mut collector, None, &mut |_| {})?;
+        collector.finish();
+        return Ok(0);
     };
+    let plan = arrangement.session.detach(guard)?;
+    let launch = Launch::new(start, &plan, inherited)?;
     let Err(cause) = launch.exec();
-    if let Some(region) = region {
+    if let Some(region) = plan.region.as_ref().filter(|_| plan.has_library()) {
         // If this fails, the collector only reports the same exec a second time.
-        let _ = cancel_own_exec(&region);
+        let _ = cancel_own_exec(region);
     }
     Err(Failure::cannot_run(&launch.path(), cause))
-}
-
-fn whole_policy_filter(plan: &Plan, obstacle: &str) -> anyhow::Result<Vec<Instruction>> {
-    match (&plan.policy, plan.enforcing()) {
-        (Some(policy), Some(action)) if plan.seccomp => {
-            whole_policy_program(&policy.compile(), action)
-                .context("cannot make one filter of the whole policy")
-        }
-        (_, Some(_)) => {
-            bail!("{obstacle}; only the seccomp layer can hold it, and --layers leaves that out")
-        }
-        (_, None) => {
-            bail!("{obstacle}, which the action \"log\" needs; errno and kill work without it")
-        }
-    }
 }

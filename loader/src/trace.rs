@@ -8,8 +8,10 @@ use syscomb_session::{Request, Session};
 
 use crate::failure::{Failure, OWN_FAILURE, Status};
 use crate::inherited::Inherited;
+use crate::launch::Launch;
 use crate::program::Program;
 use crate::supervise::{Stopping, supervise};
+use crate::target::Start;
 use crate::{cli, library};
 
 pub fn trace(options: cli::Trace, inherited: Inherited) -> Result<Status, Failure> {
@@ -22,14 +24,10 @@ pub fn trace(options: cli::Trace, inherited: Inherited) -> Result<Status, Failur
         ..Request::from_tuning_variables(|name| env::var_os(name))?
     };
     let session = Session::new(request, library::locate()?)?;
-    let program = Program::find(options.command, false)?.require_library("trace")?;
-    let (collector, status) = supervise(
-        session,
-        program,
-        inherited,
-        Stopping::LeftToCommand,
-        &mut |_| {},
-    )?;
+    let program = Program::find(options.command, false, None)?.require_library("trace")?;
+    let (plan, mut collector) = session.collect(None)?;
+    let launch = Launch::new(Start::of(program), &plan, inherited)?;
+    let status = supervise(launch, &mut collector, Stopping::LeftToCommand, &mut |_| {})?;
     let attached = collector.region().was_entered();
     let summary = collector.finish();
     if !attached {

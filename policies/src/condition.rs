@@ -60,7 +60,8 @@ impl Condition {
         }
     }
 
-    pub(crate) fn compared_bits(&self) -> u64 {
+    /// The mask and the width in one.
+    pub fn compared_bits(&self) -> u64 {
         self.mask.unwrap_or(u64::MAX) & self.width.ones()
     }
 

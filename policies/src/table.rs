@@ -88,6 +88,13 @@ impl Table {
         }
     }
 
+    /// This table, and what the checked `entries` allow besides.
+    pub fn with(&self, entries: &[Entry]) -> Self {
+        let mut table = self.clone();
+        table.absorb(&Self::of(entries));
+        table
+    }
+
     /// The table of checked `entries`, with the calls that are always allowed.
     pub(crate) fn of(entries: &[Entry]) -> Self {
         let mut table = Self {

@@ -23,6 +23,8 @@ pub enum SessionError {
          add the interposer layer"
     )]
     NeedsInterposer(String),
+    #[error("SYSCOMB_LAYERS: the library cannot load the ebpf layer; use `syscomb run`")]
+    EbpfNeedsCommand,
     #[error("cannot read the policy {path:?}: {cause}")]
     Unreadable { path: PathBuf, cause: io::Error },
     #[error("{path:?}: {cause}")]

@@ -17,7 +17,7 @@ mod session;
 
 pub use error::SessionError;
 pub use handover::Handover;
-pub use layers::{Layers, LayersError, NO_EBPF};
+pub use layers::{Layers, LayersError};
 pub use pins::{PinError, pin_points};
 pub use plan::{PageZero, Pin, Plan, Purpose};
 pub use policy_file::read_policy;

@@ -6,6 +6,9 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use syscomb_policy::{Action, Policy};
 
+/// In place of a state: the first program's entry, from which the policy applies.
+pub const START_LINE: u32 = 0x7fff_ffff;
+
 /// Travels in the environment across every exec, so that no later program
 /// depends on the policy file, on a descriptor or on its uid.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -23,6 +26,9 @@ pub struct Plan {
     pub interposer: bool,
     /// Whether kernel filters are installed. Only when enforcing.
     pub seccomp: bool,
+    /// Whether a guard holds the process beside the library, which then announces its transitions.
+    #[serde(default)]
+    pub ebpf: bool,
     pub no_new_privs: bool,
     pub trace: bool,
     pub stats: bool,
@@ -69,6 +75,21 @@ impl Plan {
             Purpose::Apply(action) if action != Action::Log => Some(action),
             _ => None,
         }
+    }
+
+    /// Otherwise the guard does everything.
+    pub fn has_library(&self) -> bool {
+        self.interposer || self.seccomp
+    }
+
+    /// Whether a call of the library's own would be refused or reported unless the state allows it.
+    pub fn limits_spending(&self) -> bool {
+        self.ebpf || self.enforcing().is_some()
+    }
+
+    /// Whether a program that evades the interposer is still held.
+    pub fn has_kernel_layer(&self) -> bool {
+        self.seccomp || self.ebpf
     }
 
     /// Whether nothing at all was asked for, so that a later program may ask.

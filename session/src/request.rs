@@ -47,6 +47,7 @@ impl Request {
             ..Request::from_tuning_variables(&get)?
         };
         match (&request.policy, request.action, &request.log) {
+            _ if request.layers.ebpf => Err(SessionError::EbpfNeedsCommand),
             (None, Some(_), _) => Err(SessionError::WithoutPolicy("SYSCOMB_ACTION")),
             (None, _, Some(_)) => Err(SessionError::WithoutPolicy("SYSCOMB_LOG")),
             _ => Ok(request),
@@ -81,7 +82,7 @@ impl Request {
             // A closed standard error is no reason to keep the program from starting.
             let _ = io::stderr().write_all(format!("syscomb: {notice}\n").as_bytes());
         }
-        session.detach()
+        session.detach(None)
     }
 }
 

@@ -4,14 +4,16 @@ use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{self, Path, PathBuf};
 
-use syscomb_collector::{Collector, Outputs};
+use syscomb_collector::{Collector, Outputs, Witness};
 use syscomb_policy::{Action, Mode, Point, Policy};
 
-use crate::{Plan, Purpose, Request, SessionError, pin_points, read_policy};
+use crate::{Layers, Plan, Purpose, Request, SessionError, pin_points, read_policy};
 
 pub struct Session {
     plan: Plan,
+    layers: Layers,
     outputs: Outputs,
+    collector: Option<Collector>,
 }
 
 impl Session {
@@ -42,7 +44,16 @@ impl Session {
         library: PathBuf,
     ) -> Result<Session, SessionError> {
         let layers = request.layers;
+        // The guard would learn the library's calls too, and without dispatch the library logs nothing.
+        let is_guard_alone = layers.ebpf
+            && match purpose {
+                Purpose::Apply(action) => {
+                    !layers.interposer && (!layers.seccomp || action == Action::Log)
+                }
+                _ => true,
+            };
         if !layers.interposer
+            && !is_guard_alone
             && let Some(need) = need_for_interposer(&request, purpose, policy.as_ref())
         {
             return Err(SessionError::NeedsInterposer(need));
@@ -61,6 +72,7 @@ impl Session {
             landmarks: Vec::new(),
             interposer: layers.interposer,
             seccomp: false,
+            ebpf: layers.ebpf,
             // Also when nothing is enforced, so that the program then behaves as it will later.
             no_new_privs: layers.seccomp && policy.is_some(),
             trace: request.trace.is_some(),
@@ -84,7 +96,40 @@ impl Session {
             trace: request.trace,
             stats: request.stats,
         };
-        Ok(Session { plan, outputs })
+        let mut session = Session {
+            plan,
+            layers,
+            outputs,
+            collector: None,
+        };
+        if is_guard_alone {
+            session.leave_library_out();
+        }
+        Ok(session)
+    }
+
+    /// As they were asked for.
+    pub fn layers(&self) -> Layers {
+        self.layers
+    }
+
+    /// The policy and its file. Panics if the request had none.
+    pub fn policy(&self) -> (&Policy, &Path) {
+        let (policy, file) = self
+            .outputs
+            .policy
+            .as_ref()
+            .expect("the request names a policy");
+        (policy, file)
+    }
+
+    pub fn leave_library_out(&mut self) {
+        (self.plan.interposer, self.plan.seccomp, self.plan.ebpf) = (false, false, false);
+    }
+
+    /// Whether the library has a guard to announce its transitions to.
+    pub fn set_announcing(&mut self, has_guard: bool) {
+        self.plan.ebpf = has_guard;
     }
 
     /// Has the library keep trails of these syscalls and of thread start routines.
@@ -101,7 +146,8 @@ impl Session {
     /// Where this run gives less than the request seems to ask for.
     pub fn notices(&self) -> Vec<&'static str> {
         let mut notices = Vec::new();
-        let Some(policy) = self.plan.policy.as_ref().filter(|_| !self.plan.interposer) else {
+        let is_seccomp_alone = self.plan.seccomp && !self.plan.interposer && !self.plan.ebpf;
+        let Some(policy) = self.plan.policy.as_ref().filter(|_| is_seccomp_alone) else {
             return notices;
         };
         if policy.mode() == Mode::LeastPrivilege {
@@ -119,20 +165,36 @@ impl Session {
         notices
     }
 
+    /// Opens the outputs now, so that none can fail once a running process is under a guard.
+    pub fn open_outputs(&mut self) -> Result<(), SessionError> {
+        self.collector = Some(Collector::open(self.outputs.clone())?);
+        Ok(())
+    }
+
     /// Opens the outputs, for a caller that drains the collector itself.
-    pub fn collect(mut self) -> Result<(Plan, Collector), SessionError> {
-        let collector = Collector::open(self.outputs)?;
+    pub fn collect(
+        mut self,
+        guard: Option<Box<dyn Witness>>,
+    ) -> Result<(Plan, Collector), SessionError> {
+        let mut collector = self
+            .collector
+            .map_or_else(|| Collector::open(self.outputs), Ok)?;
+        guard
+            .into_iter()
+            .for_each(|guard| collector.call_witness(guard));
         self.plan.region = Some(collector.region_path().to_owned());
         Ok((self.plan, collector))
     }
 
     /// Starts a collector for the calling process, if anything can be reported.
-    pub fn detach(self) -> Result<Plan, SessionError> {
-        if self.plan.policy.is_none() && !self.plan.trace && !self.plan.stats {
+    pub fn detach(self, guard: Option<Box<dyn Witness>>) -> Result<Plan, SessionError> {
+        let library_reports = self.plan.policy.is_some() || self.plan.trace || self.plan.stats;
+        let awaits_library = library_reports && self.plan.has_library();
+        if !awaits_library && guard.is_none() {
             return Ok(self.plan);
         }
-        let (plan, collector) = self.collect()?;
-        collector.detach()?;
+        let (plan, collector) = self.collect(guard)?;
+        collector.detach(awaits_library)?;
         Ok(plan)
     }
 }

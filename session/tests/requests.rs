@@ -64,7 +64,7 @@ fn lists_of_layers() {
 fn nothing_asked_starts_no_collector() {
     let plan = session("POLICY= ACTION= HOOK= PAGE_ZERO=off")
         .unwrap()
-        .detach()
+        .detach(None)
         .unwrap();
     assert!(plan.is_idle() && plan.interposer && plan.rewrite);
     assert!(!plan.seccomp && !plan.no_new_privs);

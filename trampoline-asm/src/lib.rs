@@ -67,6 +67,16 @@ assemble! {
     UCONTEXT_REGISTERS = offset_of!(UserContext, registers),
 }
 
+/// Tells the eBPF guard, whose uprobe sits here, that this thread enters `state`.
+///
+/// In: `edi`. Clobbers nothing. The kernel emulates a `nop` in place, so the
+/// probe needs no page of the process's to step in.
+#[unsafe(naked)]
+#[unsafe(no_mangle)]
+pub extern "C" fn syscomb_announce(state: u32) {
+    core::arch::naked_asm!(".cfi_startproc", "nop", "ret", ".cfi_endproc")
+}
+
 #[repr(C)]
 pub struct Interruptible {
     pub result: i64,

@@ -109,8 +109,8 @@ pub fn run(selection: &Selection) -> Result<ExitCode> {
         (Pass::Override, Kernel::Override),
     ] {
         for file in files.iter().filter(|_| selection.has(pass)) {
-            if let Some(boot) = boot_for(file, kernel) {
-                let title = format!("{file}, on the guest's {} kernel", boot.kernel_name());
+            for boot in boots_for(file, kernel) {
+                let title = format!("{file}, on {}", boot.title());
                 steps.run(title, || in_guest(&boot, &stage, file, arguments))?;
             }
         }
@@ -118,16 +118,19 @@ pub fn run(selection: &Selection) -> Result<ExitCode> {
     steps.conclude()
 }
 
-/// Nothing if the file has no business on that kernel.
-fn boot_for(file: &str, kernel: Kernel) -> Option<Boot> {
-    let tests_guard = file.starts_with(GUARD);
-    let belongs = tests_guard || (kernel == Kernel::Stock && IN_GUEST.contains(&file));
-    belongs.then_some(Boot {
-        kernel,
-        // A kernel that is preempted inside one probe may skip the next.
-        preemption: tests_guard.then_some(Preemption::Full),
-        parallel: !tests_guard,
-    })
+/// None if the file has no business on that kernel.
+fn boots_for(file: &str, kernel: Kernel) -> Vec<Boot> {
+    let guarding = |mode| Boot { kernel, preemption: Some(mode), parallel: false, no_bpf_lsm: false };
+    match (file.starts_with(GUARD), kernel) {
+        (true, Kernel::Stock) => vec![guarding(Preemption::Full)],
+        // Only a preemptible kernel skips kprobes, and only another lets them work alone.
+        (true, Kernel::Override) => vec![guarding(Preemption::Full), guarding(Preemption::None)],
+        // `auto` would add a guard to each run, which is slow here and unsafe in parallel.
+        (false, Kernel::Stock) if IN_GUEST.contains(&file) => {
+            vec![Boot { kernel, preemption: None, parallel: true, no_bpf_lsm: true }]
+        }
+        (false, _) => Vec::new(),
+    }
 }
 
 pub fn run_long_form(files: &[String]) -> Result<ExitCode> {

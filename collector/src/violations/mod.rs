@@ -25,6 +25,8 @@ pub(crate) struct Violation {
     pub(crate) state: u32,
     pub(crate) offence: Offence,
     pub(crate) answer: Answer,
+    /// The layer that saw it, if it did not come through the region.
+    pub(crate) witness: Option<&'static str>,
 }
 
 #[derive(Clone, Copy)]
@@ -44,6 +46,8 @@ enum Key {
         state: u32,
         offence: (u8, u32),
         addresses: [Option<u64>; 4],
+        witness: Option<&'static str>,
+        is_late: bool,
     },
 }
 
@@ -93,8 +97,12 @@ impl Violations {
                 Offence::Foreign { number, abi } => (2 + abi as u8, number),
             },
             addresses: frames.map(|frame| frame.map(|frame| frame.address)),
+            witness: violation.witness,
+            is_late: violation.answer == Answer::KilledLate,
         });
-        if self.kinds.len() >= MAX_KINDS && !self.kinds.contains_key(&key) {
+        // The process can fill the table with forged events, which must not hide a witness's.
+        let limit = MAX_KINDS << u8::from(violation.witness.is_some());
+        if self.kinds.len() >= limit && !self.kinds.contains_key(&key) {
             self.unlisted += 1;
             return;
         }

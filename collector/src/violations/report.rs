@@ -94,15 +94,20 @@ impl Reporter {
         let (verb, ending) = match violation.answer {
             Answer::Errno(_) => ("denied", refusal),
             Answer::Killed => ("denied", "the process was killed".into()),
+            Answer::KilledLate => (
+                "detected",
+                "nothing stopped it, so the process was killed late".into(),
+            ),
             Answer::Allowed => ("logged", "the policy lacks it, but it went ahead".into()),
         };
-        let Violation { task, .. } = violation;
+        let Violation { task, witness, .. } = violation;
+        let layer = witness.map_or(String::new(), |layer| format!(", {layer} layer"));
         match count {
             Count::Repeats(repeats) => {
                 format!("{verb} {offence} {}", counted(repeats, "more time"))
             }
             _ => format!(
-                "{verb} {offence} (pid {}, thread {}): {ending}",
+                "{verb} {offence} (pid {}, thread {}{layer}): {ending}",
                 task.pid, task.tid
             ),
         }
@@ -173,7 +178,11 @@ impl Reporter {
         out.key("action");
         out.json(self.action.to_string().as_bytes());
         out.key("layer");
-        out.json(self.layer.as_bytes());
+        out.json(violation.witness.unwrap_or(self.layer).as_bytes());
+        if violation.answer == Answer::KilledLate {
+            out.key("late");
+            out.put("true");
+        }
         out.key("args");
         match violation.offence {
             Offence::Syscall { args, .. } => array(args, out, |arg, out| out.decimal(arg)),
@@ -242,6 +251,6 @@ fn call_name(offence: Offence) -> Option<String> {
 fn error_name(answer: Answer) -> Option<String> {
     match answer {
         Answer::Errno(errno) => Some(errno_name(errno.into())),
-        Answer::Killed | Answer::Allowed => None,
+        Answer::Killed | Answer::KilledLate | Answer::Allowed => None,
     }
 }

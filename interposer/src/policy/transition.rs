@@ -2,17 +2,14 @@
 
 use syscomb_events::Offence;
 use syscomb_policy::Verdict;
-use syscomb_session::plan::Purpose;
-use syscomb_trampoline::{Context, RED_ZONE};
+use syscomb_session::plan::{Purpose, START_LINE};
+use syscomb_trampoline::{Context, RED_ZONE, syscomb_announce};
 
 use super::{explore, judge, kernel_filter, routes};
 use crate::code::{self, points};
 use crate::run::{self, Marker, region, run};
 use crate::sys::{Call, anonymous_memory};
 use crate::thread::{Thread, pool};
-
-/// What the point at the first program's entry has in place of a state.
-pub const START_LINE: u32 = 0x7fff_ffff;
 
 /// How many threads a process can have once it has given up `mmap`.
 const RESERVED_THREADS: usize = 500;
@@ -66,6 +63,7 @@ pub fn start(thread: &Thread) {
     if run().plan.seccomp {
         kernel_filter::install_first(thread);
     }
+    announce(START_LINE);
     run::mark_started();
     routes::follow_state(thread);
     pool::threads().for_each(|_| note_birth(0, 0));
@@ -108,6 +106,7 @@ pub fn reach(thread: &Thread, to: usize, site: &Context) {
     if run().plan.seccomp && next.compiled.filter != current.filter {
         kernel_filter::stack(thread, next);
     }
+    announce(to as u32);
     thread.set_state(to);
     explore::note_arrival(thread);
     match next.marker {
@@ -116,9 +115,16 @@ pub fn reach(thread: &Thread, to: usize, site: &Context) {
     }
 }
 
+/// The guard checks the edge for itself, so this needs no trust.
+fn announce(state: u32) {
+    if run().plan.ebpf {
+        syscomb_announce(state);
+    }
+}
+
 /// Does now what the library could not afford in `state`.
 fn prepare_for(thread: &Thread, state: usize) {
-    if run().plan.enforcing().is_none() || !thread.is_interposed() {
+    if !run().plan.limits_spending() || !thread.is_interposed() {
         return;
     }
     let compiled = &run().states[state].compiled;

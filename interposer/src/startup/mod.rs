@@ -210,7 +210,7 @@ fn draw_start_line(thread: &Thread) {
         thread,
         &mut code::lock(thread),
         loaded::entry_point(),
-        transition::START_LINE,
+        syscomb_session::plan::START_LINE,
     );
     if let Err(reason) = hooked {
         // Earlier is stricter, so this claims nothing false.

@@ -102,7 +102,7 @@ fn exec_unfollowed(thread: &Thread, call: Call, target: Target, reason: &str) ->
     let path = memory::read_string(target.path, &mut buffer)
         .unwrap_or_default()
         .escape_ascii();
-    if plan.enforcing().is_some() && !plan.seccomp {
+    if plan.enforcing().is_some() && !plan.has_kernel_layer() {
         notice!(
             thread,
             "refused to execute \"{path}\": {reason}, so the interposer cannot follow, \
@@ -113,6 +113,9 @@ fn exec_unfollowed(thread: &Thread, call: Call, target: Target, reason: &str) ->
     }
     if let Some(region) = region() {
         let consequence = match plan.purpose {
+            _ if plan.ebpf => {
+                "the ebpf layer goes on, and sees those of its points that have a path"
+            }
             _ if plan.seccomp => {
                 "it stays under this state's kernel filter, with no transitions or reports"
             }

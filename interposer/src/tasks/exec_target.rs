@@ -104,7 +104,7 @@ fn inspect_file(thread: &Thread, target: Target, depth: usize) -> Prospect {
 
 /// Hope is good enough unless the interposer is all that enforces.
 fn doubtful(reason: &'static str) -> Prospect {
-    match run().plan.enforcing().is_some() && !run().plan.seccomp {
+    match run().plan.enforcing().is_some() && !run().plan.has_kernel_layer() {
         true => Prospect::Lost(reason),
         false => Prospect::Followed,
     }

@@ -17,11 +17,11 @@ impl Thread {
     }
 
     fn policy_permits(&self, call: &Call) -> bool {
-        if !run::is_restricted() || run().plan.enforcing().is_none() {
+        if !run::is_restricted() || !run().plan.limits_spending() {
             return true;
         }
         let state = &run().states[self.state()].compiled;
-        let table = match self.overdraft.get() {
+        let table = match self.overdraft.get() && !run().plan.ebpf {
             false => &state.table,
             true if run().plan.seccomp => &state.reachable,
             true => return true,

@@ -1,6 +1,7 @@
 //! The commands that concern this machine and not one policy.
 
 mod doctor;
+mod guards;
 
 use std::os::unix::ffi::OsStrExt;
 
@@ -13,6 +14,13 @@ use crate::{console, library};
 pub enum Command {
     /// Say which layers work on this machine, and why the others do not
     Doctor,
+    /// List the eBPF guards on this machine
+    Status,
+    /// End an eBPF guard, and leave its processes running
+    Detach {
+        /// As `syscomb status` lists it
+        id: u32,
+    },
     /// Print the path of libsyscomb.so, for LD_PRELOAD
     Lib,
 }
@@ -21,6 +29,8 @@ impl Command {
     pub fn run(self) -> Result<Status, Failure> {
         match self {
             Command::Doctor => doctor::doctor(),
+            Command::Status => guards::status(),
+            Command::Detach { id } => guards::detach(id),
             Command::Lib => {
                 console::print([library::locate()?.as_os_str().as_bytes(), b"\n"].concat())?;
                 Ok(0)

@@ -4,6 +4,7 @@
 //! so there are no handlers. Being a subreaper makes every orphan, and so every
 //! daemon, a child that can be signalled and waited for.
 
+pub mod attached;
 mod family;
 mod signals;
 
@@ -21,7 +22,6 @@ use crate::console;
 use crate::failure::{Failure, Status};
 use crate::inherited::{self, Inherited};
 use crate::launch::Launch;
-use crate::program::Program;
 use crate::target::Target;
 
 /// How long a command has to act on SIGINT or SIGTERM before it gets the next.
@@ -46,23 +46,32 @@ pub fn learning(
     duration: Option<Duration>,
     after_drain: &mut dyn FnMut(&Collector),
 ) -> Result<(Collector, Status), Failure> {
-    let program = Program::find(target.command, session.plan().no_new_privs)?;
-    let program = program.require_library("learn")?;
-    let stopping = Stopping::Enforced { after: duration };
-    supervise(session, program, inherited, stopping, after_drain)
+    let arrangement = target.arrange(session)?;
+    let guard = arrangement.guard.map(|guard| Box::new(guard) as _);
+    let (plan, mut collector) = arrangement.session.collect(guard)?;
+    let status = match arrangement.start {
+        Some(start) => {
+            let stopping = Stopping::Enforced { after: duration };
+            supervise(
+                Launch::new(start, &plan, inherited)?,
+                &mut collector,
+                stopping,
+                after_drain,
+            )?
+        }
+        None => attached::stay(&mut collector, duration, after_drain).map(|()| 0)?,
+    };
+    Ok((collector, status))
 }
 
-/// Returns the collector, yet to be finished, and the status to exit with.
+/// Returns the status to exit with, and leaves the collector to be finished.
 /// Signals stay blocked, so that none can cut the caller's output short.
 pub fn supervise(
-    session: Session,
-    program: Program,
-    inherited: Inherited,
+    launch: Launch,
+    collector: &mut Collector,
     stopping: Stopping,
     after_drain: &mut dyn FnMut(&Collector),
-) -> Result<(Collector, Status), Failure> {
-    let (plan, mut collector) = session.collect()?;
-    let launch = Launch::with_library(program, &plan, inherited)?;
+) -> Result<Status, Failure> {
     let signals = Signals::block().context("cannot block signals")?;
     let mut supervisor = Supervisor {
         family: Family::start(launch)?,
@@ -75,7 +84,7 @@ pub fn supervise(
     };
     loop {
         let pause = collector.drain();
-        after_drain(&collector);
+        after_drain(collector);
         match signals.wait(pause) {
             Some(Received {
                 number: SIGCHLD, ..
@@ -84,7 +93,8 @@ pub fn supervise(
                 if let Some(status) = supervisor.status
                     && supervisor.family.is_gone()
                 {
-                    return Ok((collector, status));
+                    collector.drain();
+                    return Ok(status);
                 }
             }
             Some(received) => supervisor.pass_on(received),

@@ -8,7 +8,7 @@ use super::bpf::*;
 use super::runtime::{Runtime, runtime_list};
 use super::search::search;
 use crate::entry::MAX_ERRNO;
-use crate::syscalls::{LIMIT, X32};
+use crate::syscalls::{self, LIMIT, X32};
 use crate::{Action, Compiled, Condition, Entry, MAX_STATES, Table, Verdict};
 
 /// `seccomp` with this as its fourth argument asks which filter is the newest, and fails with
@@ -46,10 +46,7 @@ pub fn program(
 ) -> Result<Vec<Instruction>, TooLong> {
     let runtime_entries = runtime_list(compiled, state)
         .into_iter()
-        .filter_map(|call| {
-            let (number, conditions) = (call.number(), call.conditions(runtime)?);
-            Some(Entry::Conditional { number, conditions })
-        });
+        .filter_map(|call| call.exact_entry(runtime));
     let state = &compiled.states[state];
     let mut table = Table::of(&runtime_entries.collect::<Vec<_>>());
     table.absorb(&state.reachable);
@@ -65,6 +62,21 @@ pub fn whole_policy_program(
     let mut table = Table::of(&[Entry::Call(Sysno::execve as u32)]);
     table.absorb(&compiled.states[0].reachable);
     assemble(&table, action, None)
+}
+
+/// Refuses only what no probe on a syscall's function can see: other ABIs, and numbers that
+/// the table lacks. With `refuses_clone3`, that call gets its ENOSYS here too.
+pub fn native_calls_program(
+    action: Action,
+    refuses_clone3: bool,
+) -> Result<Vec<Instruction>, TooLong> {
+    let known = syscalls::all().map(|(number, _)| number);
+    let allowed = known.filter(|&number| !refuses_clone3 || number != Sysno::clone3 as u32);
+    assemble(
+        &Table::of(&Vec::from_iter(allowed.map(Entry::Call))),
+        action,
+        None,
+    )
 }
 
 fn assemble(

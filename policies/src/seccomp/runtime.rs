@@ -7,7 +7,7 @@ use std::fmt;
 use ::syscalls::Sysno;
 
 use crate::entry::{PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_ON};
-use crate::{Compiled, Condition};
+use crate::{Compiled, Condition, Entry};
 
 const SECCOMP_SET_MODE_FILTER: u64 = 1;
 
@@ -48,25 +48,38 @@ impl RuntimeCall {
         }
     }
 
-    /// What the arguments must be. None if this process has no use for the call.
-    pub(super) fn conditions(self, runtime: Runtime) -> Option<Vec<Condition>> {
-        let leading_args: &[u64] = match self {
-            Self::LeaveHandler => &[],
+    /// What the call must be, as far as that is known before the library has an address.
+    pub fn entry(self) -> Entry {
+        self.entry_with(&[])
+    }
+
+    /// What the call must be exactly. None if this process has no use for it.
+    pub(super) fn exact_entry(self, runtime: Runtime) -> Option<Entry> {
+        match self {
             Self::ArmDispatch => {
                 let (offset, length) = runtime.dispatch?;
-                let (option, mode, no_selector) =
-                    (PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_ON, 0);
-                &[option, mode, offset, length, no_selector]
+                Some(self.entry_with(&[(2, offset), (3, length)]))
             }
+            _ => Some(self.entry()),
+        }
+    }
+
+    fn entry_with(self, more_args: &[(u8, u64)]) -> Entry {
+        const NO_SELECTOR: u64 = 0;
+        let number = self.number();
+        let args: &[(u8, u64)] = match self {
+            Self::LeaveHandler => return Entry::Call(number),
+            Self::ArmDispatch => &[
+                (0, PR_SET_SYSCALL_USER_DISPATCH),
+                (1, PR_SYS_DISPATCH_ON),
+                (4, NO_SELECTOR),
+            ],
             // Any flag could affect other threads or add a listener.
-            Self::AddFilter => &[SECCOMP_SET_MODE_FILTER, 0],
+            Self::AddFilter => &[(0, SECCOMP_SET_MODE_FILTER), (1, 0)],
         };
-        let conditions = (0..).zip(leading_args);
-        Some(
-            conditions
-                .map(|(index, &value)| Condition::equals(index, value))
-                .collect(),
-        )
+        let equal = |&(index, value): &(u8, u64)| Condition::equals(index, value);
+        let conditions = args.iter().chain(more_args).map(equal).collect();
+        Entry::Conditional { number, conditions }
     }
 }
 

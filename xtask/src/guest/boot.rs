@@ -17,6 +17,9 @@ pub struct Boot {
     /// Run both processors at once, not in turns; attaching a probe may then crash it
     #[arg(long)]
     pub parallel: bool,
+    /// Leave the BPF security module out
+    #[arg(long)]
+    pub no_bpf_lsm: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -39,6 +42,11 @@ impl Boot {
         name_of(&self.kernel)
     }
 
+    pub fn title(&self) -> String {
+        let preemption = self.preemption.map(|mode| format!(" with preempt={}", name_of(&mode)));
+        format!("the guest's {} kernel{}", self.kernel_name(), preemption.unwrap_or_default())
+    }
+
     /// With a thread for each processor, QEMU lets one run a stale copy of kernel
     /// code that the other has patched.
     pub(super) fn accelerator(&self) -> &'static str {
@@ -50,10 +58,9 @@ impl Boot {
     }
 
     pub(super) fn kernel_arguments(&self) -> String {
-        match &self.preemption {
-            Some(mode) => format!("{KERNEL_ARGUMENTS} preempt={}", name_of(mode)),
-            None => KERNEL_ARGUMENTS.to_owned(),
-        }
+        let preemption = self.preemption.map(|mode| format!(" preempt={}", name_of(&mode)));
+        let modules = if self.no_bpf_lsm { " lsm=yama" } else { "" };
+        format!("{KERNEL_ARGUMENTS}{modules}{}", preemption.unwrap_or_default())
     }
 }
 

@@ -9,7 +9,7 @@ use nix::sys::wait::{WaitStatus, waitpid};
 use nix::unistd::{ForkResult, fork};
 use syscomb_policy::seccomp::{Instruction, RET_ALLOW};
 
-use crate::launch::install_filter;
+use crate::launch::add_filter;
 
 const PAGE: usize = 4096;
 const PR_SET_SYSCALL_USER_DISPATCH: libc::c_long = 59;
@@ -62,7 +62,8 @@ pub fn fsgsbase() -> Result<(), String> {
 }
 
 pub fn seccomp_filter() -> nix::Result<()> {
-    install_filter(&[Instruction {
+    prctl::set_no_new_privs()?;
+    add_filter(&[Instruction {
         code: (libc::BPF_RET | libc::BPF_K) as u16,
         jt: 0,
         jf: 0,

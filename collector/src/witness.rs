@@ -1,0 +1,26 @@
+//! A source of events beside the region, which the program cannot write to.
+
+use syscomb_events::{Event, Learned};
+
+pub trait Witness {
+    /// The layer that its violations are reported under.
+    fn layer(&self) -> &'static str;
+
+    /// The first call. From here on only [`Witness::retire`] may end what it does, as a
+    /// copy of it is dropped when the collector detaches.
+    fn swear_in(&mut self);
+
+    /// Passes on a bounded number of new events, and adds to what is `learned`.
+    fn testify(&mut self, learned: &Learned, hear: &mut dyn FnMut(Event<'_>));
+
+    fn lost_events(&self) -> u64;
+
+    /// Whether it has been told to stop watching.
+    fn is_dismissed(&self) -> bool;
+
+    /// Whether nothing is left to watch.
+    fn is_idle(&self) -> bool;
+
+    /// The last call, in the process that drained it. Returns what the user should still hear.
+    fn retire(self: Box<Self>) -> Vec<String>;
+}

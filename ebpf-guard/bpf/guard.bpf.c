@@ -1,0 +1,178 @@
+/* The guard's programs. Each returns at once for a task that it does not follow.
+ *
+ * A call is judged once: on `sys_enter` where that is attached, else by the
+ * kprobe. `sys_enter` cannot stop a call, so it marks the ward, a kprobe or a
+ * security hook fails the call, and `sys_exit` ends the process if none did. */
+#include "verdict.h"
+
+/* The kernel lends these helpers only to programs that may be used under the GPL. */
+char licence_text[] SECTION("license") = "Dual MIT/GPL";
+
+#define FOLLOWED_OR_RETURN(task)                    \
+	struct ward *ward = ward_of(task);          \
+	struct progress *progress = get_progress(); \
+	if (!ward || !progress)                     \
+	return 0
+
+/* Follows the subject's tasks, and writes a byte for each that is new. */
+SECTION("iter/task") int adopt(struct bpf_iter__task *iteration)
+{
+	struct task_struct *task = iteration->task;
+	struct progress *progress = get_progress();
+	if (!task || !progress)
+		return 0;
+	if (!progress->namespace)
+		name_tasks_as_the_caller_does(progress);
+	if (settings.subject != SUBJECT_CALLER)
+		progress->has_started = 1;
+	if (!is_subject(task, progress) || ward_of(task))
+		return 0;
+	struct ward *ward = follow(task, settings.start_state, progress);
+	if (!ward)
+		return 0;
+	/* Its exit may have come just too early to find the ward. */
+	if (*(volatile u32 *)&task->flags & PF_EXITING)
+		release(task, ward, progress);
+	u8 mark = 1;
+	iterator_write(iteration->meta->seq, &mark, sizeof mark);
+	return 0;
+}
+
+/* Writes the process id of each task that is followed. */
+SECTION("iter/task") int census(struct bpf_iter__task *iteration)
+{
+	struct task_struct *task = iteration->task;
+	if (!task)
+		return 0;
+	FOLLOWED_OR_RETURN(task);
+	u32 pid = id_of(task->group_leader, progress);
+	iterator_write(iteration->meta->seq, &pid, sizeof pid);
+	return 0;
+}
+
+SECTION("tp_btf/sched_process_fork") int on_fork(struct task_struct **parent_and_child)
+{
+	FOLLOWED_OR_RETURN(parent_and_child[0]);
+	struct ward *child = follow(parent_and_child[1], ward->state, progress);
+	if (!child) {
+		if (settings.purpose >= PURPOSE_ERRNO)
+			doom(ward);
+		return 0;
+	}
+	child->state = ward->state;
+	child->is_doomed = ward->is_doomed;
+	/* The child of a refused fork is ended when it returns from it, as its parent is. */
+	if (ward->is_refused) {
+		child->is_refused = 1;
+		child->report = ward->report;
+	}
+	return 0;
+}
+
+SECTION("tp_btf/sched_process_exec") int on_exec(void *context)
+{
+	FOLLOWED_OR_RETURN(current_task());
+	/* A second program starts without the first one's entry point having been reached. */
+	if (count(progress->execs) > 0 || settings.starts_at_exec)
+		progress->has_started = 1;
+	return 0;
+}
+
+SECTION("tp_btf/sched_process_exit") int on_exit(void *context)
+{
+	struct task_struct *task = current_task();
+	FOLLOWED_OR_RETURN(task);
+	if (ward->is_refused)
+		conclude(ward, OUTCOME_LATE, progress);
+	release(task, ward, progress);
+	return 0;
+}
+
+SECTION("uprobe") int on_point(struct pt_regs *registers)
+{
+	FOLLOWED_OR_RETURN(current_task());
+	u32 to = attach_cookie(registers);
+	if (to == COOKIE_ANNOUNCED)
+		to = registers->di;
+	if (to == COOKIE_START)
+		progress->has_started = 1;
+	else if (progress->has_started)
+		reach(ward, to, registers->ip, progress);
+	return 0;
+}
+
+SECTION("tp_btf/sys_enter") int on_sys_enter(struct pt_regs **registers)
+{
+	struct task_struct *task = current_task();
+	struct ward *ward = ward_of(task);
+	struct progress *progress = get_progress();
+	if (!progress)
+		return 0;
+	if (!ward && settings.subject == SUBJECT_USER && is_subject(task, progress))
+		ward = follow(task, settings.start_state, progress);
+	if (!ward || !progress->has_started)
+		return 0;
+
+	u8 verdict = judge(task, ward, registers[0], progress);
+	if (verdict == RULE_ALLOWS)
+		return 0;
+	if (settings.purpose == PURPOSE_LOG) {
+		conclude(ward, OUTCOME_ALLOWED, progress);
+	} else if (!settings.watches_exit) {
+		conclude(ward, OUTCOME_LATE, progress);
+	} else {
+		ward->is_refused = 1;
+		ward->was_stopped = 0;
+		if (verdict & RULE_KILLS_ON_ENTRY)
+			doom(ward);
+	}
+	return 0;
+}
+
+SECTION("tp_btf/sys_exit") int on_sys_exit(long *registers_and_result)
+{
+	FOLLOWED_OR_RETURN(current_task());
+	if (!ward->is_refused)
+		return 0;
+	ward->is_refused = 0;
+	/* Some calls go on without what a hook denied them. ENOSYS says that the kernel lacks the call. */
+	long result = registers_and_result[1];
+	if ((ward->was_stopped && result < 0) || result == -ENOSYS)
+		conclude_stopped(ward, progress);
+	else
+		conclude(ward, OUTCOME_LATE, progress);
+	return 0;
+}
+
+SECTION("kprobe") int on_syscall(struct pt_regs *probe)
+{
+	struct task_struct *task = current_task();
+	FOLLOWED_OR_RETURN(task);
+	if (settings.watches_entry) {
+		if (!ward->is_refused)
+			return 0;
+		ward->was_stopped = 1;
+	} else {
+		if (!progress->has_started || judge(task, ward, user_registers(task), progress) == RULE_ALLOWS)
+			return 0;
+		conclude_stopped(ward, progress);
+	}
+	override_return(probe, -(long)ward->report.error);
+	return 0;
+}
+
+/* Loaded once for each security hook. */
+SECTION("lsm/any") long on_security(void *context)
+{
+	struct ward *ward = ward_of(current_task());
+	if (!ward || !ward->is_refused)
+		return 0;
+	ward->was_stopped = 1;
+	/* The verifier must see that this is an errno, and loses track of a negated number. */
+	long result = -(long)ward->report.error;
+	__asm__ volatile("" : "+r"(result));
+	if (result >= 0)
+		return -EPERM;
+	__asm__ volatile("" : "+r"(result));
+	return result < -LAST_ERRNO ? -EPERM : result;
+}

@@ -1,0 +1,53 @@
+/* Everything that outlives one run of a program. */
+#pragma once
+
+#include "kernel.h"
+#include "layout.h"
+
+#define RING_SIZE (1 << 20)
+#define SPILL_SIZE 1024
+
+enum life { UNCOUNTED, COUNTED, GONE };
+
+/* One for each task that the guard follows. */
+struct ward {
+	u32 state;
+	u32 life;
+	bool has_left_start;
+	/* It was sent SIGKILL. Should that have failed, it gets no further call. */
+	bool is_doomed;
+	bool is_death_reported;
+	/* It is inside a call that `report` describes and that a hook is to stop. */
+	bool is_refused;
+	bool was_stopped;
+	struct report report;
+};
+
+const volatile struct settings settings = {};
+
+/* The policy. The loader sizes, fills and freezes these. */
+MAP(syscomb_rules, MAP_ARRAY, u32, struct rule, 1, MAP_READ_ONLY_TO_PROGRAMS);
+MAP(syscomb_tests, MAP_ARRAY, u32, struct test, 1, MAP_READ_ONLY_TO_PROGRAMS);
+MAP(syscomb_edges, MAP_ARRAY, u32, struct edges, 1, MAP_READ_ONLY_TO_PROGRAMS);
+
+/* Frozen too, so that only these programs can write them. */
+MAP(syscomb_wards, MAP_TASK_STORAGE, int, struct ward, 0, MAP_NO_PREALLOCATION);
+MAP(syscomb_spill, MAP_HASH, u64, struct ward, SPILL_SIZE, 0);
+MAP(syscomb_tally, MAP_ARRAY, u32, struct progress, 1, MAP_MAPPABLE);
+
+MAP(syscomb_label, MAP_ARRAY, u32, struct label, 1, MAP_MAPPABLE);
+
+struct {
+	int (*type)[MAP_RING];
+	int (*max_entries)[RING_SIZE];
+} syscomb_reports SECTION(".maps");
+
+/* Never null, but the verifier does not know that. */
+INLINE struct progress *get_progress(void)
+{
+	u32 only = 0;
+	return map_lookup(&syscomb_tally, &only);
+}
+
+#define count(field) __sync_fetch_and_add(&(field), 1)
+#define uncount(field) __sync_fetch_and_add(&(field), -1)

@@ -1,0 +1,50 @@
+//! What a guard is asked to do.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use syscomb_policy::Policy;
+use syscomb_session::Plan;
+
+pub struct Mission<'a> {
+    /// If `plan.ebpf`, the library is in the process and announces its transitions.
+    pub plan: &'a Plan,
+    pub policy: &'a Policy,
+    /// Only for `status` to name.
+    pub policy_file: &'a Path,
+    pub subject: Subject,
+    /// The state in which running tasks are taken to be.
+    pub start_state: usize,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Subject {
+    /// Whichever thread uses the [`Enrolment`](crate::Enrolment) and then executes this.
+    Launch {
+        /// The ELF file, after any `#!` lines.
+        program: PathBuf,
+        /// The uid and gid that it will have.
+        ids: (u32, u32),
+    },
+    Process(u32),
+    Thread(u32),
+    /// Also the tasks that take this real uid later.
+    User(u32),
+}
+
+impl Subject {
+    pub fn is_launched(&self) -> bool {
+        matches!(self, Subject::Launch { .. })
+    }
+}
+
+impl fmt::Display for Subject {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Subject::Launch { program, .. } => program.display().fmt(f),
+            Subject::Process(pid) => write!(f, "process {pid}"),
+            Subject::Thread(tid) => write!(f, "thread {tid}"),
+            Subject::User(uid) => write!(f, "uid {uid}"),
+        }
+    }
+}

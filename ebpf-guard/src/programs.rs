@@ -1,0 +1,240 @@
+//! Loading the programs with their tables, and attaching them.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::os::fd::{AsFd, OwnedFd};
+use std::path::Path;
+
+use aya::maps::{Array, Map, MapData, RingBuf};
+use aya::programs::links::FdLink;
+use aya::programs::uprobe::{UProbeAttachPoint, UProbeScope};
+use aya::programs::{BtfTracePoint, Iter, KProbe, Lsm, Program, ProgramError, UProbe};
+use aya::{Btf, Ebpf, EbpfLoader, Pod};
+
+use crate::error::Attempt;
+use crate::layout::Settings;
+use crate::maps::LABEL;
+use crate::pins::Pins;
+use crate::tables::Flat;
+use crate::tactics::Tactics;
+use crate::{GuardError, Kernel, Method, kprobes, security_hooks, sys};
+
+/// Empty if there was no clang.
+pub const OBJECT: &[u8] = aya::include_bytes_aligned!(concat!(env!("OUT_DIR"), "/guard.bpf.o"));
+
+pub const ON_SYSCALL: &str = "on_syscall";
+const ON_FORK: &str = "on_fork";
+const RULES: &str = "syscomb_rules";
+const TESTS: &str = "syscomb_tests";
+const EDGES: &str = "syscomb_edges";
+const REPORTS: &str = "syscomb_reports";
+
+pub struct Programs {
+    ebpf: Ebpf,
+    pub maps: BTreeMap<String, OwnedFd>,
+    pub reports: RingBuf<MapData>,
+    /// Set before anything is attached, or never.
+    pub pins: Option<Pins>,
+    links: Vec<FdLink>,
+    kprobes: Option<OwnedFd>,
+}
+
+impl Programs {
+    pub fn load(kernel: &Kernel, settings: &Settings, flat: &Flat) -> Result<Programs, GuardError> {
+        let mut ebpf = EbpfLoader::new()
+            .btf(Some(&kernel.types))
+            .allow_unsupported_maps()
+            .override_global("settings", settings, true)
+            .map_max_entries(RULES, flat.rules.len() as u32)
+            .map_max_entries(TESTS, flat.tests.len().max(1) as u32)
+            .map_max_entries(EDGES, flat.edges.len() as u32)
+            .load(OBJECT)
+            .trying_to("create its maps")?;
+        fill(&mut ebpf, RULES, &flat.rules)?;
+        fill(&mut ebpf, TESTS, &flat.tests)?;
+        fill(&mut ebpf, EDGES, &flat.edges)?;
+
+        let mut maps = BTreeMap::new();
+        for (name, map) in ebpf.maps() {
+            let (Map::Array(data)
+            | Map::HashMap(data)
+            | Map::RingBuf(data)
+            | Map::Unsupported(data)) = map
+            else {
+                unreachable!("the programs have no other kind of map");
+            };
+            maps.insert(
+                name.to_owned(),
+                data.fd()
+                    .as_fd()
+                    .try_clone_to_owned()
+                    .trying_to("keep its maps")?,
+            );
+        }
+        let reports = ebpf.take_map(REPORTS).expect("the programs define it");
+        let mut programs = Programs {
+            reports: reports.try_into().trying_to("map its ring")?,
+            ebpf,
+            maps,
+            pins: None,
+            links: Vec::new(),
+            kprobes: None,
+        };
+        for name in ["adopt", "census"] {
+            let iterator: &mut Iter = programs.named(name);
+            iterator
+                .load("task", &kernel.types)
+                .trying_to(format!("load {name}"))?;
+        }
+        programs
+            .named::<UProbe>("on_point")
+            .load()
+            .trying_to("load on_point")?;
+        Ok(programs)
+    }
+
+    fn named<P>(&mut self, name: &str) -> &mut P
+    where
+        for<'a> &'a mut P: TryFrom<&'a mut Program, Error = ProgramError>,
+    {
+        let program = self.ebpf.program_mut(name).expect("the object defines it");
+        program.try_into().expect("its section gives its kind")
+    }
+
+    /// Whatever marks a call comes last, so that none is marked with nothing to stop it.
+    pub fn attach(&mut self, kernel: &Kernel, tactics: &Tactics) -> Result<(), GuardError> {
+        self.attach_tracepoint("on_exit", "sched_process_exit", &kernel.types)?;
+        self.attach_tracepoint("on_exec", "sched_process_exec", &kernel.types)?;
+        self.attach_tracepoint(ON_FORK, "sched_process_fork", &kernel.types)?;
+        self.attach_kprobes(kernel, &Vec::from_iter(tactics.kprobes.values().cloned()))?;
+        if tactics.uses_security_hooks {
+            for (hook, _) in security_hooks::HOOKS {
+                self.attach_security_hook(hook, &kernel.types)?;
+            }
+        }
+        if tactics.watches_exit {
+            self.attach_tracepoint("on_sys_exit", "sys_exit", &kernel.types)?;
+        }
+        if tactics.watches_entry {
+            self.attach_tracepoint("on_sys_enter", "sys_enter", &kernel.types)?;
+        }
+        self.freeze()
+    }
+
+    /// Not sooner: the verifier refuses to read a frozen table of several entries. aya
+    /// has frozen the constants.
+    fn freeze(&self) -> Result<(), GuardError> {
+        let is_open = |name: &str| [LABEL, REPORTS].contains(&name) || name.starts_with(".rodata");
+        let mut closed = self.maps.iter().filter(|(name, _)| !is_open(name));
+        closed.try_for_each(|(name, map)| {
+            sys::freeze(map.as_fd()).trying_to(format!("freeze {name}"))
+        })
+    }
+
+    fn attach_tracepoint(
+        &mut self,
+        name: &str,
+        event: &str,
+        types: &Btf,
+    ) -> Result<(), GuardError> {
+        let program: &mut BtfTracePoint = self.named(name);
+        let link = (program.load(event, types))
+            .and_then(|()| program.attach())
+            .and_then(|id| program.take_link(id))
+            .trying_to(format!("attach to {event}"))?;
+        self.hold(link.into())
+    }
+
+    fn attach_security_hook(&mut self, hook: &str, types: &Btf) -> Result<(), GuardError> {
+        let program: &mut Lsm = self.named("on_security");
+        let link = (program.load(hook, types))
+            .and_then(|()| program.attach())
+            .and_then(|id| program.take_link(id))
+            .and_then(|link| program.unload().map(|()| link))
+            .trying_to(format!("attach to the security hook {hook}"))?;
+        self.hold(link.into())
+    }
+
+    fn attach_kprobes(&mut self, kernel: &Kernel, functions: &[String]) -> Result<(), GuardError> {
+        if functions.is_empty() {
+            return Ok(());
+        }
+        if kernel.method == Method::KprobeMulti {
+            let loaded = self
+                .named::<BtfTracePoint>(ON_FORK)
+                .info()
+                .trying_to("find its types")?;
+            let types =
+                sys::types_by_id(loaded.btf_id().unwrap_or(0)).trying_to("find its types")?;
+            self.kprobes = kprobes::link_all(functions, &kernel.types, types.as_fd(), &self.maps)?;
+        }
+        match (&self.kprobes, &mut self.pins) {
+            (Some(link), Some(pins)) => {
+                sys::pin(link.as_fd(), &pins.next_path()).trying_to("pin a link")
+            }
+            (Some(_), None) => Ok(()),
+            (None, _) => {
+                self.named::<KProbe>(ON_SYSCALL)
+                    .load()
+                    .trying_to("load the kprobe")?;
+                functions
+                    .iter()
+                    .try_for_each(|function| self.attach_kprobe(function))
+            }
+        }
+    }
+
+    fn attach_kprobe(&mut self, function: &str) -> Result<(), GuardError> {
+        let action = format!("probe {function}");
+        let program: &mut KProbe = self.named(ON_SYSCALL);
+        let link = program
+            .attach(function, 0)
+            .and_then(|id| program.take_link(id));
+        self.hold(link.trying_to(&action)?.try_into().trying_to(action)?)
+    }
+
+    /// A probe for one process would be lost at a fork, and at the exec of a setuid program.
+    pub fn attach_uprobe(
+        &mut self,
+        file: &Path,
+        offset: u64,
+        cookie: u32,
+    ) -> Result<(), GuardError> {
+        let action = format!("probe {file:?} at offset {offset:#x}");
+        let point = UProbeAttachPoint {
+            location: offset.into(),
+            cookie: Some(cookie.into()),
+        };
+        let program: &mut UProbe = self.named("on_point");
+        let link = (program.attach(point, file, UProbeScope::AllProcesses))
+            .and_then(|id| program.take_link(id));
+        self.hold(link.trying_to(&action)?.try_into().trying_to(action)?)
+    }
+
+    fn hold(&mut self, link: FdLink) -> Result<(), GuardError> {
+        self.links.push(match &mut self.pins {
+            Some(pins) => link.pin(pins.next_path()).trying_to("pin a link")?.into(),
+            None => link,
+        });
+        Ok(())
+    }
+
+    /// Reading the file runs the program over every task, once.
+    pub fn iterate(&mut self, name: &str) -> Result<File, GuardError> {
+        let program: &mut Iter = self.named(name);
+        let link = program.attach().and_then(|id| program.take_link(id));
+        link.trying_to("list the tasks")?
+            .into_file()
+            .trying_to("list the tasks")
+    }
+}
+
+fn fill<T: Pod>(ebpf: &mut Ebpf, name: &str, values: &[T]) -> Result<(), GuardError> {
+    let map = ebpf.map_mut(name).expect("the programs define it");
+    let filled = Array::<_, T>::try_from(map).and_then(|mut array| {
+        (0..)
+            .zip(values)
+            .try_for_each(|(index, value)| array.set(index, *value, 0))
+    });
+    filled.trying_to(format!("fill {name}"))
+}

@@ -1,0 +1,124 @@
+//! The guards on this machine. The kernel's own list of maps is the only record,
+//! so none can be stale, and unpinned guards are in it too.
+
+use std::os::fd::AsFd;
+use std::path::PathBuf;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+use aya::maps::{MapInfo, loaded_maps};
+use nix::unistd::geteuid;
+use serde::{Deserialize, Serialize};
+
+use crate::error::Attempt;
+use crate::maps::{LABEL, Labelled, Tally};
+use crate::{GuardError, Strength, pins};
+
+/// Taking hundreds of single kprobes away takes this kernel a while.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+/// The JSON of a guard's label. A later release reads it from guards that are still running.
+#[derive(Serialize, Deserialize)]
+pub struct Description {
+    /// `learn`, or the action.
+    pub purpose: String,
+    pub strength: Strength,
+    pub target: String,
+    pub policy: String,
+    /// It waits for more tasks when it has none.
+    pub is_open_ended: bool,
+    pub pins: Option<PathBuf>,
+    /// The map that lives as long as any of its programs.
+    pub tally_id: u32,
+}
+
+pub struct Entry {
+    pub id: u32,
+    pub description: Description,
+    pub tasks: u64,
+    pub lost_reports: u64,
+    /// The pid of the process that reports its violations, in that one's namespace.
+    pub holder: Option<u64>,
+    label: Labelled,
+}
+
+impl Entry {
+    pub fn all() -> Result<Vec<Entry>, GuardError> {
+        if !geteuid().is_root() {
+            return Err(GuardError::NotRoot);
+        }
+        let mut entries = Vec::new();
+        for map in loaded_maps() {
+            match map {
+                Err(error) if entries.is_empty() && is_refusal(&error) => {
+                    return Err(error).trying_to("list the kernel's maps");
+                }
+                // Others' maps come and go meanwhile, and so may a guard.
+                map => entries.extend(map.ok().as_ref().and_then(Entry::read)),
+            }
+        }
+        Ok(entries)
+    }
+
+    fn read(map: &MapInfo) -> Option<Entry> {
+        (map.name() == LABEL.as_bytes()).then_some(())?;
+        let label = Labelled::map(map.fd().ok()?.as_fd()).ok()?;
+        let description: Description = serde_json::from_slice(&label.json()).ok()?;
+        let tally = Tally::map(
+            MapInfo::from_id(description.tally_id)
+                .ok()?
+                .fd()
+                .ok()?
+                .as_fd(),
+        )
+        .ok()?;
+        let pins = description.pins.as_deref();
+        let is_held = pins.is_none_or(|pins| pins::has_holder(pins).unwrap_or(true));
+        Some(Entry {
+            id: map.id(),
+            tasks: tally.live_tasks(),
+            lost_reports: tally.lost_reports(),
+            holder: is_held.then(|| label.holder().load(Relaxed)),
+            description,
+            label,
+        })
+    }
+
+    /// Returns once the guard's programs are gone from the kernel.
+    pub fn detach(id: u32) -> Result<Description, GuardError> {
+        let entry = Entry::all()?.into_iter().find(|entry| entry.id == id);
+        let description = entry.ok_or(GuardError::NoSuchGuard(id))?.dismiss()?;
+        let asked = Instant::now();
+        while MapInfo::from_id(description.tally_id).is_ok() {
+            if asked.elapsed() > PATIENCE {
+                return Err(GuardError::StillLoaded(id));
+            }
+            std::thread::sleep(Duration::from_millis(20));
+        }
+        Ok(description)
+    }
+
+    fn dismiss(self) -> Result<Description, GuardError> {
+        self.label.dismiss();
+        if let Some(directory) = &self.description.pins {
+            pins::remove(directory).trying_to(format!("remove {directory:?}"))?;
+        }
+        Ok(self.description)
+    }
+}
+
+fn is_refusal(error: &aya::maps::MapError) -> bool {
+    matches!(error, aya::maps::MapError::SyscallError(call) if call.call == "bpf_map_get_next_id")
+}
+
+/// Removes the guards whose last task ended after their holder had been killed, and returns the others.
+pub fn sweep() -> Result<Vec<Entry>, GuardError> {
+    let is_spent = |entry: &Entry| {
+        entry.holder.is_none() && entry.tasks == 0 && !entry.description.is_open_ended
+    };
+    let (spent, live): (Vec<_>, Vec<_>) = Entry::all()?.into_iter().partition(is_spent);
+    spent
+        .into_iter()
+        .try_for_each(|entry| entry.dismiss().map(drop))?;
+    Ok(live)
+}

@@ -1,0 +1,157 @@
+//! Which hooks a mission needs on this kernel, and what they leave uncovered.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use syscomb_policy::seccomp::{Instruction, native_calls_program};
+use syscomb_policy::{Action, Point, Table, Verdict, syscalls};
+use syscomb_session::Purpose;
+
+use crate::error::Attempt;
+use crate::tables::{self, CLONE3};
+use crate::{GuardError, Kernel, Method, Mission, Strength, kprobes, security_hooks};
+
+pub struct Tactics {
+    /// What the guard lets each state do.
+    pub tables: Vec<Table>,
+    /// By number, the states that `syscall:` points lead to, unless the library sees to them.
+    pub syscall_points: BTreeMap<u32, usize>,
+    pub watches_entry: bool,
+    pub watches_exit: bool,
+    pub uses_security_hooks: bool,
+    /// By number, the kernel functions to probe.
+    pub kprobes: BTreeMap<u32, String>,
+    /// The refusable calls that no hook stops.
+    pub unstoppable: BTreeSet<u32>,
+    /// For the launched program: other ABIs and unknown numbers pass no kprobe.
+    pub filter: Option<Vec<Instruction>>,
+    pub strength: Strength,
+}
+
+impl Tactics {
+    pub fn choose(kernel: &Kernel, mission: &Mission) -> Result<Tactics, GuardError> {
+        let states = mission.policy.states().iter().enumerate();
+        let syscall_points = states.filter_map(|(id, state)| match state.probe {
+            Some(Point::Syscall(number)) if !mission.plan.ebpf => Some((number, id)),
+            _ => None,
+        });
+        let mut tactics = Tactics {
+            tables: tables::of_states(mission),
+            syscall_points: syscall_points.collect(),
+            watches_entry: true,
+            watches_exit: false,
+            uses_security_hooks: false,
+            kprobes: BTreeMap::new(),
+            unstoppable: BTreeSet::new(),
+            filter: None,
+            strength: Strength::Detects,
+        };
+        if let Some(action) = mission.plan.enforcing() {
+            tactics.enforce(kernel, mission, action)?;
+        }
+        Ok(tactics)
+    }
+
+    fn enforce(
+        &mut self,
+        kernel: &Kernel,
+        mission: &Mission,
+        action: Action,
+    ) -> Result<(), GuardError> {
+        let is_launched = mission.subject.is_launched();
+        self.strength = kernel.strength(is_launched);
+        self.watches_entry = self.strength != Strength::Prevents;
+        // Without a filter, only a call's result tells whether the kernel knows its number.
+        self.watches_exit = self.strength == Strength::BestEffort || !is_launched;
+        self.uses_security_hooks = self.watches_exit && kernel.security_hooks.is_ok();
+
+        let mut refusable: BTreeSet<u32> = (syscalls::all().map(|(number, _)| number))
+            .filter(|&number| self.tables.iter().any(|table| !table.always_allows(number)))
+            .collect();
+        if mission.plan.seccomp {
+            let first_filter = tables::of_first_filter(mission);
+            refusable.retain(|&number| first_filter.may_allow(number));
+        } else if is_launched {
+            let lacks_clone3 = |table: &Table| {
+                !table.may_allow(CLONE3) && table.refusal(CLONE3) == Verdict::Missing
+            };
+            let refuses_clone3 = self.tables.iter().all(lacks_clone3);
+            refusable.retain(|&number| number != CLONE3 || !refuses_clone3);
+            self.filter =
+                Some(native_calls_program(action, refuses_clone3).trying_to("make its filter")?);
+        }
+
+        match kernel.method {
+            Method::Kprobe | Method::KprobeMulti => {
+                self.kprobes = kprobes::syscall_functions()?;
+                let is_needed = |number: &u32| {
+                    refusable.contains(number)
+                        || (!self.watches_entry && self.syscall_points.contains_key(number))
+                };
+                self.kprobes.retain(|number, _| is_needed(number));
+            }
+            Method::Lsm => {
+                refusable.retain(|&number| !security_hooks::cover(number));
+                self.unstoppable = refusable;
+            }
+            Method::Detect => {
+                self.unstoppable = refusable;
+                self.check_killing_is_enough(mission, action)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn check_killing_is_enough(&self, mission: &Mission, action: Action) -> Result<(), GuardError> {
+        if action == Action::Errno {
+            let what = "carry out the action \"errno\"; \"kill\" ends the process just after a denied call";
+            return Err(GuardError::Undeliverable(what.to_owned()));
+        }
+        // The interposer gives those answers, and only code that evades it is killed.
+        match self
+            .unstoppable_with_errno()
+            .filter(|_| !mission.plan.interposer)
+        {
+            Some(name) => Err(GuardError::Undeliverable(format!(
+                "give {name} the errno that the policy names"
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    fn unstoppable_with_errno(&self) -> Option<&'static str> {
+        let has_errno = |&&number: &&u32| {
+            let mut refusals = self.tables.iter().map(|table| table.refusal(number));
+            refusals.any(|refusal| matches!(refusal, Verdict::Errno(_)))
+        };
+        syscalls::name(*self.unstoppable.iter().find(has_errno)?)
+    }
+
+    /// Where the guard gives less than the action's name promises. Under the
+    /// library that concerns only code which evades it, and `doctor` says so.
+    pub fn caveat(&self, kernel: &Kernel, mission: &Mission) -> Option<String> {
+        if !matches!(
+            mission.plan.purpose,
+            Purpose::Apply(Action::Errno | Action::Kill)
+        ) || mission.plan.interposer
+        {
+            return None;
+        }
+        let late = "runs, and then ends the process and is reported as late";
+        let reason = match (kernel.method, &kernel.no_skipping) {
+            (Method::Detect, _) => format!("a denied call {late}"),
+            (Method::Lsm, _) if self.unstoppable.is_empty() => return None,
+            (Method::Lsm, _) => format!(
+                "a denied call that passes no security hook, such as {}, {late}",
+                (self.unstoppable_with_errno())
+                    .or_else(|| syscalls::name(*self.unstoppable.first()?))?
+            ),
+            (_, Err(why)) => format!("{why}, so it may skip a kprobe; such a call {late}"),
+            _ if self.strength == Strength::Prevents => return None,
+            _ => format!("a 32-bit call that passes no security hook {late}"),
+        };
+        Some(format!(
+            "ebpf is {:?} here: {reason}; see `syscomb doctor`",
+            self.strength.to_string()
+        ))
+    }
+}

@@ -1,0 +1,205 @@
+//! The guard's reports and counters, as the events that a collector knows.
+
+use std::os::unix::ffi::OsStrExt;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+use syscomb_collector::Witness;
+use syscomb_events::{Abi, Answer, Event, Learned, Offence, Task};
+use syscomb_session::Purpose;
+
+use crate::layout::*;
+use crate::maps::read_report;
+use crate::{Guard, Subject, pins};
+
+/// More than the ring holds.
+const BATCH: usize = 16_384;
+const LONGEST_BETWEEN_SEARCHES: Duration = Duration::from_millis(250);
+
+/// How much the collector has heard already.
+pub(crate) struct Told {
+    loaded: Instant,
+    next_search: Instant,
+    has_holder: bool,
+    points: usize,
+    escaped_tasks: u64,
+    tasks_in_start: u64,
+    tasks_left_start: u64,
+}
+
+impl Told {
+    pub fn since(loaded: Instant) -> Told {
+        Told {
+            loaded,
+            next_search: loaded,
+            has_holder: false,
+            points: 0,
+            escaped_tasks: 0,
+            tasks_in_start: 0,
+            tasks_left_start: 0,
+        }
+    }
+}
+
+impl Witness for Guard {
+    fn layer(&self) -> &'static str {
+        "ebpf"
+    }
+
+    fn swear_in(&mut self) {
+        self.programs.pins.iter_mut().for_each(pins::Pins::keep);
+    }
+
+    fn testify(&mut self, learned: &Learned, hear: &mut dyn FnMut(Event<'_>)) {
+        if !std::mem::replace(&mut self.told.has_holder, true) {
+            self.label
+                .holder()
+                .store(std::process::id().into(), Relaxed);
+        }
+        for _ in 0..BATCH {
+            let Some(report) = self
+                .programs
+                .reports
+                .next()
+                .and_then(|bytes| read_report(&bytes))
+            else {
+                break;
+            };
+            hear(Event::Violation {
+                task: Task {
+                    pid: report.pid,
+                    tid: report.tid,
+                },
+                state: report.state,
+                offence: offence(&report),
+                answer: answer(&report),
+                frames: [Some(self.sites.frame(&report)), None, None, None],
+                tally: None,
+            });
+        }
+        self.tell_of_points(hear);
+        let escaped = self.tally.escaped_tasks();
+        if std::mem::replace(&mut self.told.escaped_tasks, escaped) < escaped {
+            notice(
+                "the kernel had no memory to follow a new task, which runs without the ebpf layer",
+                hear,
+            );
+        }
+        if self.purpose == Purpose::Learn {
+            self.tell_what_is_learned(learned);
+        }
+    }
+
+    fn lost_events(&self) -> u64 {
+        self.tally.lost_reports()
+    }
+
+    fn is_dismissed(&self) -> bool {
+        self.label.is_dismissed()
+    }
+
+    fn is_idle(&self) -> bool {
+        self.tally.live_tasks() == 0 && !matches!(self.subject, Subject::User(_))
+    }
+
+    fn retire(self: Box<Self>) -> Vec<String> {
+        let mut words = Vec::new();
+        if self.is_dismissed() {
+            words.push(format!("guard {} was detached", self.id));
+        } else if self.tally.execs() > 0 && self.tally.has_started() == 0 {
+            words.push(
+                "the ebpf layer never applied the policy: no program reached its entry point"
+                    .to_owned(),
+            );
+        }
+        match &self.programs.pins {
+            Some(pins) if self.is_idle() || self.is_dismissed() => {
+                let failure = pins::remove(pins.path()).err();
+                words.extend(failure.map(|cause| format!("cannot remove {:?}: {cause}", pins.path())));
+            }
+            Some(_) => words.push(format!(
+                "guard {0} stays in force, with nobody to report for it; `syscomb detach {0}` ends it",
+                self.id
+            )),
+            None => {}
+        }
+        words
+    }
+}
+
+impl Guard {
+    fn tell_of_points(&mut self, hear: &mut dyn FnMut(Event<'_>)) {
+        if !self.points.unresolved.is_empty() && Instant::now() >= self.told.next_search {
+            if let Err(error) = self.search_for_points() {
+                notice(&error.to_string(), hear);
+            }
+            // Most files are loaded early.
+            self.told.next_search =
+                Instant::now() + LONGEST_BETWEEN_SEARCHES.min(self.told.loaded.elapsed() / 50);
+        }
+        for (state, file) in &self.points.placed[self.told.points..] {
+            let (state, object) = (*state as u32, file.as_os_str().as_bytes());
+            self.sites.note_file(file);
+            hear(Event::PointResolved { state, object });
+            // Which probe fired is not recorded, so `learn` names a file only if there is one.
+            hear(Event::PointFired { state, object });
+        }
+        self.told.points = self.points.placed.len();
+    }
+
+    fn tell_what_is_learned(&mut self, learned: &Learned) {
+        self.tally.copy_bitmaps(self.states, learned);
+        if self.start_state != 0 {
+            learned.record_edge(0, self.start_state as u32);
+        }
+        if self.tally.unnamed_calls() > 0 && learned.unnamed_calls() == 0 {
+            learned.record_unnamed_call();
+        }
+        let catch_up = |told: &mut u64, now| std::mem::replace(told, now)..now;
+        catch_up(&mut self.told.tasks_in_start, self.tally.tasks_in_start())
+            .for_each(|_| learned.record_task_in_start());
+        catch_up(
+            &mut self.told.tasks_left_start,
+            self.tally.tasks_left_start(),
+        )
+        .for_each(|_| learned.record_task_left_start());
+    }
+}
+
+fn notice(text: &str, hear: &mut dyn FnMut(Event<'_>)) {
+    hear(Event::Notice {
+        task: Task::default(),
+        text: text.as_bytes(),
+    });
+}
+
+fn offence(
+    &Report {
+        offence,
+        number,
+        args,
+        ..
+    }: &Report,
+) -> Offence {
+    match offence {
+        OFFENCE_SYSCALL => Offence::Syscall { number, args },
+        OFFENCE_TRANSITION => Offence::Transition { to: number },
+        OFFENCE_I386 => Offence::Foreign {
+            number,
+            abi: Abi::I386,
+        },
+        _ => Offence::Foreign {
+            number,
+            abi: Abi::X32,
+        },
+    }
+}
+
+fn answer(report: &Report) -> Answer {
+    match report.outcome {
+        OUTCOME_ALLOWED => Answer::Allowed,
+        OUTCOME_REFUSED => Answer::Errno(report.error),
+        OUTCOME_KILLED => Answer::Killed,
+        _ => Answer::KilledLate,
+    }
+}

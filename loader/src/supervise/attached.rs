@@ -1,0 +1,39 @@
+//! Reports for a guard on tasks that are not our children, and leaves them undisturbed.
+
+use std::time::{Duration, Instant};
+
+use anyhow::Context;
+use libc::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP};
+use nix::sys::signal::Signal;
+use syscomb_collector::Collector;
+
+use super::signals::{self, Signals};
+use crate::inherited;
+
+/// Returns when the tasks have ended, the guard is detached, `duration` has passed, or on a signal to end.
+pub fn stay(
+    collector: &mut Collector,
+    duration: Option<Duration>,
+    after_drain: &mut dyn FnMut(&Collector),
+) -> anyhow::Result<()> {
+    let signals = Signals::block().context("cannot block signals")?;
+    let started = Instant::now();
+    while !collector.is_deserted() && duration.is_none_or(|limit| started.elapsed() < limit) {
+        let pause = collector.drain();
+        after_drain(collector);
+        let Some(received) = signals.wait(pause) else {
+            continue;
+        };
+        match received.number {
+            // Under `nohup`, or as a script's background job.
+            SIGHUP if inherited::is_ignored(Signal::SIGHUP) => {}
+            SIGINT | SIGQUIT if received.reached_group && inherited::is_ignored(Signal::SIGINT) => {
+            }
+            SIGHUP | SIGINT | SIGQUIT | SIGTERM => break,
+            SIGTSTP => signals::stop_until_continued(),
+            _ => {}
+        }
+    }
+    collector.drain();
+    Ok(())
+}
