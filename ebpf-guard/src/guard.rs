@@ -15,7 +15,7 @@ use syscomb_session::Purpose;
 use crate::error::Attempt;
 use crate::layout::*;
 use crate::maps::{LABEL, Labelled, TALLY, Tally};
-use crate::pins::Pins;
+use crate::pins::{Pins, pinning};
 use crate::points::{self, Points};
 use crate::programs::Programs;
 use crate::registry::Description;
@@ -91,7 +91,7 @@ impl Guard {
         )?;
         let mut notices = Vec::from_iter(tactics.caveat(kernel, mission));
         let id = map_id(&programs, LABEL)?;
-        match Pins::obstacle().filter(|_| pin) {
+        match pinning().err().filter(|_| pin) {
             Some(obstacle) => notices.push(format!(
                 "{obstacle}, so the ebpf layer ends with the process that holds it, which `syscomb status` names"
             )),

@@ -29,5 +29,5 @@ pub use error::GuardError;
 pub use guard::{Enrolment, Guard};
 pub use kernel::{Kernel, Method, Strength};
 pub use mission::{Mission, Subject};
-pub use pins::BPF_FILESYSTEM;
+pub use pins::pinning;
 pub use registry::{Entry, sweep};

@@ -9,7 +9,18 @@ use nix::sys::statfs::{BPF_FS_MAGIC, statfs};
 use nix::sys::statvfs::FsFlags;
 use tempfile::TempDir;
 
-pub const BPF_FILESYSTEM: &str = "/sys/fs/bpf";
+const BPF_FILESYSTEM: &str = "/sys/fs/bpf";
+
+/// The error is why nothing can be pinned.
+pub fn pinning() -> Result<(), &'static str> {
+    match statfs(BPF_FILESYSTEM) {
+        Ok(found) if found.filesystem_type() != BPF_FS_MAGIC => {
+            Err("no BPF file system is mounted on /sys/fs/bpf")
+        }
+        Ok(found) if found.flags().contains(FsFlags::ST_RDONLY) => Err("/sys/fs/bpf is read-only"),
+        found => found.map(drop).map_err(|_| "there is no /sys/fs/bpf"),
+    }
+}
 
 /// Removed on drop, until it is [kept](Pins::keep).
 pub struct Pins {
@@ -20,17 +31,6 @@ pub struct Pins {
 }
 
 impl Pins {
-    /// Why nothing can be pinned, if that is so.
-    pub fn obstacle() -> Option<&'static str> {
-        match statfs(BPF_FILESYSTEM) {
-            Ok(found) if found.filesystem_type() == BPF_FS_MAGIC => found
-                .flags()
-                .contains(FsFlags::ST_RDONLY)
-                .then_some("/sys/fs/bpf is read-only"),
-            _ => Some("no BPF file system is mounted on /sys/fs/bpf"),
-        }
-    }
-
     /// Anybody may create entries beside ours, so the name cannot be foreseen.
     pub fn create(id: u32) -> io::Result<Pins> {
         let directory = tempfile::Builder::new()

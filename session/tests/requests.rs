@@ -46,10 +46,17 @@ fn policy(directory: &TempDir, mode: &str, probes: &[&str]) -> String {
 
 #[test]
 fn lists_of_layers() {
-    for list in ["auto", "Seccomp, interposer", "seccomp,interposer,seccomp"] {
-        assert_eq!(list.parse(), Ok(Layers::AUTO));
+    assert_eq!("Auto".parse(), Ok(Layers::AUTO));
+    for list in ["Seccomp, interposer", "seccomp,interposer,seccomp"] {
+        assert_eq!(
+            list.parse(),
+            Ok(Layers {
+                is_auto: false,
+                ..Layers::AUTO
+            })
+        );
     }
-    assert_eq!("seccomp,ebpf".parse::<Layers>(), Err(LayersError::Ebpf));
+    assert_eq!(" EBPF ".parse::<Layers>(), Ok(Layers::EBPF));
     assert_eq!(
         "auto,seccomp".parse::<Layers>(),
         Err(LayersError::AutoInList)
@@ -105,7 +112,7 @@ fn what_cannot_be_done_is_refused() {
         ("ACTION=kill", "SYSCOMB_ACTION is set without"),
         ("LOG=log", "SYSCOMB_LOG is set without"),
         ("HOOK=hook.so", "not in this release"),
-        ("LAYERS=ebpf", "not in this release"),
+        ("LAYERS=ebpf", "use `syscomb run`"),
         ("REWRITE=no", "not on or off"),
         ("PAGE_ZERO=on", "not auto, force or off"),
         ("POLICY=/dev/zero", "larger than the limit"),

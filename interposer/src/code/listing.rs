@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use iced_x86::{Decoder, DecoderOptions, FlowControl, Instruction, Mnemonic, OpKind, Register};
 
+use super::breakpoints::INT3;
 use super::objects::Object;
 use super::patches::Patches;
 
@@ -79,6 +80,10 @@ impl Listing {
             return None;
         }
         let bytes = patches.original(body.start..end);
+        // A breakpoint hides the first instruction's length, and so every boundary after it.
+        if bytes.first() == Some(&INT3) {
+            return None;
+        }
         let mut listing = Listing {
             body,
             steps: Vec::new(),

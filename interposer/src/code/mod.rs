@@ -9,6 +9,7 @@ pub mod points;
 pub mod sites;
 pub mod thunks;
 
+mod breakpoints;
 mod frames;
 mod generated;
 mod listing;

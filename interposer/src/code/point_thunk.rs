@@ -10,12 +10,12 @@ use iced_x86::{
 };
 use syscomb_trampoline::label;
 
-use super::Code;
 use super::listing::{Kind, Listing};
 use super::objects::{self, Object};
 use super::patches::{self, Patches, jump, short_jump};
 use super::strategy::{JUMP_LENGTH, find_padding};
 use super::thunks::{self, Header, POINT_PROLOGUE, Use};
+use super::{Code, breakpoints};
 use crate::run::run;
 use crate::thread::Thread;
 
@@ -37,6 +37,7 @@ enum Way {
 /// Makes a thread that reaches `address` move to `state`. Nothing is running there.
 pub fn hook(thread: &Thread, code: &mut Code, address: u64, state: u32) -> Result<(), String> {
     let object = object_at(address)?;
+    breakpoints::lift(thread, object, address);
     let choice = choose(object, &code.patches, address)?;
     divert(thread, code, object, address, state, choice)
 }
@@ -45,6 +46,7 @@ pub fn hook(thread: &Thread, code: &mut Code, address: u64, state: u32) -> Resul
 /// run would find no room for a jump.
 pub fn watch(thread: &Thread, code: &mut Code, address: u64, state: u32) -> Result<(), String> {
     let object = object_at(address)?;
+    breakpoints::lift(thread, object, address);
     let (way, end) = choose(object, &code.patches, address)?;
     if matches!(way, Way::Trap) || !object.is_rewritable() {
         return Err("there is no safe room for a jump".into());

@@ -34,7 +34,11 @@ pub enum Stopping {
     /// Signals are only passed on.
     LeftToCommand,
     /// Ctrl-C, or the end of the time given, ends the command by force if need be.
-    Enforced { after: Option<Duration> },
+    Enforced {
+        after: Option<Duration>,
+        /// Whether SIGTERM follows Ctrl-C at once, as it does under the guard.
+        is_prompt: bool,
+    },
 }
 
 /// Watches `target` until it ends or `duration` has passed. `after_drain` is
@@ -51,7 +55,10 @@ pub fn learning(
     let (plan, mut collector) = arrangement.session.collect(guard)?;
     let status = match arrangement.start {
         Some(start) => {
-            let stopping = Stopping::Enforced { after: duration };
+            let stopping = Stopping::Enforced {
+                after: duration,
+                is_prompt: !plan.has_library(),
+            };
             supervise(
                 Launch::new(start, &plan, inherited)?,
                 &mut collector,
@@ -133,12 +140,19 @@ impl Supervisor {
 
     fn pass_on(&mut self, received: Received) {
         let enforced = matches!(self.stopping, Stopping::Enforced { .. });
+        let is_prompt = matches!(
+            self.stopping,
+            Stopping::Enforced {
+                is_prompt: true,
+                ..
+            }
+        );
         let interrupt_ignored = received.number == SIGINT && inherited::is_ignored(Signal::SIGINT);
         match received.number {
             SIGCONT => self.family.resume(),
             // A script's background job: Ctrl-C is not meant for it, but `kill -INT` is.
             SIGINT if interrupt_ignored && received.reached_group => {}
-            SIGINT if interrupt_ignored && enforced => {
+            SIGINT if (interrupt_ignored && enforced) || is_prompt => {
                 if self.ending.is_none() {
                     self.end_with(SIGTERM);
                 }
@@ -182,9 +196,12 @@ impl Supervisor {
                 ));
                 self.end_with(SIGTERM);
             }
-            (None, Stopping::Enforced { after: Some(limit) })
-                if self.started.elapsed() >= limit =>
-            {
+            (
+                None,
+                Stopping::Enforced {
+                    after: Some(limit), ..
+                },
+            ) if self.started.elapsed() >= limit => {
                 self.end_with(SIGTERM);
             }
             _ if self.ends_orphans && self.status.is_some() => self.family.terminate_untold(),

@@ -15,9 +15,8 @@ fn usage_errors_exit_125_and_start_nothing() {
         ("frobnicate", "unrecognized subcommand"),
         ("run", "--policy"),
         ("run --policy p.json --action warn", "errno, kill, log"),
-        ("run --policy p.json --layers ebpf", "not in this release"),
-        ("run --policy p.json --pid 1", "not in this release"),
-        ("learn -o o --start-state a", "not in this release"),
+        ("run --policy p.json --pid 1", "cannot be used with"),
+        ("learn -o o --start-state a", "cannot be used with"),
         ("learn -o o --layers seccomp", "cannot learn"),
         ("learn -o o --duration nan", "number of seconds"),
         ("learn -o o --state serve", "NAME=POINT"),
@@ -119,7 +118,7 @@ fn doctor_names_what_is_missing() {
     let site = Site::new();
     let report = site.succeeds("syscomb doctor");
     assert!(report.contains("seccomp: works"), "{report}");
-    assert!(report.contains("ebpf: not in this release"), "{report}");
+    assert!(report.contains("\nebpf: "), "{report}");
     let report = site.succeeds("rm bin/*.so; syscomb doctor");
     assert!(
         report.contains("interposer: does not work; missing: library"),

@@ -1,9 +1,11 @@
 //! `syscomb doctor`
 
+mod guard;
 mod probes;
 
 use nix::sys::utsname::uname;
 use syscomb_collector::{Collector, Outputs};
+use syscomb_guard::Strength;
 use syscomb_policy::Action;
 
 use self::probes::in_child;
@@ -42,6 +44,32 @@ impl Facility {
         }
     }
 }
+
+/// What a layer achieves under one action, or `None` if it refuses that, and why.
+#[derive(Clone, Copy)]
+struct Outlook(Option<Strength>, &'static str);
+
+const EVADABLE: Outlook = Outlook(
+    Some(Strength::BestEffort),
+    "stops the program's own calls, but hijacked code can evade it; add seccomp or ebpf",
+);
+const INTERPOSER: [Outlook; 3] = [
+    EVADABLE,
+    EVADABLE,
+    Outlook(
+        Some(Strength::Detects),
+        "sees the program's own calls, with their callers",
+    ),
+];
+const FILTERED: Outlook = Outlook(
+    Some(Strength::Prevents),
+    "all but the calls of the states that a thread can still reach, and the runtime list",
+);
+const SECCOMP: [Outlook; 3] = [
+    FILTERED,
+    FILTERED,
+    Outlook(None, "it sees no calls; add interposer or ebpf"),
+];
 
 pub fn doctor() -> Result<Status, Failure> {
     let library = Facility {
@@ -93,41 +121,40 @@ pub fn doctor() -> Result<Status, Failure> {
     ]];
     let common = [&library, &fsgsbase, &shared_memory];
     let others = [&dispatch, &filters, &writable_code, &page_zero, &keys];
-    rows.extend(
-        common
-            .iter()
-            .chain(&others)
-            .flat_map(|facility| facility.rows()),
-    );
+    let (guard, guard_outlooks) = guard::examine()?;
+    let facilities = common.into_iter().chain(others).chain(&guard);
+    rows.extend(facilities.flat_map(Facility::rows));
+    let with_common = |own| [&common[..], &[own]].concat();
     console::print(format!(
-        "This machine\n{}\n\
-         interposer: {}\n  \
-         Gives exact verdicts for each state, call sites, learning and tracing.\n  \
-         Does not hold against hijacked code, which shares its address space.\n  \
-         {}\n\n\
-         seccomp: {}\n  \
-         Holds against hijacked code: the kernel refuses all but the calls of the states that\n  \
-         a thread can still reach, and the runtime list that `syscomb show` prints.\n\n\
-         ebpf: not in this release\n",
+        "This machine\n{}\n{}  {}\n\n{}\n{}",
         console::table(&rows),
-        verdict(&common, &dispatch),
+        layer("interposer", &with_common(&dispatch), Some(INTERPOSER)),
         fast_path(&writable_code, &page_zero, &keys),
-        verdict(&common, &filters),
+        layer("seccomp", &with_common(&filters), Some(SECCOMP)),
+        layer("ebpf", &[&shared_memory, &guard[0]], guard_outlooks),
     ))?;
     Ok(0)
 }
 
-fn verdict(common: &[&Facility], own: &Facility) -> String {
-    let needs = common.iter().copied().chain([own]);
-    let missing: Vec<_> = needs
-        .filter(|need| !need.is_there())
-        .map(|need| need.name)
-        .collect();
-    if missing.is_empty() {
-        "works".to_owned()
-    } else {
-        format!("does not work; missing: {}", missing.join(", "))
-    }
+fn layer(name: &str, needs: &[&Facility], outlooks: Option<[Outlook; 3]>) -> String {
+    let missing = Vec::from_iter(
+        needs
+            .iter()
+            .filter(|need| !need.is_there())
+            .map(|need| need.name),
+    );
+    let Some(outlooks) = outlooks.filter(|_| missing.is_empty()) else {
+        return format!("{name}: does not work; missing: {}\n", missing.join(", "));
+    };
+    let row = |(action, Outlook(strength, why)): (Action, Outlook)| {
+        let strength = strength.map_or("refused".to_owned(), |strength| strength.to_string());
+        [format!("  {action}"), strength, why.to_owned()]
+    };
+    let actions = [Action::Errno, Action::Kill, Action::Log].into_iter();
+    format!(
+        "{name}: works\n{}",
+        console::table(&Vec::from_iter(actions.zip(outlooks).map(row)))
+    )
 }
 
 fn fast_path(writable_code: &Facility, page_zero: &Facility, keys: &Facility) -> &'static str {

@@ -1,0 +1,108 @@
+//! What `doctor` says of the eBPF layer.
+
+use std::env;
+use std::path::PathBuf;
+
+use nix::unistd::{getgid, getuid};
+use syscomb_guard::{Guard, Kernel, Method, Mission, Strength, Subject, pinning};
+use syscomb_policy::{Action, Mode, Policy, State};
+use syscomb_session::{Layers, Purpose, Request, Session};
+
+use super::{Facility, Outlook};
+use crate::target::probe_kernel;
+
+const OVERRIDE_REMEDY: &str =
+    "use a kernel with CONFIG_BPF_KPROBE_OVERRIDE, such as Ubuntu's, Arch's or Amazon Linux's";
+const LSM_REMEDY: &str =
+    "use a kernel with CONFIG_BPF_LSM, and add bpf to its lsm= parameter; kprobes make it needless";
+const SKIPPING_REMEDY: &str =
+    "boot with preempt=voluntary or preempt=none; it matters only to kprobes";
+const PINNING_REMEDY: &str =
+    "run `mount -t bpf bpf /sys/fs/bpf`, or the layer ends with its holder";
+const GUARD_REMEDY: &str =
+    "build with clang, and run as root on Linux 5.17 or later with BTF, uprobes and tracepoints";
+
+/// The facilities, and the outlook for `errno`, `kill` and `log` if the layer works.
+pub fn examine() -> anyhow::Result<(Vec<Facility>, Option<[Outlook; 3]>)> {
+    let kernel = probe_kernel()?.map_err(anyhow::Error::from);
+    let kernel = kernel.and_then(|kernel| rehearse(&kernel).map(|()| kernel));
+    let found = kernel.as_ref().map(drop).map_err(|why| why.to_string());
+    let mut facilities = vec![Facility::new("eBPF programs", found, GUARD_REMEDY)];
+    let Ok(kernel) = kernel else {
+        return Ok((facilities, None));
+    };
+    facilities.extend([
+        Facility::new(
+            "kprobes with override",
+            kernel.override_return.clone(),
+            OVERRIDE_REMEDY,
+        ),
+        Facility::new(
+            "kprobes never skipped",
+            kernel.no_skipping.clone(),
+            SKIPPING_REMEDY,
+        ),
+        Facility::new(
+            "BPF security hooks",
+            kernel.security_hooks.clone(),
+            LSM_REMEDY,
+        ),
+        Facility::new("pinning", pinning().map_err(str::to_owned), PINNING_REMEDY),
+    ]);
+    Ok((facilities, Some(outlooks(&kernel))))
+}
+
+/// Attaches all that a policy which allows nothing needs, and follows no task with it.
+fn rehearse(kernel: &Kernel) -> anyhow::Result<()> {
+    let policy = Policy::new(Mode::Seccomp, vec![State::default()])?;
+    let request = Request {
+        layers: Layers::EBPF,
+        ..Request::from_tuning_variables(|_| None)?
+    };
+    let mut plan = Session::learning(request, policy.clone(), PathBuf::new())?
+        .plan()
+        .clone();
+    plan.purpose = Purpose::Apply(Action::Kill);
+    let subject = Subject::Launch {
+        program: env::current_exe()?,
+        ids: (getuid().as_raw(), getgid().as_raw()),
+    };
+    let mission = Mission {
+        plan: &plan,
+        policy: &policy,
+        policy_file: "doctor".as_ref(),
+        subject,
+        start_state: 0,
+    };
+    Ok(Guard::rehearse(kernel, &mission)?)
+}
+
+fn outlooks(kernel: &Kernel) -> [Outlook; 3] {
+    let strength = kernel.strength(true);
+    let why = match (kernel.method, strength) {
+        (Method::Detect, _) => "the call runs, and the process is killed just after it",
+        (Method::Lsm, _) => {
+            "a security hook fails the call; one that passes none runs, and kills the process"
+        }
+        (_, Strength::Prevents) => {
+            "a kprobe fails the call; best-effort for attached tasks, which can use int 0x80"
+        }
+        _ => "a kprobe fails the call; if it was skipped, the process is killed afterwards",
+    };
+    let kill = Outlook(Some(strength), why);
+    let errno = match kernel.method {
+        Method::Detect => Outlook(
+            None,
+            "nothing here can make a call fail; kprobes or security hooks would",
+        ),
+        _ => kill,
+    };
+    [
+        errno,
+        kill,
+        Outlook(
+            Some(Strength::Detects),
+            "every call is seen, and none is stopped",
+        ),
+    ]
+}

@@ -1,0 +1,193 @@
+//! Points as uprobes, and their truce with the library's detours.
+
+use syscomb_tests::*;
+
+use crate::machine::Machine;
+
+/// How often `script` makes a directory in the state that `probe` leads to.
+fn mkdirs_after(
+    machine: &Machine,
+    probe: Value,
+    layers: &str,
+    program: &std::path::Path,
+    script: &str,
+) -> u64 {
+    let policy = Policy::denying_after_probe(probe, &["mkdir"]);
+    machine
+        .launch(
+            &policy,
+            &format!("--layers {layers} --action log"),
+            program,
+            script,
+        )
+        .assert_success();
+    machine.count(|line| line["syscall"] == "mkdir" && line["state"] == "serve")
+}
+
+#[test]
+fn every_kind_of_point_fires() {
+    let Some(machine) = Machine::get() else {
+        return;
+    };
+    let program = machine.dynamic("steps");
+    let plugin = machine.own(&Source::new("programs/plugin.c").shared().compile());
+    let load = format!("dlopen {} mkdir a plugin mkdir b", plugin.display());
+    for (probe, script) in [
+        (
+            json!({"symbol": "unexported"}),
+            "mkdir a unexported mkdir b",
+        ),
+        (
+            json!({"path": program, "symbol": "branch", "offset": 4}),
+            "branch 0 mkdir a branch 1 mkdir b",
+        ),
+        (json!({"syscall": "symlink"}), "mkdir a symlink c mkdir b"),
+        (json!({"path": plugin, "symbol": "plugin_serve"}), &load),
+    ] {
+        assert_eq!(
+            mkdirs_after(&machine, probe.clone(), "ebpf", &program, script),
+            1,
+            "{probe}"
+        );
+    }
+}
+
+#[test]
+fn a_syscall_point_switches_before_its_call_is_judged() {
+    let Some(machine) = Machine::get() else {
+        return;
+    };
+    let policy = Policy::denying_after_probe(json!({"syscall": "getpgrp"}), &["mkdir"]);
+    let outcome = machine.launch(
+        &policy,
+        "--layers ebpf --action kill",
+        &machine.dynamic("steps"),
+        "mkdir a getpgrp mkdir b",
+    );
+    outcome.assert_stdout("a: ok\n").assert_killed();
+    let policy = Policy::denying_after_probe(json!({"syscall": "mkdir"}), &["mkdir"]);
+    machine
+        .launch(
+            &policy,
+            "--layers ebpf --action kill",
+            &machine.dynamic("steps"),
+            "mkdir c",
+        )
+        .assert_killed();
+}
+
+#[test]
+fn a_point_without_a_path_is_found_in_a_later_program_or_reported() {
+    let Some(machine) = Machine::get() else {
+        return;
+    };
+    let program = machine.statically("guard/effects");
+    let policy = Policy::denying_after("serve", &["mkdir"]);
+    let mut command = machine.run(&policy, "--layers ebpf --action log --");
+    let script = "wait mkdir".split(' ');
+    let mut running = command
+        .arg(machine.dynamic("guard/wrapper"))
+        .arg(&program)
+        .args(script)
+        .start();
+    running.await_stdout("waiting");
+    let memory = format!("/proc/{}/smaps", running.pid());
+    // Placing the breakpoint gives the process a private copy of one page of its code.
+    eventually("the probe is placed", || {
+        let maps = std::fs::read_to_string(&memory).unwrap();
+        let code = maps.split_once("r-xp").unwrap().1;
+        !code
+            .split_once("Anonymous:")
+            .unwrap()
+            .1
+            .trim_start()
+            .starts_with('0')
+    });
+    std::io::Write::write_all(running.stdin(), b"\n").unwrap();
+    running
+        .finish()
+        .assert_success()
+        .assert_stderr_has("give it a path");
+    assert_eq!(machine.count(|line| line["syscall"] == "mkdir"), 1);
+
+    let misspelt = Policy::denying_after("sreve", &["mkdir"]);
+    machine
+        .launch(&misspelt, "--layers ebpf --action log", &program, "mkdir")
+        .assert_stderr_has("never resolved");
+}
+
+#[test]
+fn a_static_child_of_the_library_gets_its_points_from_the_guard() {
+    let Some(machine) = Machine::get() else {
+        return;
+    };
+    let child = machine.statically("guard/effects");
+    let probe = json!({"path": child, "symbol": "serve"});
+    let script = format!("exec {} mkdir", child.display());
+    assert_eq!(
+        mkdirs_after(
+            &machine,
+            probe,
+            "interposer,ebpf",
+            &machine.dynamic("steps"),
+            &script
+        ),
+        1
+    );
+}
+
+#[test]
+fn an_address_inside_an_instruction_is_refused() {
+    let Some(machine) = Machine::get() else {
+        return;
+    };
+    let program = machine.dynamic("steps");
+    let policy = Policy::denying_after_probe(
+        json!({"path": program, "symbol": "branch", "offset": 5}),
+        &[],
+    );
+    let outcome = machine.launch(&policy, "--layers ebpf --action log", &program, "mkdir a");
+    outcome
+        .assert_code(125)
+        .assert_stderr_has("middle of the instruction");
+    assert!(!machine.has("a"));
+}
+
+#[test]
+fn uprobes_and_detours_of_different_runs_leave_each_other_whole() {
+    let Some(machine) = Machine::get() else {
+        return;
+    };
+    let (program, policy) = (
+        machine.dynamic("steps"),
+        Policy::denying_after("serve", &["mkdir"]),
+    );
+    let paused = |layers: &str| {
+        let mut command = machine.run(&policy, &format!("--layers {layers} --action log --"));
+        let running = command.arg(&program).arg("pause").start();
+        running.await_stdout("pausing");
+        running
+    };
+    let probed = paused("ebpf");
+    let trial = policy.try_program(
+        &["--layers", "interposer,seccomp"],
+        &program,
+        "mkdir a serve mkdir b",
+    );
+    assert!(
+        !trial
+            .assert_made("a")
+            .assert_success()
+            .stderr
+            .contains("cannot")
+    );
+    probed.signal(libc::SIGKILL);
+    probed.finish();
+
+    let detoured = paused("interposer");
+    let refused = machine.launch(&policy, "--layers ebpf --action log", &program, "mkdir c");
+    refused
+        .assert_code(125)
+        .assert_stderr_has(&format!("in process {}", detoured.pid()));
+    assert!(!machine.has("c"));
+}
