@@ -85,6 +85,17 @@ impl Patches {
         );
     }
 
+    /// Leaves the instruction at `address` alone, and remembers that it is `original` under a breakpoint.
+    pub fn claim_as(&mut self, address: u64, original: Vec<u8>) {
+        self.0.insert(
+            address,
+            Claim {
+                original,
+                diverting: 0,
+            },
+        );
+    }
+
     pub fn forget(&mut self, range: &Range<u64>) {
         self.0.retain(|start, _| !range.contains(start));
     }

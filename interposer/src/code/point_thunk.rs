@@ -37,7 +37,7 @@ enum Way {
 /// Makes a thread that reaches `address` move to `state`. Nothing is running there.
 pub fn hook(thread: &Thread, code: &mut Code, address: u64, state: u32) -> Result<(), String> {
     let object = object_at(address)?;
-    breakpoints::lift(thread, object, address);
+    let address = breakpoints::step_over(thread, object, &mut code.patches, address)?;
     let choice = choose(object, &code.patches, address)?;
     divert(thread, code, object, address, state, choice)
 }
@@ -46,7 +46,6 @@ pub fn hook(thread: &Thread, code: &mut Code, address: u64, state: u32) -> Resul
 /// run would find no room for a jump.
 pub fn watch(thread: &Thread, code: &mut Code, address: u64, state: u32) -> Result<(), String> {
     let object = object_at(address)?;
-    breakpoints::lift(thread, object, address);
     let (way, end) = choose(object, &code.patches, address)?;
     if matches!(way, Way::Trap) || !object.is_rewritable() {
         return Err("there is no safe room for a jump".into());

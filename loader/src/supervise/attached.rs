@@ -10,13 +10,18 @@ use syscomb_collector::Collector;
 use super::signals::{self, Signals};
 use crate::inherited;
 
+/// From here on a signal to end waits for [`stay`], which ends in good order.
+pub fn hold_signals() -> anyhow::Result<Signals> {
+    Signals::block().context("cannot block signals")
+}
+
 /// Returns when the tasks have ended, the guard is detached, `duration` has passed, or on a signal to end.
 pub fn stay(
     collector: &mut Collector,
     duration: Option<Duration>,
     after_drain: &mut dyn FnMut(&Collector),
 ) -> anyhow::Result<()> {
-    let signals = Signals::block().context("cannot block signals")?;
+    let signals = hold_signals()?;
     let started = Instant::now();
     while !collector.is_deserted() && duration.is_none_or(|limit| started.elapsed() < limit) {
         let pause = collector.drain();

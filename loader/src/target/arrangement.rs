@@ -10,6 +10,7 @@ use super::{Account, Target, probe_kernel};
 use crate::console;
 use crate::failure::Failure;
 use crate::program::Program;
+use crate::supervise::attached::hold_signals;
 
 pub struct Arrangement {
     pub session: Session,
@@ -45,6 +46,7 @@ impl Target {
             let start_state = self.start_state(session.policy().0)?;
             let kernel = probe_kernel()??;
             session.open_outputs()?;
+            hold_signals()?;
             let guard = load(&kernel, &session, subject.clone(), start_state)?;
             let threads = console::counted(guard.tasks() as usize, "thread");
             console::say(format_args!(

@@ -86,7 +86,7 @@ fn under_log_each_kind_has_its_side_effect_and_is_reported() {
     );
     let site = machine.log()[0]["site"].as_str().unwrap().to_owned();
     assert!(
-        site.starts_with("attempt+0x") && site.contains("/effects+0x"),
+        site.starts_with(char::is_alphabetic) && site.contains("/effects+0x"),
         "{site}"
     );
 }

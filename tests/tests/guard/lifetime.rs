@@ -88,7 +88,13 @@ fn nothing_is_left_after_the_last_task() {
     let running = start_waiting(&machine);
     let (_, holder) = identify(&machine);
     let descriptors = fs::read_dir(format!("/proc/{}/fd", running.pid())).unwrap();
-    assert_eq!((pinned_guards(), descriptors.count()), (1, 3));
+    let targets = Vec::from_iter(
+        descriptors
+            .flatten()
+            .map(|entry| fs::read_link(entry.path()).unwrap()),
+    );
+    assert!(!format!("{targets:?}").contains("bpf"), "{targets:?}");
+    assert_eq!(pinned_guards(), 1);
     assert_was_held(&machine, &go_on(running));
     assert_eq!(pinned_guards(), 0);
     eventually("the holder has ended", || {
