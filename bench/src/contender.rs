@@ -22,6 +22,10 @@ pub enum Contender {
     Both,
     /// Both layers, with no site rewritten
     SlowPath,
+    /// The guard alone, under `kill`; needs root
+    Ebpf,
+    /// The guard alone, under `log`, which always uses `sys_enter`
+    EbpfLog,
 }
 
 impl Contender {
@@ -31,7 +35,20 @@ impl Contender {
             Self::Seccomp => Some("seccomp"),
             Self::Interposer => Some("interposer"),
             Self::Both | Self::SlowPath => Some("interposer,seccomp"),
+            Self::Ebpf | Self::EbpfLog => Some("ebpf"),
         }
+    }
+
+    fn action(self) -> &'static str {
+        match self {
+            Self::Ebpf => "kill",
+            Self::EbpfLog => "log",
+            _ => "errno",
+        }
+    }
+
+    pub fn is_guard(self) -> bool {
+        matches!(self, Self::Ebpf | Self::EbpfLog)
     }
 }
 
@@ -58,7 +75,14 @@ impl Worker {
             let policy = directory.join(format!("{}.json", name(&contender)));
             fs::write(&policy, benchmark.policy().to_string())?;
             command = Command::new(syscomb);
-            command.args(["run", "--layers", layers, "--policy"]);
+            command.args([
+                "run",
+                "--layers",
+                layers,
+                "--action",
+                contender.action(),
+                "--policy",
+            ]);
             command.arg(policy).arg("--").arg(this_program);
         }
         if contender == Contender::SlowPath {
@@ -92,6 +116,13 @@ impl Worker {
         };
         let elapsed = exchange().with_context(|| failure(&self.name, &self.messages))?;
         Ok(elapsed / f64::from(self.batch_size))
+    }
+
+    /// Lets the worker end in any way, and returns the file with its standard error.
+    pub fn abandon(mut self) -> Result<PathBuf> {
+        drop(self.requests);
+        self.child.wait()?;
+        Ok(self.messages)
     }
 
     pub fn finish(mut self) -> Result<()> {

@@ -7,6 +7,7 @@
 
 mod benchmark;
 mod contender;
+mod guarded;
 mod plain_seccomp;
 mod report;
 mod worker;
@@ -49,7 +50,12 @@ fn main() -> Result<()> {
         Some(path) => std::path::absolute(path)?,
         None => std::env::current_exe()?.with_file_name("syscomb"),
     };
-    let mut contenders = chosen(&options.contenders);
+    let (mut guards, mut contenders): (Vec<_>, Vec<_>) =
+        (chosen(&options.contenders).into_iter()).partition(|contender| contender.is_guard());
+    if options.contenders.is_empty() && !nix::unistd::geteuid().is_root() {
+        println!("NOT RUN: the guard's contenders, because this is not root\n");
+        guards.clear();
+    }
     contenders.retain(|&contender| contender != Contender::Native);
     contenders.insert(0, Contender::Native);
 
@@ -62,7 +68,14 @@ fn main() -> Result<()> {
             let workers = contenders.iter().map(start).collect::<Result<_>>()?;
             take_turns(workers, benchmark.rounds() / GENERATIONS, &mut times)?;
         }
-        report::print(benchmark, &contenders, &times);
+        report::print(
+            benchmark,
+            &Vec::from_iter(contenders.iter().map(name)),
+            &times,
+        );
+        for &guard in &guards {
+            guarded::measure(benchmark, guard, &syscomb)?;
+        }
     }
     Ok(())
 }

@@ -1,11 +1,10 @@
 //! Prints one benchmark's table.
 
 use crate::benchmark::Benchmark;
-use crate::contender::Contender;
 use crate::name;
 
 /// `times[contender][round]` is in nanoseconds per operation; native comes first.
-pub fn print(benchmark: Benchmark, contenders: &[Contender], times: &[Vec<f64>]) {
+pub fn print(benchmark: Benchmark, contenders: &[String], times: &[Vec<f64>]) {
     let native = &times[0];
     let title = format!("{} ({} rounds)", name(&benchmark), native.len());
     println!(
@@ -17,15 +16,12 @@ pub fn print(benchmark: Benchmark, contenders: &[Contender], times: &[Vec<f64>])
         let [low, ratio, high] = quartiles(ratios.collect());
         let [_, time, _] = quartiles(own.clone());
         let spread = format!("{low:.3}-{high:.3}");
-        println!(
-            "  {:<24}{ratio:>8.3}{spread:>18}{time:>14.1}",
-            name(contender)
-        );
+        println!("  {:<24}{ratio:>8.3}{spread:>18}{time:>14.1}", contender);
     }
     println!();
 }
 
-fn quartiles(mut values: Vec<f64>) -> [f64; 3] {
+pub fn quartiles(mut values: Vec<f64>) -> [f64; 3] {
     values.sort_by(f64::total_cmp);
     [1, 2, 3].map(|quarter| values[values.len() * quarter / 4])
 }

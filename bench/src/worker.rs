@@ -25,7 +25,7 @@ pub fn run(benchmark: Benchmark, contender: Contender) -> Result<()> {
     // A run in which nothing is enforced must fail, not look fast.
     let is_filtered = contender != Contender::Native;
     ensure!(
-        mkdir_is_denied() == is_filtered,
+        contender.is_guard() || mkdir_is_denied() == is_filtered,
         "mkdir got a wrong verdict"
     );
 
@@ -35,6 +35,10 @@ pub fn run(benchmark: Benchmark, contender: Contender) -> Result<()> {
         let elapsed = start.elapsed().as_secs_f64() * 1e9;
         replies.write_all(&elapsed.to_ne_bytes())?;
         replies.flush()?;
+    }
+    // Last, as it may be fatal. The driver looks for the guard's report of it.
+    if contender.is_guard() {
+        mkdir_is_denied();
     }
     Ok(())
 }

@@ -153,7 +153,10 @@ SECTION("kprobe") int on_syscall(struct pt_regs *probe)
 			return 0;
 		ward->was_stopped = 1;
 	} else {
-		if (!progress->has_started || judge(task, ward, user_registers(task), progress) == RULE_ALLOWS)
+		struct pt_regs *registers = user_registers(task);
+		/* The vsyscall page, which only tells the time, comes here without a number. */
+		bool is_syscall = registers->orig_ax != -1ull;
+		if (!progress->has_started || !is_syscall || judge(task, ward, registers, progress) == RULE_ALLOWS)
 			return 0;
 		conclude_stopped(ward, progress);
 	}

@@ -1,5 +1,6 @@
 //! What this kernel lets the guard do, found by trying.
 
+use std::cell::LazyCell;
 use std::str::FromStr;
 use std::{fmt, fs, io};
 
@@ -58,8 +59,11 @@ impl fmt::Display for Strength {
     }
 }
 
+/// Parsed only when needed: `auto` asks on every start, and mostly needs none.
+type Types = LazyCell<Result<Btf, String>>;
+
 pub struct Kernel {
-    pub(crate) types: Btf,
+    types: Types,
     /// Each is why not, if the kernel lacks it.
     pub override_return: Result<(), String>,
     pub security_hooks: Result<(), String>,
@@ -77,7 +81,7 @@ impl Kernel {
         if !geteuid().is_root() {
             return Err(GuardError::NotRoot);
         }
-        let types = Btf::from_sys_fs().map_err(|error| GuardError::NoTypes(with_causes(&error)))?;
+        let types = Types::new(|| Btf::from_sys_fs().map_err(|error| with_causes(&error)));
         let wanted = |method| match limit >= method {
             true => Ok(()),
             false => Err("SYSCOMB_EBPF_METHOD rules it out".to_owned()),
@@ -95,6 +99,12 @@ impl Kernel {
             security_hooks,
             no_skipping: probe_preemption(),
         })
+    }
+
+    pub(crate) fn types(&self) -> Result<&Btf, GuardError> {
+        self.types
+            .as_ref()
+            .map_err(|why| GuardError::NoTypes(why.clone()))
     }
 
     /// Under an enforcing action. A running process can get no filter against `int 0x80`.
@@ -142,18 +152,8 @@ fn probe_override() -> Result<(), String> {
         })
 }
 
-fn probe_security_hooks(types: &Btf) -> Result<(), String> {
+fn probe_security_hooks(types: &Types) -> Result<(), String> {
     const LSM_ID_BPF: u64 = 109;
-    let hook = types.id_by_type_name_kind("bpf_lsm_file_permission", BtfKind::Func);
-    let program = sys::Program {
-        kind: bpf_prog_type::BPF_PROG_TYPE_LSM,
-        attach_type: Some(bpf_attach_type::BPF_LSM_MAC),
-        attach_function: hook.map_err(|_| "the kernel lacks CONFIG_BPF_LSM")?,
-        instructions: &RETURN_ZERO,
-        license: c"GPL",
-        types: None,
-    };
-    (program.load()).map_err(|error| format!("the kernel refuses such programs: {error}"))?;
     // They load and attach even where the module is off, and then never run.
     let is_active = match sys::security_modules() {
         Ok(ids) => ids.contains(&LSM_ID_BPF),
@@ -162,8 +162,21 @@ fn probe_security_hooks(types: &Btf) -> Result<(), String> {
             .split(',')
             .any(|module| module.trim() == "bpf"),
     };
-    let reason = "bpf is not among the active security modules";
-    is_active.then_some(()).ok_or(reason.to_owned())
+    if !is_active {
+        return Err("bpf is not among the active security modules".to_owned());
+    }
+    let hook = types
+        .as_ref()?
+        .id_by_type_name_kind("bpf_lsm_file_permission", BtfKind::Func);
+    let program = sys::Program {
+        kind: bpf_prog_type::BPF_PROG_TYPE_LSM,
+        attach_type: Some(bpf_attach_type::BPF_LSM_MAC),
+        attach_function: hook.map_err(|error| error.to_string())?,
+        instructions: &RETURN_ZERO,
+        license: c"GPL",
+        types: None,
+    };
+    (program.load().map(drop)).map_err(|error| format!("the kernel refuses such programs: {error}"))
 }
 
 /// The kernel skips a kprobe's program while a preempted task on that processor is inside eBPF.

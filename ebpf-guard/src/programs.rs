@@ -42,7 +42,7 @@ pub struct Programs {
 impl Programs {
     pub fn load(kernel: &Kernel, settings: &Settings, flat: &Flat) -> Result<Programs, GuardError> {
         let mut ebpf = EbpfLoader::new()
-            .btf(Some(&kernel.types))
+            .btf(Some(kernel.types()?))
             .allow_unsupported_maps()
             .override_global("settings", settings, true)
             .map_max_entries(RULES, flat.rules.len() as u32)
@@ -83,7 +83,7 @@ impl Programs {
         for name in ["adopt", "census"] {
             let iterator: &mut Iter = programs.named(name);
             iterator
-                .load("task", &kernel.types)
+                .load("task", kernel.types()?)
                 .trying_to(format!("load {name}"))?;
         }
         programs
@@ -103,20 +103,20 @@ impl Programs {
 
     /// Whatever marks a call comes last, so that none is marked with nothing to stop it.
     pub fn attach(&mut self, kernel: &Kernel, tactics: &Tactics) -> Result<(), GuardError> {
-        self.attach_tracepoint("on_exit", "sched_process_exit", &kernel.types)?;
-        self.attach_tracepoint("on_exec", "sched_process_exec", &kernel.types)?;
-        self.attach_tracepoint(ON_FORK, "sched_process_fork", &kernel.types)?;
+        self.attach_tracepoint("on_exit", "sched_process_exit", kernel.types()?)?;
+        self.attach_tracepoint("on_exec", "sched_process_exec", kernel.types()?)?;
+        self.attach_tracepoint(ON_FORK, "sched_process_fork", kernel.types()?)?;
         self.attach_kprobes(kernel, &Vec::from_iter(tactics.kprobes.values().cloned()))?;
         if tactics.uses_security_hooks {
             for (hook, _) in security_hooks::HOOKS {
-                self.attach_security_hook(hook, &kernel.types)?;
+                self.attach_security_hook(hook, kernel.types()?)?;
             }
         }
         if tactics.watches_exit {
-            self.attach_tracepoint("on_sys_exit", "sys_exit", &kernel.types)?;
+            self.attach_tracepoint("on_sys_exit", "sys_exit", kernel.types()?)?;
         }
         if tactics.watches_entry {
-            self.attach_tracepoint("on_sys_enter", "sys_enter", &kernel.types)?;
+            self.attach_tracepoint("on_sys_enter", "sys_enter", kernel.types()?)?;
         }
         self.freeze()
     }
@@ -166,7 +166,8 @@ impl Programs {
                 .trying_to("find its types")?;
             let types =
                 sys::types_by_id(loaded.btf_id().unwrap_or(0)).trying_to("find its types")?;
-            self.kprobes = kprobes::link_all(functions, &kernel.types, types.as_fd(), &self.maps)?;
+            self.kprobes =
+                kprobes::link_all(functions, kernel.types()?, types.as_fd(), &self.maps)?;
         }
         match (&self.kprobes, &mut self.pins) {
             (Some(link), Some(pins)) => {

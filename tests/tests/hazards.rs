@@ -76,14 +76,17 @@ enum Guard {
     BothLayers,
     /// Kills for any call that the library spends and the program does not.
     Learned,
+    /// The same, by the eBPF guard, with a policy that the guard learned without the library.
+    InKernel,
 }
 
-const GUARDS: [(&str, Guard); 5] = [
+const GUARDS: [(&str, Guard); 6] = [
     ("bare", Guard::Bare),
     ("no_policy", Guard::NoPolicy),
     ("interposer", Guard::Interposer),
     ("both_layers", Guard::BothLayers),
     ("learned", Guard::Learned),
+    ("in_kernel", Guard::InKernel),
 ];
 
 struct Hazard {
@@ -140,7 +143,8 @@ impl Hazard {
             Guard::Bare | Guard::NoPolicy => preloaded(self.program()),
             Guard::Interposer => self.denying_mkdir("interposer", &scratch),
             Guard::BothLayers => self.denying_mkdir("interposer,seccomp", &scratch),
-            Guard::Learned => self.held_to_its_own_calls(route, &scratch),
+            Guard::Learned => self.held_to_its_own_calls(route, "seccomp", &scratch),
+            Guard::InKernel => self.held_to_its_own_calls(route, "ebpf", &scratch),
         };
         route.select(&mut command);
         if guard != Guard::Bare {
@@ -170,14 +174,32 @@ impl Hazard {
         command
     }
 
-    fn held_to_its_own_calls(&self, route: Route, scratch: &Scratch) -> Command {
-        let policy = scratch.path("learned.json");
+    fn held_to_its_own_calls(
+        &self,
+        route: Route,
+        kernel_layer: &str,
+        scratch: &Scratch,
+    ) -> Command {
+        let (policy, layers) = (
+            scratch.path("learned.json"),
+            format!("interposer,{kernel_layer}"),
+        );
+        // The guard's probe on the entry point would reach the other trials of this program.
+        let copy = scratch.root().join(self.program().file_name().unwrap());
+        native("cp")
+            .arg(self.program())
+            .arg(&copy)
+            .run()
+            .assert_success();
         let mut learn = syscomb();
-        learn.args(["learn", "-o"]).arg(&policy);
-        route.select(learn.arg("--").arg(self.program()));
+        learn
+            .args(["learn", "--layers", &layers, "-o"])
+            .arg(&policy);
+        route.select(learn.arg("--").arg(&copy));
         run_in(&Scratch::new(), &mut learn).assert_success();
+        fs::remove_file(copy).unwrap();
 
-        let options = ["--layers", "interposer,seccomp", "--action", "kill"];
+        let options = ["--layers", &layers, "--action", "kill"];
         let mut command = enforce(&policy, &options);
         command.arg(self.program());
         command
@@ -226,7 +248,11 @@ fn main() -> ExitCode {
         trials.push(hazard.trial("native", |_| ()));
         for &route in routes {
             for (guard_name, guard) in GUARDS {
-                if guard == Guard::Learned && hazard.text.contains("\n// unlearnable:") {
+                let is_learned = matches!(guard, Guard::Learned | Guard::InKernel);
+                let has_guard = is_root() && matches!(route, Route::Detour);
+                if (is_learned && hazard.text.contains("\n// unlearnable:"))
+                    || (guard == Guard::InKernel && !has_guard)
+                {
                     continue;
                 }
                 let name = format!("{}::{guard_name}", route.name());
