@@ -120,14 +120,24 @@ pub fn run(selection: &Selection) -> Result<ExitCode> {
 
 /// None if the file has no business on that kernel.
 fn boots_for(file: &str, kernel: Kernel) -> Vec<Boot> {
-    let guarding = |mode| Boot { kernel, preemption: Some(mode), parallel: false, no_bpf_lsm: false };
+    let guarding = |mode| Boot {
+        kernel,
+        preemption: Some(mode),
+        parallel: false,
+        no_bpf_lsm: false,
+    };
     match (file.starts_with(GUARD), kernel) {
         (true, Kernel::Stock) => vec![guarding(Preemption::Full)],
         // Only a preemptible kernel skips kprobes, and only another lets them work alone.
         (true, Kernel::Override) => vec![guarding(Preemption::Full), guarding(Preemption::None)],
         // `auto` would add a guard to each run, which is slow here and unsafe in parallel.
         (false, Kernel::Stock) if IN_GUEST.contains(&file) => {
-            vec![Boot { kernel, preemption: None, parallel: true, no_bpf_lsm: true }]
+            vec![Boot {
+                kernel,
+                preemption: None,
+                parallel: true,
+                no_bpf_lsm: true,
+            }]
         }
         (false, _) => Vec::new(),
     }

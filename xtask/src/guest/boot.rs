@@ -43,8 +43,14 @@ impl Boot {
     }
 
     pub fn title(&self) -> String {
-        let preemption = self.preemption.map(|mode| format!(" with preempt={}", name_of(&mode)));
-        format!("the guest's {} kernel{}", self.kernel_name(), preemption.unwrap_or_default())
+        let preemption = self
+            .preemption
+            .map(|mode| format!(" with preempt={}", name_of(&mode)));
+        format!(
+            "the guest's {} kernel{}",
+            self.kernel_name(),
+            preemption.unwrap_or_default()
+        )
     }
 
     /// With a thread for each processor, QEMU lets one run a stale copy of kernel
@@ -58,9 +64,14 @@ impl Boot {
     }
 
     pub(super) fn kernel_arguments(&self) -> String {
-        let preemption = self.preemption.map(|mode| format!(" preempt={}", name_of(&mode)));
+        let preemption = self
+            .preemption
+            .map(|mode| format!(" preempt={}", name_of(&mode)));
         let modules = if self.no_bpf_lsm { " lsm=yama" } else { "" };
-        format!("{KERNEL_ARGUMENTS}{modules}{}", preemption.unwrap_or_default())
+        format!(
+            "{KERNEL_ARGUMENTS}{modules}{}",
+            preemption.unwrap_or_default()
+        )
     }
 }
 
