@@ -14,6 +14,7 @@ use crate::user;
 type Need<'a> = (&'a str, &'a str);
 
 pub const CLANG: Need = ("clang", "clang");
+pub const CURL: Need = ("curl", "curl");
 pub const PATCHELF: Need = ("patchelf", "patchelf");
 pub const PYTHON: Need = ("python3", "/usr/bin/python3");
 pub const SHELLCHECK: Need = ("shellcheck", "shellcheck");
@@ -23,6 +24,7 @@ const MAKE: Need = ("make", "make");
 
 const FOR_TESTS: &[Need] = &[
     CLANG,
+    CURL,
     GCC,
     LIBC,
     MAKE,
@@ -41,6 +43,7 @@ const FOR_TESTS: &[Need] = &[
     // Where it is missing, it is not the init system, and so starts nothing.
     ("systemd", "systemd-analyze"),
     ("tcc", "tcc"),
+    ("wrk", "wrk"),
 ];
 
 pub const FOR_KERNEL: &[Need] = &[

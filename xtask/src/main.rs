@@ -58,6 +58,9 @@ enum Task {
         #[arg(allow_hyphen_values = true)]
         arguments: Vec<OsString>,
     },
+    /// Learn, verify and measure the shipped server policies
+    #[command(subcommand)]
+    Servers(servers::Task),
     /// Lint the shell scripts
     Shellcheck,
 }
@@ -95,6 +98,7 @@ fn run(task: Task) -> Result<ExitCode> {
             guest::run(&boot, &job).map(ExitCode::from)
         }
         Task::Bench { arguments } => bench(&arguments).map(|()| ExitCode::SUCCESS),
+        Task::Servers(task) => servers::run(task).map(|()| ExitCode::SUCCESS),
         Task::Shellcheck => shellcheck().map(|()| ExitCode::SUCCESS),
     }
 }

@@ -2,13 +2,155 @@
 //! that the machine lacks is only unpacked.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::Result;
+use anyhow::{Context, Result, bail};
+use clap::Subcommand;
+use tempfile::TempDir;
 
 use crate::command::{self, Checked};
-use crate::{install, unpack};
+use crate::{cache, cargo, install, unpack};
+
+/// Each recipe of `bench/servers` with its packages, of which the first holds the
+/// server. `mongodb` is conda-forge's, and `postgresql` stands for its current version.
+const RECIPES: [(&str, &[&str]); 9] = [
+    ("apache", &["apache2-bin", "wrk"]),
+    ("lighttpd", &["lighttpd", "wrk"]),
+    ("nginx", &["nginx", "wrk"]),
+    ("memcached", &["memcached", "libmemcached-tools"]),
+    ("mongodb", &["mongodb"]),
+    ("redis", &["redis-tools", "redis-server"]),
+    (
+        "mariadb",
+        &["mariadb-server-core", "mariadb-client", "sysbench"],
+    ),
+    ("postgresql", &["postgresql"]),
+    (
+        "bind",
+        &["bind9", "bind9-utils", "bind9-dnsutils", "dnsperf"],
+    ),
+];
+
+#[derive(Subcommand)]
+pub enum Task {
+    /// Learn these servers' policies again, or all nine, into policies/servers
+    Learn { names: Vec<String> },
+    /// Run their loads and operations under `kill`, five times under each strategy
+    Verify { names: Vec<String> },
+    /// Print the paper's measures for the shipped policies
+    Figures,
+    /// Unpack servers into a directory, for `SYSCOMB_SERVERS` to name
+    Unpack { tree: PathBuf, names: Vec<String> },
+}
+
+pub fn run(task: Task) -> Result<()> {
+    match task {
+        Task::Learn { names } => drive("learn", &names),
+        Task::Verify { names } => drive("verify", &names),
+        Task::Figures => recipes()?.arg("figures").succeed(),
+        Task::Unpack { tree, names } => unpack_into(&tree, &names),
+    }
+}
+
+fn recipes() -> Result<Command> {
+    cargo::command()
+        .args(["build", "--package", "syscomb-servers"])
+        .succeed()?;
+    let program = cargo::target_directory()?.join("debug/syscomb-servers");
+    Ok(Command::new(program))
+}
+
+/// Some servers refuse root, so they and the build are copied to where anyone can read.
+fn drive(verb: &str, names: &[String]) -> Result<()> {
+    let tree = TempDir::with_prefix("syscomb-servers-")?;
+    install::missing(&[install::CLANG])?;
+    let release = cargo::build_release()?;
+    for file in ["syscomb", "libsyscomb.so"] {
+        fs::copy(release.join(file), tree.path().join(file))?;
+    }
+    unpack_into(tree.path(), names)?;
+    recipes()?
+        .env("SYSCOMB_SERVERS", tree.path())
+        .arg(verb)
+        .arg("--syscomb")
+        .arg(tree.path().join("syscomb"))
+        .args(names)
+        .succeed()
+}
+
+/// Fills `tree` with the named recipes' programs, or with all, readable by any user.
+pub fn unpack_into(tree: &Path, names: &[String]) -> Result<()> {
+    let known = RECIPES.map(|(name, _)| name);
+    if let Some(unknown) = names.iter().find(|name| !known.contains(&name.as_str())) {
+        bail!(
+            "there is no server {unknown}; there are {}",
+            known.join(", ")
+        );
+    }
+    install::missing(&[install::CURL])?;
+    fs::create_dir_all(tree)?;
+    for (name, packages) in RECIPES {
+        if names.is_empty() || names.iter().any(|wanted| wanted == name) {
+            let source = match name {
+                "mongodb" => from_conda_forge(name)?,
+                _ => from_distribution(name, packages)?,
+            };
+            let mut copy = Command::new("cp");
+            copy.args(["-R", "--remove-destination"]);
+            copy.arg(source.join(".")).arg(tree).succeed()?;
+        }
+    }
+    Command::new("chmod")
+        .args(["-R", "a+rX"])
+        .arg(tree)
+        .succeed()
+}
+
+fn from_distribution(name: &str, packages: &[&str]) -> Result<PathBuf> {
+    unpack::cached(&cache::versioned(name, packages), |root, apt| {
+        let mut packages: Vec<String> = packages.iter().map(|&name| name.into()).collect();
+        if name == "postgresql" {
+            let server = apt.dependencies(name).into_iter().next();
+            let server = server.context("apt knows of no PostgreSQL")?;
+            let client = server.replace(name, "postgresql-client");
+            packages = vec![server, client];
+        }
+        apt.download_with_dependencies(&Vec::from_iter(packages.iter().map(String::as_str)))?;
+        apt.download(&packages)?;
+        apt.unpack_downloads(root)?;
+        let changelog = format!("usr/share/doc/{}/changelog.Debian.gz", packages[0]);
+        let changes = Command::new("zcat").arg(root.join(changelog)).bytes()?;
+        let changes = String::from_utf8_lossy(&changes);
+        let version = changes.split(['(', ')']).nth(1);
+        let version = version.context("the changelog names no version")?;
+        record_version(root, name, &format!("{} {version}", packages[0]))
+    })
+}
+
+fn from_conda_forge(name: &str) -> Result<PathBuf> {
+    cache::entry(name, |root, _| {
+        let micromamba = command::find("micromamba")
+            .with_context(|| format!("{name} comes from conda-forge, which needs micromamba"))?;
+        let prefix = root.join("opt").join(name);
+        Command::new(micromamba)
+            .args(["create", "--yes", "--quiet", "--override-channels"])
+            .args(["--channel", "conda-forge", "--prefix"])
+            .args([prefix.as_os_str(), name.as_ref()])
+            .succeed()?;
+        let version = fs::read_dir(prefix.join("conda-meta"))?.find_map(|record| {
+            let file = record.ok()?.file_name().into_string().ok()?;
+            let version = file.strip_prefix(name)?.strip_prefix('-')?;
+            Some(version.strip_suffix(".json")?.to_owned())
+        });
+        let version = version.context("micromamba recorded no version")?;
+        record_version(root, name, &format!("{name} {version} (conda-forge)"))
+    })
+}
+
+fn record_version(root: &Path, name: &str, version: &str) -> Result<()> {
+    Ok(fs::write(root.join(format!("{name}.version")), version)?)
+}
 
 pub const REDIS_PROGRAMS: [&str; 3] = ["redis-server", "redis-cli", "redis-benchmark"];
 

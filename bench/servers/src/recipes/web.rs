@@ -1,0 +1,113 @@
+//! What the three web servers share: their pages, curl and wrk.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::load::{after, before};
+use crate::programs::{expect, expect_refusal};
+use crate::{Load, Server, Site};
+
+const INDEX: &str = "<h1>It works</h1>\n";
+
+fn large_page() -> String {
+    (0..600_000).map(|line| format!("{line}\n")).collect()
+}
+
+pub fn write_pages(site: &Site) -> Result<()> {
+    site.make_empty("html")?;
+    site.make_empty("html/listed")?;
+    site.write("html/listed/entry.txt", "")?;
+    site.write("html/index.html", INDEX)?;
+    site.write("html/large.txt", &large_page())
+}
+
+pub fn fetch(site: &Site, path: &str, options: &[&str]) -> Result<String> {
+    let address = format!("http://127.0.0.1:@PORT@{path}");
+    let always = [
+        "-q",
+        "--silent",
+        "--show-error",
+        "--fail",
+        "--max-time",
+        "60",
+    ];
+    site.run("curl", &[&always, options, &[&address]])
+}
+
+pub fn probe(server: &Server) -> Result<()> {
+    expect(&fetch(server, "/index.html", &[])?, INDEX)
+}
+
+pub fn load(server: &Server, seconds: u32) -> Result<Load> {
+    let duration = format!("-d{seconds}s");
+    let options = ["-t1", "-c16", "--latency", "--timeout=60s", &duration];
+    let report = server.run("wrk", &[&options, &["http://127.0.0.1:@PORT@/index.html"]])?;
+    let has_failures = report.contains("Non-2xx") || report.contains("Socket errors");
+    ensure!(!has_failures, "requests failed: {report}");
+    let requests = before(&report, "requests in")?;
+    Ok(Load {
+        requests,
+        seconds: requests as f64 / after::<f64>(&report, "Requests/sec:")?,
+        p90: Some(duration_of(&after::<String>(&report, " 90% ")?)?),
+    })
+}
+
+fn duration_of(text: &str) -> Result<Duration> {
+    let units = [("us", 1e-6), ("ms", 1e-3), ("s", 1.0)];
+    let seconds = units
+        .into_iter()
+        .find_map(|(unit, scale)| Some(text.strip_suffix(unit)?.parse::<f64>().ok()? * scale));
+    let seconds = seconds.with_context(|| format!("{text:?} is no duration"))?;
+    Ok(Duration::from_secs_f64(seconds))
+}
+
+pub fn errors(server: &Server) -> Result<()> {
+    expect_refusal(fetch(server, "/missing", &[]), "404")?;
+    expect_refusal(fetch(server, "/", &["--request-target", "nonsense"]), "400")?;
+    // A body too large for memory, sent to where nothing takes it.
+    let upload = ["--data-binary", "@html/large.txt", "--header", "Expect:"];
+    expect_refusal(fetch(server, "/missing", &upload), "error: 4")
+}
+
+pub fn large_files(server: &Server) -> Result<()> {
+    let page = large_page();
+    for options in [&[][..], &["--compressed"]] {
+        ensure!(
+            fetch(server, "/large.txt", options)? == page,
+            "the page differs"
+        );
+    }
+    expect(
+        &fetch(server, "/large.txt", &["--range", "10-13"])?,
+        &page[10..14],
+    )?;
+    // The client hangs up in the middle.
+    expect_refusal(
+        fetch(server, "/large.txt", &["--max-filesize", "1"]),
+        "(63)",
+    )
+}
+
+pub fn listing(server: &Server) -> Result<()> {
+    expect(&fetch(server, "/", &[])?, INDEX)?;
+    expect(&fetch(server, "/listed/", &[])?, "entry.txt")
+}
+
+/// Has `apply` change the configuration with a new value for the header `X-Generation`, and waits
+/// until that is served.
+pub fn reload(server: &Server, apply: impl FnOnce(&str) -> Result<()>) -> Result<()> {
+    let generation = format!("run{}", server.runs);
+    apply(&generation)?;
+    server.until("the new configuration is served", || {
+        let head = fetch(server, "/index.html", &["--head"]);
+        Ok(head.is_ok_and(|head| head.contains(&generation)))
+    })
+}
+
+/// Waits until no process of `old` but the first, which is the master, is left.
+pub fn await_new_workers(server: &Server, old: &[u32]) -> Result<()> {
+    server.until("the workers are replaced", || {
+        Ok(!server.pids().iter().any(|pid| old[1..].contains(pid)))
+    })
+}

@@ -1,0 +1,231 @@
+//! A running server, and the operations that all servers share.
+
+use std::ops::Deref;
+use std::process::Child;
+use std::time::{Duration, Instant};
+use std::{fs, thread};
+
+use anyhow::{Context, Result, bail, ensure};
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+
+use crate::{Load, Manner, Site, processes};
+
+const PATIENCE: Duration = Duration::from_secs(90);
+
+/// Dropping it kills the server.
+pub struct Server<'a> {
+    site: &'a Site,
+    launcher: Child,
+    /// Zero until the pid file is written.
+    main: u32,
+    pub(crate) manner: Manner,
+}
+
+impl Deref for Server<'_> {
+    type Target = Site;
+
+    fn deref(&self) -> &Site {
+        self.site
+    }
+}
+
+impl<'a> Server<'a> {
+    pub(crate) fn adopt(site: &'a Site, launcher: Child, manner: Manner) -> Result<Self> {
+        let mut server = Self {
+            site,
+            launcher,
+            main: 0,
+            manner,
+        };
+        let started = server.await_start();
+        server.explain("starting", started)?;
+        Ok(server)
+    }
+
+    fn await_start(&mut self) -> Result<()> {
+        poll("the pid file is written", || {
+            if let Some(status) = self.launcher.try_wait()? {
+                ensure!(
+                    status.success() && self.manner.daemon,
+                    "it ended ({status})"
+                );
+            }
+            self.main = self.site.read("run/pid").trim().parse().unwrap_or(0);
+            Ok(self.main != 0)
+        })?;
+        self.settle()?;
+        self.await_answer()?;
+        if self.runs == 1 {
+            (self.recipe.fill)(self)?;
+        }
+        self.settle()
+    }
+
+    /// The main process, and then its descendants.
+    pub fn pids(&self) -> Vec<u32> {
+        processes::family(self.main)
+    }
+
+    /// Runs the load tool for about this long. Tools that take only a number of requests get
+    /// one in proportion. A failed request is an error.
+    pub fn load(&self, seconds: u32) -> Result<Load> {
+        let load = (self.recipe.load)(self, seconds).and_then(|load| {
+            ensure!(load.requests > 0, "no request was answered");
+            Ok(load)
+        });
+        self.explain("under load", load)
+    }
+
+    /// Goes through the recipe's operations, each of which checks that it worked.
+    pub fn operate(&self) -> Result<()> {
+        let pause = ("SIGSTOP and SIGCONT", Self::pause as _);
+        for (name, operation) in self.recipe.operations.iter().chain([&pause]) {
+            let done = self.settle().and_then(|()| operation(self));
+            self.explain(name, done.and_then(|()| self.await_answer()))?;
+        }
+        Ok(())
+    }
+
+    /// Shuts it down, and checks that it ended cleanly.
+    pub fn stop(mut self) -> Result<()> {
+        let stopped = self.shut_down();
+        self.explain("shutdown", stopped)
+    }
+
+    fn shut_down(&mut self) -> Result<()> {
+        self.settle()?;
+        let (pids, ways) = (self.pids(), self.recipe.shutdowns);
+        ways[self.runs % ways.len()](self)?;
+        poll("it has ended", || {
+            let is_gone = !pids.iter().copied().any(processes::is_alive);
+            Ok(is_gone && self.launcher.try_wait()?.is_some())
+        })?;
+        self.main = 0;
+        let status = self.launcher.wait()?;
+        ensure!(status.success(), "it ended ({status})");
+        match self.recipe.farewell {
+            Some(words) => ensure!(self.logs().contains(words), "it never said {words:?}"),
+            None => ensure!(!self.path("run/pid").exists(), "it left its pid file"),
+        }
+        Ok(())
+    }
+
+    fn pause(server: &Server) -> Result<()> {
+        let pids = server.pids();
+        signal_all(&pids, Signal::SIGSTOP);
+        let is_stopped = |&pid| processes::states(pid).all(|state| "TtD".contains(state));
+        server.until("it has stopped", || Ok(pids.iter().all(is_stopped)))?;
+        signal_all(&pids, Signal::SIGCONT);
+        server.settle()
+    }
+
+    pub(crate) fn signal(&self, signal: Signal) -> Result<()> {
+        Ok(kill(Pid::from_raw(self.main.cast_signed()), signal)?)
+    }
+
+    pub(crate) fn terminate(server: &Server) -> Result<()> {
+        server.signal(Signal::SIGTERM)
+    }
+
+    /// Moves `log` away as logrotate does, calls `reopen`, and calls `write` until a new one grows.
+    pub(crate) fn rotate(
+        &self,
+        log: &str,
+        reopen: impl FnOnce() -> Result<()>,
+        write: impl Fn() -> Result<()>,
+    ) -> Result<()> {
+        let old = self.path(&format!("{log}.1"));
+        fs::rename(self.path(log), &old)?;
+        reopen()?;
+        let holds_old = |pid| processes::has_open(pid, &old);
+        self.until("the old log is closed", || {
+            Ok(!self.pids().into_iter().any(holds_old))
+        })?;
+        self.await_answer()?;
+        self.until("the new log is written", || {
+            write()?;
+            Ok(!self.read(log).is_empty())
+        })
+    }
+
+    pub(crate) fn await_answer(&self) -> Result<()> {
+        let mut last = Ok(());
+        let answered = self.until("it answers", || {
+            last = (self.recipe.probe)(self);
+            Ok(last.is_ok())
+        });
+        answered.map_err(|error| match last {
+            Ok(()) => error,
+            Err(cause) => cause.context(error),
+        })
+    }
+
+    /// Waits until every thread sleeps, so that one operation's calls don't race the next one's.
+    pub(crate) fn settle(&self) -> Result<()> {
+        let sleeps = |pid| processes::states(pid).all(|state| state == 'S');
+        self.until("it is idle", || Ok(self.pids().into_iter().all(sleeps)))
+    }
+
+    pub(crate) fn until(&self, what: &str, mut holds: impl FnMut() -> Result<bool>) -> Result<()> {
+        poll(what, || {
+            ensure!(processes::is_alive(self.main), "it has ended");
+            holds()
+        })
+    }
+
+    /// The end of every file under `logs`.
+    pub(crate) fn logs(&self) -> String {
+        let mut text = String::new();
+        for file in fs::read_dir(self.path("logs"))
+            .into_iter()
+            .flatten()
+            .flatten()
+        {
+            let name = format!("logs/{}", file.file_name().display());
+            let content = if name.contains("access") {
+                String::new()
+            } else {
+                self.read(&name)
+            };
+            let lines = Vec::from_iter(content.lines());
+            for line in &lines[lines.len().saturating_sub(12)..] {
+                text += &format!("{name}: {line:.600}\n");
+            }
+        }
+        text
+    }
+
+    fn explain<T>(&self, doing: &str, result: Result<T>) -> Result<T> {
+        result.with_context(|| format!("{}{}, {doing}", self.logs(), self.recipe.name))
+    }
+}
+
+impl Drop for Server<'_> {
+    fn drop(&mut self) {
+        let mut pids = self.pids();
+        if let Ok(None) = self.launcher.try_wait() {
+            pids.extend(processes::family(self.launcher.id()));
+        }
+        signal_all(&pids, Signal::SIGKILL);
+        let _ = self.launcher.wait();
+    }
+}
+
+fn signal_all(pids: &[u32], signal: Signal) {
+    for pid in pids {
+        // It may have ended meanwhile.
+        let _ = kill(Pid::from_raw(pid.cast_signed()), signal);
+    }
+}
+
+fn poll(what: &str, mut holds: impl FnMut() -> Result<bool>) -> Result<()> {
+    let start = Instant::now();
+    while !holds().with_context(|| format!("waiting until {what}"))? {
+        if start.elapsed() > PATIENCE {
+            bail!("gave up waiting until {what}");
+        }
+        thread::sleep(Duration::from_millis(5).max(start.elapsed() / 10));
+    }
+    Ok(())
+}
