@@ -59,7 +59,7 @@ pub struct Trails {
 impl Trails {
     /// The trail of a thread that was on `from` and passes `mark`.
     pub fn pass(&self, from: u32, mark: Mark) -> u32 {
-        if self.latest(from) == Some(mark) {
+        if self.latest(from) == Some(mark) || self.has_overflowed() {
             return from;
         }
         let step = |&to: &u32| self.steps.intern(pair(to, from)).is_some();

@@ -32,6 +32,12 @@ __asm__(".text\n.globl tiny\n.type tiny, @function\n"
         "tiny: .cfi_startproc\nret\n.cfi_endproc\n.size tiny, 1\n"
         "neighbour: .cfi_startproc\nxor %eax, %eax\nret\n.cfi_endproc\n");
 
+extern "C" void plugin_serve() { start_and_join(make_link); }
+
+#ifdef EARLY
+__attribute__((constructor)) static void before_the_start() { start_and_join(make_link); }
+#endif
+
 int main(int, char **argv)
 {
     std::string way = argv[1];

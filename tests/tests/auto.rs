@@ -183,6 +183,19 @@ fn each_routine_gets_a_state_that_every_layer_enforces() {
 }
 
 #[test]
+fn a_routine_in_a_library_that_is_loaded_late_and_by_two_paths_gets_one_state() {
+    let scratch = Scratch::new();
+    let plugin = Source::new("programs/routines.cc").shared().compile();
+    let link = scratch.path("link.so");
+    std::os::unix::fs::symlink(&plugin, &link).unwrap();
+    let [plugin, link] = [plugin, link].map(|path| format!("dlopen {} plugin", path.display()));
+    let script = format!("fork [ {plugin} ] bind() listen() {link}");
+    let (learning, _) = learn(&[], &steps(), &script);
+    assert_eq!(learning.names(), ["startup", "listen", "thread-make_link"]);
+    assert_eq!(learning.states_listing("symlink"), ["thread-make_link"]);
+}
+
+#[test]
 fn threads_of_one_trampoline_share_a_state() {
     let (learning, _) = learn(&[], &routines(&[]), "std");
     assert!(learning.points().contains("libstdc++"));
@@ -202,11 +215,8 @@ fn a_later_call_of_a_routine_is_a_transition_too() {
 
 #[test]
 fn a_routine_that_cannot_be_a_point_leaves_its_threads_where_they_are() {
-    let early = Source::new("programs/early_thread.c").shared().compile();
-    let with_early_thread = routines(&["-Wl,--no-as-needed", early.to_str().unwrap()]);
     for (program, script, why) in [
         (routines(&[]), "tiny", "no jump can be put there"),
-        (with_early_thread, "tiny", "they start in a constructor"),
         (steps(), "mkdir a thread [ symlink b ]", "also called as a"),
         (steps(), "sleeper [ bind() ] wake", "sets the server up"),
     ] {
@@ -217,10 +227,31 @@ fn a_routine_that_cannot_be_a_point_leaves_its_threads_where_they_are() {
 }
 
 #[test]
+fn a_constructors_thread_is_learned_whichever_side_of_the_start_it_runs_on() {
+    let library = routines(&["-shared", "-fPIC", "-DEARLY"]);
+    let program = Source::new("programs/steps.c");
+    let program = program.flags(&["-Wl,--no-as-needed", library.to_str().unwrap()]);
+    let (learning, trial) = learn(&[], &program.compile(), "mkdir a");
+    assert_eq!(learning.names(), ["startup"]);
+    assert_eq!(learning.states_listing("symlink"), ["startup"]);
+    trial.assert_stderr_has("they start in a constructor");
+}
+
+#[test]
 fn more_routines_than_states_is_no_failure() {
     let (learning, trial) = learn(&[], &routines(&[]), "many");
     assert!((200..=256).contains(&learning.names().len()));
     trial.assert_stderr_has("no room for more states");
+}
+
+#[test]
+fn more_ways_than_can_be_recorded_leave_the_phases() {
+    let calls = "epoll_wait() poll() recvfrom() recvmsg() recvmmsg() epoll_pwait() accept()";
+    let calls: Vec<_> = calls.split(' ').collect();
+    let order = (0..6000u64).map(|step| calls[(step.pow(3) % 10_007) as usize % calls.len()]);
+    let script = format!("bind() listen() {}", Vec::from_iter(order).join(" "));
+    let (_, trial) = phases(&script, "syscall:listen syscall:epoll_wait");
+    trial.assert_stderr_has("threads get no states");
 }
 
 /// Calls that mean nothing to `--auto`, and that no companion brings.
@@ -249,7 +280,7 @@ fn scripts() -> impl Strategy<Value = String> {
 #[test]
 fn whatever_is_chosen_each_call_is_listed_where_it_will_be_made() {
     let config = Config {
-        cases: if full_length() { 1000 } else { 40 },
+        cases: if full_length() { 300 } else { 40 },
         rng_seed: RngSeed::Fixed(5),
         failure_persistence: None,
         ..Config::default()

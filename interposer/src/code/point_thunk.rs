@@ -47,7 +47,8 @@ pub fn hook(thread: &Thread, code: &mut Code, address: u64, state: u32) -> Resul
 pub fn watch(thread: &Thread, code: &mut Code, address: u64, state: u32) -> Result<(), String> {
     let object = object_at(address)?;
     let (way, end) = choose(object, &code.patches, address)?;
-    if matches!(way, Way::Trap) || !object.is_rewritable() {
+    let has_room = !matches!(way, Way::Trap) && code.patches.is_free(address..end);
+    if !has_room || !object.is_rewritable() {
         return Err("there is no safe room for a jump".into());
     }
     build(

@@ -32,6 +32,10 @@ pub fn call(thread: &Thread, call: &Call, context: &Context) -> Result<(), Errno
         return Err(Errno(libc::ENOSYS));
     }
     if !run::has_started() {
+        // A constructor's thread races the start line, and may lose next time.
+        if thread.birth.get().is_thread {
+            learn(thread, call.number);
+        }
         return Ok(());
     }
     let point = run()
@@ -80,7 +84,8 @@ pub fn learn(thread: &Thread, number: u32) {
     }
     region.learned().record_call(thread.state() as u32, number);
     explore::record_call(thread, number);
-    if !run().plan.trace && !explore::is_on() {
+    // Before the start line no point fires, so the number may yet be one.
+    if run::has_started() && !run().plan.trace && !explore::is_on() {
         run().states[thread.state()].routes.open(number);
     }
 }

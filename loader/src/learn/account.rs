@@ -10,6 +10,8 @@ use super::observed::{Observed, START};
 use crate::console::{self, counted};
 use crate::review::show;
 
+const WIDEST_LIST: usize = 32;
+
 pub fn table_of_states(policy: &Policy) -> String {
     let mut rows = vec![["state", "own", "enforced", "next", "point"].map(String::from)];
     let compiled = policy.compile();
@@ -26,11 +28,21 @@ pub fn table_of_states(policy: &Policy) -> String {
             console::printable(&policy.label(id)),
             own.count().to_string(),
             compiled.states[id].table.numbers().count().to_string(),
-            or_dash(show::labels(policy, &state.next).join(", ")),
+            or_dash(abridged(&show::labels(policy, &state.next))),
             or_dash(state.probe.iter().map(ToString::to_string).collect()),
         ]);
     }
     console::table(&rows)
+}
+
+/// As many as keep the column narrow, and how many more there are.
+fn abridged(labels: &[String]) -> String {
+    let fits = |&count: &usize| labels[..count].join(", ").len() <= WIDEST_LIST;
+    let count = (2..=labels.len()).rfind(fits).unwrap_or(1);
+    match labels.split_at_checked(count) {
+        Some((shown, rest @ [_, ..])) => format!("{} and {} more", shown.join(", "), rest.len()),
+        _ => labels.join(", "),
+    }
 }
 
 /// What `--auto` chose and passed over, and why.
