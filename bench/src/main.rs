@@ -1,114 +1,135 @@
-//! Measures what syscomb costs, as ratios to native.
+//! Measures what syscomb costs, as ratios to native. See `docs/benchmarks.md`.
 //!
-//! A machine's speed drifts by more than the differences sought. So every
-//! contender is a long-lived worker pinned to the same processor, the workers
-//! take turns at batches of about a millisecond, and each batch is compared only
-//! with the native batch of its own round.
+//! A machine's speed drifts by more than the differences sought. So contenders
+//! take turns at short batches, and each batch is compared only with the native
+//! batch of its own round.
 
-mod benchmark;
 mod contender;
-mod guarded;
-mod plain_seccomp;
+mod filter;
+mod launch;
+mod processes;
 mod report;
+mod results;
+mod sections;
+mod settings;
+mod statistics;
+mod turns;
 mod worker;
+mod workload;
 
-use std::path::PathBuf;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::time::Instant;
 
-use anyhow::{Context, Result};
-use clap::{Parser, ValueEnum};
-use tempfile::TempDir;
+use anyhow::{Result, ensure};
+use clap::{Parser, Subcommand};
 
-use crate::benchmark::Benchmark;
-use crate::contender::{Contender, Worker};
+use crate::results::Results;
+use crate::sections::Section;
+use crate::settings::Settings;
 
-/// Workers are replaced this often, so that no lucky memory layout decides a result.
-const GENERATIONS: usize = 5;
-
-/// Compares the cost of each choice of layers with native and plain seccomp.
+/// Measures syscomb, and writes the figures, tables and charts of docs/benchmarks.md.
 #[derive(Parser)]
 #[command(name = "cargo xtask bench", bin_name = "cargo xtask bench")]
 struct Options {
-    /// What to measure [default: everything]
-    benchmarks: Vec<Benchmark>,
-    /// Compare only this with native; may be repeated
-    #[arg(long = "only", value_name = "CONTENDER")]
-    contenders: Vec<Contender>,
-    /// The command to measure [default: the one beside this program]
-    #[arg(long, value_name = "PATH")]
-    syscomb: Option<PathBuf>,
-    #[arg(long, hide = true)]
-    worker: Option<Contender>,
+    /// What to measure; other stored figures are kept [default: everything]
+    sections: Vec<Section>,
+    #[command(flatten)]
+    settings: Settings,
+    /// Print the figures without storing them, as --quick and --only do
+    #[arg(long)]
+    no_store: bool,
+    /// Store them, whatever the other options, beside this copy of benchmarks.md
+    #[arg(long, value_name = "FILE", conflicts_with = "no_store")]
+    page: Option<PathBuf>,
+    /// Measure nothing: write the tables and charts again from the stored figures
+    #[arg(long, conflicts_with_all = ["sections", "no_store"])]
+    render: bool,
+    #[command(subcommand)]
+    role: Option<Role>,
 }
 
-fn main() -> Result<()> {
-    let options = Options::parse();
-    if let Some(contender) = options.worker {
-        let benchmark = options.benchmarks.first().context("no benchmark")?;
-        return worker::run(*benchmark, contender);
-    }
-    let syscomb = match &options.syscomb {
-        Some(path) => std::path::absolute(path)?,
-        None => std::env::current_exe()?.with_file_name("syscomb"),
+/// What this program starts itself as.
+#[derive(Subcommand)]
+enum Role {
+    #[command(hide = true)]
+    Section { section: Section, settings: String },
+    #[command(hide = true)]
+    Worker { job: String },
+    #[command(hide = true)]
+    Flat {
+        policy: PathBuf,
+        #[arg(required = true, last = true)]
+        command: Vec<OsString>,
+    },
+}
+
+fn main() -> ExitCode {
+    let Err(error) = run(Options::parse()) else {
+        return ExitCode::SUCCESS;
     };
-    let (mut guards, mut contenders): (Vec<_>, Vec<_>) =
-        (chosen(&options.contenders).into_iter()).partition(|contender| contender.is_guard());
-    if options.contenders.is_empty() && !nix::unistd::geteuid().is_root() {
-        println!("NOT RUN: the guard's contenders, because this is not root\n");
-        guards.clear();
-    }
-    contenders.retain(|&contender| contender != Contender::Native);
-    contenders.insert(0, Contender::Native);
-
-    for benchmark in chosen(&options.benchmarks) {
-        let mut times = vec![Vec::new(); contenders.len()];
-        for _ in 0..GENERATIONS {
-            let directory = TempDir::with_prefix("syscomb-bench-")?;
-            let start =
-                |&contender| Worker::start(contender, benchmark, &syscomb, directory.path());
-            let workers = contenders.iter().map(start).collect::<Result<_>>()?;
-            take_turns(workers, benchmark.rounds() / GENERATIONS, &mut times)?;
-        }
-        report::print(
-            benchmark,
-            &Vec::from_iter(contenders.iter().map(name)),
-            &times,
-        );
-        for &guard in &guards {
-            guarded::measure(benchmark, guard, &syscomb)?;
-        }
-    }
-    Ok(())
+    eprintln!("bench: {error:#}");
+    ExitCode::FAILURE
 }
 
-fn chosen<T: ValueEnum>(named: &[T]) -> Vec<T> {
-    match named {
-        [] => T::value_variants().to_vec(),
+fn run(options: Options) -> Result<()> {
+    match &options.role {
+        Some(Role::Section { section, settings }) => {
+            section.serve(&serde_json::from_str(settings)?)
+        }
+        Some(Role::Worker { job }) => worker::run(&serde_json::from_str(job)?),
+        Some(Role::Flat { policy, command }) => filter::exec_flat(policy, command),
+        None => conduct(options),
+    }
+}
+
+fn workspace() -> &'static Path {
+    let bench = Path::new(env!("CARGO_MANIFEST_DIR"));
+    bench.parent().expect("bench lies in the workspace")
+}
+
+fn conduct(options: Options) -> Result<()> {
+    let settings = options.settings;
+    let is_trial = options.no_store || settings.quick || !settings.only.is_empty();
+    let stores = options.page.is_some() || !is_trial;
+    let page = (options.page).unwrap_or_else(|| workspace().join("docs/benchmarks.md"));
+    // A damaged file is refused before any time is spent.
+    let mut stored = Results::read(&report::figures_beside(&page))?;
+    if options.render {
+        return report::write(&page, &stored);
+    }
+
+    let sections = match &options.sections[..] {
+        [] => Section::all(),
         some => some.to_vec(),
-    }
-}
-
-/// Appends each worker's nanoseconds per operation, round by round, to its `times`.
-fn take_turns(mut workers: Vec<Worker>, rounds: usize, times: &mut [Vec<f64>]) -> Result<()> {
-    for worker in &mut workers {
-        // The first batch meets the sites for the first time.
-        worker.time_batch()?;
-    }
-    for round in 0..rounds {
-        // The order rotates and reverses, so that nobody always follows the same neighbour.
-        let mut order = Vec::from_iter(0..workers.len());
-        order.rotate_left(round / 2 % workers.len());
-        if round % 2 == 1 {
-            order.reverse();
+    };
+    let (mut fresh, mut failed) = (Results::default(), Vec::new());
+    for section in sections {
+        let start = Instant::now();
+        let (results, outcome) = section.run_apart(&settings);
+        report::print(&results);
+        if stores {
+            stored.update(&results);
+            report::write(&page, &stored)?;
         }
-        for index in order {
-            times[index].push(workers[index].time_batch()?);
+        fresh.update(&results);
+        match outcome {
+            Ok(()) => eprintln!("bench: {section} took {:.0?}\n", start.elapsed()),
+            Err(error) => {
+                eprintln!("bench: FAILED: {section}: {error:#}\n");
+                failed.push(section.to_string());
+            }
         }
     }
-    workers.into_iter().try_for_each(Worker::finish)
-}
-
-/// The name by which the command line knows a value.
-fn name(value: &impl ValueEnum) -> String {
-    let value = value.to_possible_value().expect("no variant is skipped");
-    value.get_name().to_owned()
+    report::print_targets(&fresh);
+    if stores {
+        eprintln!("bench: wrote {}", page.display());
+    }
+    ensure!(
+        failed.is_empty(),
+        "these sections failed, and what they did not measure keeps its stored figures: {}",
+        failed.join(", ")
+    );
+    Ok(())
 }

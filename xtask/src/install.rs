@@ -18,6 +18,7 @@ pub const CURL: Need = ("curl", "curl");
 pub const PATCHELF: Need = ("patchelf", "patchelf");
 pub const PYTHON: Need = ("python3", "/usr/bin/python3");
 pub const SHELLCHECK: Need = ("shellcheck", "shellcheck");
+pub const STRACE: Need = ("strace", "strace");
 const GCC: Need = ("gcc", "gcc");
 const LIBC: Need = ("libc6-dev", "/usr/lib/x86_64-linux-gnu/libc.a");
 const MAKE: Need = ("make", "make");
@@ -38,7 +39,7 @@ const FOR_TESTS: &[Need] = &[
     ("musl-tools", "musl-gcc"),
     ("nodejs", "node"),
     ("runc", "runc"),
-    ("strace", "strace"),
+    STRACE,
     ("stress-ng", "stress-ng"),
     // Where it is missing, it is not the init system, and so starts nothing.
     ("systemd", "systemd-analyze"),

@@ -1,6 +1,7 @@
 //! `cargo xtask`: everything that needs more than cargo. See `docs/testing.md`.
 #![forbid(unsafe_code)]
 
+mod bench;
 mod cache;
 mod cargo;
 mod command;
@@ -52,7 +53,7 @@ enum Task {
         #[arg(required = true, last = true)]
         command: Vec<OsString>,
     },
-    /// Compare the cost of each choice of layers with native and plain seccomp
+    /// Measure what syscomb costs, and write the figures of docs/benchmarks.md
     #[command(disable_help_flag = true)]
     Bench {
         #[arg(allow_hyphen_values = true)]
@@ -97,23 +98,10 @@ fn run(task: Task) -> Result<ExitCode> {
             };
             guest::run(&boot, &job).map(ExitCode::from)
         }
-        Task::Bench { arguments } => bench(&arguments).map(|()| ExitCode::SUCCESS),
+        Task::Bench { arguments } => bench::run(&arguments).map(|()| ExitCode::SUCCESS),
         Task::Servers(task) => servers::run(task).map(|()| ExitCode::SUCCESS),
         Task::Shellcheck => shellcheck().map(|()| ExitCode::SUCCESS),
     }
-}
-
-fn bench(arguments: &[OsString]) -> Result<()> {
-    install::missing(&[install::CLANG, install::PYTHON])?;
-    let release = cargo::build_release()?;
-    // A build of its own, so that its dependencies' features don't reach the product.
-    cargo::command()
-        .args(["build", "--release", "--package", "syscomb-bench"])
-        .succeed()?;
-    Command::new(release.join("syscomb-bench"))
-        .env_remove("LD_LIBRARY_PATH")
-        .args(arguments)
-        .succeed()
 }
 
 fn shellcheck() -> Result<()> {

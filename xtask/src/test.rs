@@ -125,6 +125,7 @@ fn boots_for(file: &str, kernel: Kernel) -> Vec<Boot> {
         preemption: Some(mode),
         parallel: false,
         no_bpf_lsm: false,
+        icount: false,
     };
     match (file.starts_with(GUARD), kernel) {
         (true, Kernel::Stock) => vec![guarding(Preemption::Full)],
@@ -137,6 +138,7 @@ fn boots_for(file: &str, kernel: Kernel) -> Vec<Boot> {
                 preemption: None,
                 parallel: true,
                 no_bpf_lsm: true,
+                icount: false,
             }]
         }
         (false, _) => Vec::new(),

@@ -20,6 +20,9 @@ pub struct Boot {
     /// Leave the BPF security module out
     #[arg(long)]
     pub no_bpf_lsm: bool,
+    /// Make the clock count instructions, a nanosecond for each
+    #[arg(long, conflicts_with = "parallel")]
+    pub icount: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]

@@ -38,6 +38,12 @@ pub fn run(boot: &Boot, job: &Job) -> Result<u8> {
 
     let mut qemu = machine(&image, exchange.path())
         .args(["-accel", boot.accelerator()])
+        .args(
+            boot.icount
+                .then_some(["-icount", "shift=0"])
+                .iter()
+                .flatten(),
+        )
         .arg("-kernel")
         .arg(kernel)
         .args(["-append", &boot.kernel_arguments()])

@@ -1,0 +1,73 @@
+//! What the default layers are meant to cost, and whether they do.
+
+use super::figures;
+use crate::contender::BOTH;
+use crate::results::{Results, Unit};
+
+#[derive(Clone, Copy)]
+enum Bound {
+    RatioAtMost(f64),
+    AtLeast(f64),
+    Under(f64, Unit),
+}
+
+use Bound::{AtLeast, RatioAtMost, Under};
+
+const MEMORY: Bound = Under(2.0 * 1024.0 * 1024.0, Unit::Bytes);
+
+/// A subject, its measurement and contender, and the bound on the median.
+#[rustfmt::skip]
+const TARGETS: [(&str, &str, &str, Bound); 13] = [
+    ("nginx's CPU per request", "nginx-cpu", BOTH, RatioAtMost(1.05)),
+    ("redis's CPU per request", "redis-cpu", BOTH, RatioAtMost(1.05)),
+    ("redis's CPU per request under `learn`", "redis-cpu", "learn", RatioAtMost(1.10)),
+    ("`python3 -c pass` through `syscomb run`", "python-first", BOTH, RatioAtMost(1.25)),
+    ("`python3 -c pass` under `LD_PRELOAD`", "python-first", "preloaded", RatioAtMost(1.25)),
+    ("`python3 -c pass` inside a run", "python-exec", BOTH, RatioAtMost(1.25)),
+    ("Creating a pthread", "thread", BOTH, RatioAtMost(1.5)),
+    ("Creating a Rust thread", "rust-thread", BOTH, RatioAtMost(1.5)),
+    ("strace's CPU per call over `trace`'s", "trace-cpu-gain", "strace / trace", AtLeast(10.0)),
+    ("The state's own point, of a getpid", "own-point-share", BOTH, Under(5.0, Unit::Percent)),
+    ("Private memory added, wide state", "memory-wide", BOTH, MEMORY),
+    ("Private memory added, narrow state", "memory-narrow", BOTH, MEMORY),
+    ("Private memory added to Python", "memory-python", BOTH, MEMORY),
+];
+
+pub struct Verdict {
+    pub subject: &'static str,
+    pub bound: String,
+    /// The figure, and whether it meets the target.
+    pub found: Option<(String, bool)>,
+}
+
+pub fn judge(results: &Results) -> impl Iterator<Item = Verdict> {
+    TARGETS
+        .into_iter()
+        .map(|(subject, name, contender, bound)| Verdict {
+            subject,
+            bound: match bound {
+                RatioAtMost(limit) => format!("at most {limit:.2}"),
+                AtLeast(limit) => format!("at least {limit}"),
+                Under(limit, unit) => format!("under {}", figures::amount(limit, unit)),
+            },
+            found: find(results, name, contender, bound),
+        })
+}
+
+fn find(results: &Results, name: &str, contender: &str, bound: Bound) -> Option<(String, bool)> {
+    let measurement = results.0.get(name)?;
+    let row = measurement.row(contender)?;
+    let value = row.value.median;
+    Some(match bound {
+        RatioAtMost(limit) => {
+            let ratio = row.ratio?;
+            let margin = ratio.margin(measurement.rounds);
+            (
+                format!("{:.3} ± {margin:.3}", ratio.median),
+                ratio.median <= limit,
+            )
+        }
+        AtLeast(limit) => (figures::number(value), value >= limit),
+        Under(limit, unit) => (figures::amount(value, unit), value < limit),
+    })
+}

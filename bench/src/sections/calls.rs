@@ -1,0 +1,35 @@
+//! One operation in a loop, under each contender.
+
+use anyhow::Result;
+
+use super::record;
+use crate::contender::{Contender, LAYERS};
+use crate::processes::{build_library, scratch};
+use crate::results::{Measurement, Series, Unit};
+use crate::settings::{Peer, Settings};
+use crate::turns::compare;
+use crate::worker::{MARK, Mechanism, Operation};
+use crate::workload::Workload;
+
+pub fn under_layers(settings: &Settings, name: &str, operation: Operation) -> Result<()> {
+    let times = compare(settings, &Workload::of(operation), &LAYERS)?;
+    record(name, Measurement::of_ratios(Unit::Nanoseconds, &times))
+}
+
+pub fn getpid(settings: &Settings) -> Result<()> {
+    let directory = scratch()?;
+    let wrapper = Peer {
+        name: "libc-wrapper".into(),
+        library: build_library(directory.path(), "wrapper.c", &format!("MARK={MARK}"))?,
+        variables: Vec::new(),
+    };
+    let times = time_getpid(settings, &[&[wrapper], &settings.peers[..]].concat())?;
+    record("getpid", Measurement::of_ratios(Unit::Nanoseconds, &times))
+}
+
+pub fn time_getpid(settings: &Settings, peers: &[Peer]) -> Result<Vec<Series>> {
+    let mut others = LAYERS.to_vec();
+    others.extend(peers.iter().cloned().map(Contender::Preloaded));
+    others.extend(Mechanism::ALL.map(Contender::Classic));
+    compare(settings, &Workload::of(Operation::Getpid), &others)
+}

@@ -1,0 +1,88 @@
+//! `python3 -c pass` as the first program of a run, under the policy learned from it.
+
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Result, ensure};
+
+use super::record;
+use crate::contender::{BOTH, Contender, LAYERS};
+use crate::filter::flat_launcher;
+use crate::launch;
+use crate::processes::{PYTHON, scratch, succeed};
+use crate::results::{Measurement, Unit};
+use crate::settings::Settings;
+use crate::turns::Turns;
+
+const ROUNDS: usize = 200;
+/// Both layers under bare `LD_PRELOAD`.
+const PRELOADED: &str = "preloaded";
+/// It answers by its exit status, since the policy need not allow `write`.
+const PROOF: &str = "
+import posix
+try: posix.mkdir('.')
+except OSError as error: posix._exit(error.errno)";
+
+pub fn as_first_program(settings: &Settings) -> Result<()> {
+    let directory = scratch()?;
+    let policy = directory.path().join("python.json");
+    let mut learn = Command::new(settings.syscomb()?);
+    learn.args(["learn", "--layers", BOTH, "-o"]).arg(&policy);
+    launch::cost(learn.args(["--", PYTHON, "-c", "pass"]))?;
+
+    let launchers = || launchers(settings, &policy);
+    for (name, mut command) in launchers()? {
+        let output = command.args(["-c", PROOF]).output()?;
+        let (status, messages) = (output.status, String::from_utf8_lossy(&output.stderr));
+        let expected = if name == "native" {
+            libc::EEXIST
+        } else {
+            libc::EPERM
+        };
+        ensure!(
+            status.code() == Some(expected),
+            "under {name}, mkdir got a wrong verdict ({status}):\n{messages}"
+        );
+    }
+
+    let mut launchers = launchers()?;
+    launchers
+        .iter_mut()
+        .for_each(|(_, command)| _ = command.args(["-c", "pass"]));
+    let mut turns = Turns::new(launchers.iter().map(|(name, _)| name.as_str()));
+    turns.take(settings.rounds(ROUNDS), |index| {
+        launch::cost(&mut launchers[index].1)
+    })?;
+    let Turns([elapsed, used]) = turns;
+    record(
+        "python-first",
+        Measurement::of_ratios(Unit::Nanoseconds, &elapsed),
+    )?;
+    record(
+        "python-first-cpu",
+        Measurement::of_ratios(Unit::Nanoseconds, &used),
+    )
+}
+
+fn launchers(settings: &Settings, policy: &Path) -> Result<Vec<(String, Command)>> {
+    let mut launchers = Vec::new();
+    for contender in settings.field(&LAYERS) {
+        let mut command = contender.command(settings, policy, Path::new(PYTHON))?;
+        if contender == Contender::PlainSeccomp {
+            let words = flat_launcher(policy)?;
+            command = Command::new(&words[0]);
+            command.args(&words[1..]).arg(PYTHON);
+        }
+        launchers.push((contender.name().to_owned(), command));
+    }
+    if settings.wants(PRELOADED) {
+        let library = succeed(Command::new(settings.syscomb()?).arg("lib"))?;
+        let mut command = Command::new(PYTHON);
+        command.env("LD_PRELOAD", library.trim_end());
+        command
+            .env("SYSCOMB_POLICY", policy)
+            .env("SYSCOMB_LAYERS", BOTH);
+        launchers.push((PRELOADED.into(), command));
+    }
+    Ok(launchers)
+}

@@ -1,0 +1,93 @@
+//! The options that every section sees.
+#![forbid(unsafe_code)]
+
+use std::path::{self, PathBuf};
+use std::str::FromStr;
+use std::{env, fs};
+
+use anyhow::{Context, Result};
+use clap::Args;
+use serde::{Deserialize, Serialize};
+
+use crate::contender::Contender;
+
+#[derive(Args, Clone, Serialize, Deserialize)]
+pub struct Settings {
+    /// A tenth of the rounds: enough to see that it works
+    #[arg(long)]
+    pub quick: bool,
+    /// Compare only this with native; may be repeated
+    #[arg(long, value_name = "CONTENDER")]
+    pub only: Vec<String>,
+    /// Of the servers, measure only this; may be repeated
+    #[arg(long = "server", value_name = "NAME")]
+    pub servers: Vec<String>,
+    /// Also time getpid with this library preloaded, here and in the guest
+    #[arg(long = "peer", value_name = PEER)]
+    pub peers: Vec<Peer>,
+    /// The same in the guest only, for a library that needs page zero
+    #[arg(long = "guest-peer", value_name = PEER)]
+    pub guest_peers: Vec<Peer>,
+    /// The command to measure [default: the one beside this program]
+    #[arg(long, value_name = "PATH", value_parser = |path: &str| fs::canonicalize(path))]
+    syscomb: Option<PathBuf>,
+}
+
+const PEER: &str = "NAME=LIBRARY[,VARIABLE=VALUE]...";
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Peer {
+    pub name: String,
+    pub library: PathBuf,
+    pub variables: Vec<(String, String)>,
+}
+
+impl FromStr for Peer {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let pair = |part: &str| match part.split_once('=') {
+            Some((name, value)) if !name.is_empty() => Ok((name.to_owned(), value.to_owned())),
+            _ => Err(format!("{part:?} does not fit {PEER}")),
+        };
+        let mut variables: Vec<_> = text.split(',').map(pair).collect::<Result<_, _>>()?;
+        let (name, library) = variables.remove(0);
+        let found = fs::metadata(&library).and_then(|_| path::absolute(&library));
+        Ok(Self {
+            name,
+            library: found.map_err(|error| format!("{library}: {error}"))?,
+            variables,
+        })
+    }
+}
+
+impl Settings {
+    pub fn syscomb(&self) -> Result<PathBuf> {
+        let beside = env::current_exe().context("cannot find this program")?;
+        Ok((self.syscomb.clone()).unwrap_or(beside.with_file_name("syscomb")))
+    }
+
+    pub fn rounds(&self, full: usize) -> usize {
+        if self.quick { full.div_ceil(10) } else { full }
+    }
+
+    /// How often long-lived processes are started over, so that no lucky memory
+    /// layout decides a result.
+    pub fn generations(&self, full: usize) -> usize {
+        if self.quick { 1 } else { full }
+    }
+
+    pub fn wants(&self, contender: &str) -> bool {
+        self.only.is_empty() || self.only.iter().any(|only| only == contender)
+    }
+
+    /// Native, and then those of `others` that are wanted.
+    pub fn field(&self, others: &[Contender]) -> Vec<Contender> {
+        let wanted = others.iter().filter(|other| self.wants(other.name()));
+        [&Contender::Native]
+            .into_iter()
+            .chain(wanted)
+            .cloned()
+            .collect()
+    }
+}

@@ -1,0 +1,91 @@
+//! Interleaving.
+#![forbid(unsafe_code)]
+
+use anyhow::Result;
+
+use crate::contender::{Contender, Worker};
+use crate::results::Series;
+use crate::settings::Settings;
+use crate::workload::Workload;
+
+const GENERATIONS: usize = 10;
+
+/// For each of `FIGURES` things that a turn measures, one series for each contender.
+pub struct Turns<const FIGURES: usize>(pub [Vec<Series>; FIGURES]);
+
+impl<const FIGURES: usize> Turns<FIGURES> {
+    pub fn new<'a>(contenders: impl IntoIterator<Item = &'a str>) -> Self {
+        let empty = Vec::from_iter(contenders.into_iter().map(Series::new));
+        Self([(); FIGURES].map(|()| empty.clone()))
+    }
+
+    /// `turn` gets a contender's index. A first round, in which sites are met and
+    /// caches filled, is not counted.
+    pub fn take(
+        &mut self,
+        rounds: usize,
+        mut turn: impl FnMut(usize) -> Result<[f64; FIGURES]>,
+    ) -> Result<()> {
+        let count = self.0[0].len();
+        (0..count).try_for_each(|index| turn(index).map(drop))?;
+        let taken = self.0[0][0].values.len();
+        for index in (taken..taken + rounds).flat_map(|round| order(round, count)) {
+            for (series, figure) in self.0.iter_mut().zip(turn(index)?) {
+                series[index].values.push(figure);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// It rotates and reverses, so that nobody always follows the same neighbour.
+fn order(round: usize, count: usize) -> Vec<usize> {
+    let mut order = Vec::from_iter(0..count);
+    order.rotate_left(round / 2 % count);
+    if round % 2 == 1 {
+        order.reverse();
+    }
+    order
+}
+
+/// The nanoseconds that one operation takes each worker.
+pub fn time_workers(
+    settings: &Settings,
+    entrants: &[(&Contender, &Workload)],
+) -> Result<Vec<Series>> {
+    let mut turns = Turns::new(entrants.iter().map(|(contender, _)| contender.name()));
+    let generations = settings.generations(GENERATIONS);
+    let rounds = settings.rounds(entrants[0].1.operation.rounds());
+    for _ in 0..generations {
+        let start = |&(contender, workload)| Worker::start(settings, contender, workload);
+        let mut workers: Vec<Worker> = entrants.iter().map(start).collect::<Result<_>>()?;
+        turns.take(rounds / generations, |index| {
+            Ok([workers[index].time_batch()?])
+        })?;
+        workers.into_iter().try_for_each(Worker::finish)?;
+    }
+    let Turns([times]) = turns;
+    Ok(times)
+}
+
+/// The same for one workload, under native and then `others`.
+pub fn compare(
+    settings: &Settings,
+    workload: &Workload,
+    others: &[Contender],
+) -> Result<Vec<Series>> {
+    let field = settings.field(others);
+    time_workers(
+        settings,
+        &Vec::from_iter(field.iter().map(|own| (own, workload))),
+    )
+}
+
+#[test]
+fn everybody_takes_each_place_equally_often() {
+    for place in 0..3 {
+        let mut takers = Vec::from_iter((0..6).map(|round| order(round, 3)[place]));
+        takers.sort_unstable();
+        assert_eq!(takers, [0, 0, 1, 1, 2, 2]);
+    }
+}

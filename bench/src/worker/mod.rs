@@ -1,0 +1,73 @@
+//! The measured process: one byte in asks for a batch, and eight bytes out are the
+//! nanoseconds of one operation.
+
+mod mechanisms;
+mod monitors;
+mod operation;
+mod points;
+mod proof;
+
+use std::io::{self, Read, Write};
+use std::thread;
+
+use anyhow::{Result, ensure};
+use serde::{Deserialize, Serialize};
+
+pub use self::mechanisms::Mechanism;
+use self::operation::Batches;
+pub use self::operation::Operation;
+pub use self::proof::MARK;
+use crate::contender::Contender;
+use crate::processes::{pin, processors};
+use crate::workload::Workload;
+
+#[derive(Serialize, Deserialize)]
+pub struct Job {
+    pub contender: Contender,
+    pub workload: Workload,
+}
+
+pub fn run(job: &Job) -> Result<()> {
+    let (mut requests, mut replies) = (io::stdin().lock(), io::stdout().lock());
+    pin(processors()?.last_chunk::<1>().map_or(&[], |last| last))?;
+    let batches = Batches::prepare(job)?;
+    start_idle_threads(job.workload.threads)?;
+    ensure!(
+        !proof::mkdir_is_denied(),
+        "mkdir is denied in the first state"
+    );
+
+    if let Contender::Classic(mechanism) = job.contender {
+        mechanism.arm()?;
+    }
+    // That operation takes new threads through the point, so this one must stay before it.
+    if job.workload.operation != Operation::Narrow {
+        batches.enter_last_state()?;
+        proof::check(job)?;
+    }
+
+    while requests.read(&mut [0])? == 1 {
+        replies.write_all(&batches.time_one()?.to_ne_bytes())?;
+        replies.flush()?;
+    }
+    // Last, as it may be fatal. The driver looks for the guard's report of it.
+    if job.contender.is_guard() {
+        proof::mkdir_is_denied();
+    }
+    Ok(())
+}
+
+fn start_idle_threads(count: usize) -> Result<()> {
+    let (started, arrivals) = std::sync::mpsc::channel();
+    for _ in 0..count {
+        let started = started.clone();
+        thread::Builder::new().spawn(move || {
+            _ = started.send(());
+            loop {
+                thread::park();
+            }
+        })?;
+    }
+    arrivals.iter().take(count).for_each(drop);
+    Ok(())
+}
