@@ -54,8 +54,26 @@ end syscomb_sigreturn
 # Sets the signal mask and stack by "returning" from a signal that never was.
 #
 # In:       rdi = a UserContext, of which the mask and the stack count.
-# Clobbers: the vector state and PKRU, which the kernel resets.
+# Clobbers: PKRU. The kernel resets the vector state too, of which the way into Rust
+#           may have saved only a part.
+# Stack:    an xsave area.
 routine syscomb_pretend_sigreturn
+    push rbp
+    .cfi_adjust_cfa_offset 8
+    .cfi_rel_offset rbp, 0
+    mov rbp, rsp
+    .cfi_def_cfa_register rbp
+    sub rsp, XSAVE_SIZE
+    and rsp, -64
+    save_all_vectors
+    call syscomb_return_by_sigreturn
+    restore_all_vectors
+    leave
+    .cfi_def_cfa rsp, 8
+    ret
+end syscomb_pretend_sigreturn
+
+routine syscomb_return_by_sigreturn
     mov [rdi + UCONTEXT_REGISTERS + CONTEXT_RBX], rbx
     mov [rdi + UCONTEXT_REGISTERS + CONTEXT_RBP], rbp
     mov [rdi + UCONTEXT_REGISTERS + CONTEXT_R12], r12
@@ -74,7 +92,7 @@ routine syscomb_pretend_sigreturn
     pop rdi
     .cfi_adjust_cfa_offset -8
     jmp 1b
-end syscomb_pretend_sigreturn
+end syscomb_return_by_sigreturn
 
 # What the library's signal handler returns to. Debuggers know these very bytes.
     nop

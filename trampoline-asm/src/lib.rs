@@ -20,6 +20,9 @@ pub use layout::*;
 /// The complements of the addresses after `call rax` sites, by their low 13 bits.
 pub static SITE_CACHE: [AtomicU64; 1 << 13] = [const { AtomicU64::new(0) }; 1 << 13];
 
+/// Whether the way into Rust may ask which registers are in use, and save only those.
+pub static MAY_SAVE_LIGHTLY: AtomicBool = AtomicBool::new(false);
+
 macro_rules! assemble {
     ($($name:ident = $value:expr,)*) => {
         core::arch::global_asm!(
@@ -33,6 +36,7 @@ macro_rules! assemble {
             include_str!("memory.s"),
             $($name = const $value,)*
             site_cache = sym SITE_CACHE,
+            may_save_lightly = sym MAY_SAVE_LIGHTLY,
         );
     };
 }
@@ -139,7 +143,7 @@ labels! {
     sigreturn_check, sigreturn_cancelled, restorer,
     point, point_resume,
     from_page_zero, from_page_zero_popped, from_page_zero_end,
-    try_copy_instruction, try_copy_stopped,
+    try_copy, try_copy_stopped,
 }
 
 /// Leads to the gate's `syscall`, past every check. The kernel layers do not

@@ -26,6 +26,22 @@ label \name\()_end
     movzx ecx, cx
 .endm
 
+# To and from the aligned xsave area at rsp. Clobber rax and rdx.
+.macro save_all_vectors
+    xor edx, edx
+    .irp offset, 0, 8, 16, 24, 32, 40, 48, 56
+    mov [rsp + 512 + \offset], rdx
+    .endr
+    mov eax, XSAVE_FEATURES
+    xsave64 [rsp]
+.endm
+
+.macro restore_all_vectors
+    xor edx, edx
+    mov eax, XSAVE_FEATURES
+    xrstor64 [rsp]
+.endm
+
 .macro gate_frame
     .cfi_def_cfa rsp, RED_ZONE + 8
     .cfi_offset rip, -(RED_ZONE + 8)

@@ -3,12 +3,19 @@
 
 .pushsection .text.syscomb, "ax", @progbits
 
-# memcpy that survives a bad pointer: the fault handler skips to `_stopped`.
+# memcpy that survives a bad pointer: the fault handler skips from anywhere before
+# `_stopped` to there.
 # Out: rax = the bytes not copied.
 routine syscomb_try_copy
     mov rcx, rdx
-label syscomb_try_copy_instruction
-    rep movsb
+    # A signal set. `rep` takes longer to start than the rest of a sigprocmask.
+    cmp rdx, 8
+    jne 1f
+    mov rax, [rsi]
+    mov [rdi], rax
+    xor eax, eax
+    ret
+1:  rep movsb
 label syscomb_try_copy_stopped
     mov rax, rcx
     ret

@@ -1,6 +1,12 @@
 # The way into Rust and out again. A thread is never in here twice: signals that
 # arrive meanwhile wait, and are delivered on the way out.
 
+# In the xsave area. The processor leaves the bytes from IS_LIGHT to the header alone.
+.set SAVED_MXCSR, 24
+.set SAVED_XMM, 160
+.set IS_LIGHT, 464
+.set YMM_IN_USE, 4
+
 .pushsection .text.syscomb, "ax", @progbits
 
 # In:       the program's registers; rcx = the gate's frame; r11 = the GS base;
@@ -26,20 +32,36 @@ routine syscomb_save
     cld
     sub rsp, XSAVE_SIZE
     and rsp, -64
-    xor edx, edx
-    .irp offset, 0, 8, 16, 24, 32, 40, 48, 56
-    mov [rsp + 512 + \offset], rdx
+    # While the upper halves of the ymm registers are clear, as they nearly always are,
+    # sixteen moves save all that Rust can change, at a tenth of xsave's cost.
+    cmp byte ptr [rip + {may_save_lightly}], 0
+    je 1f
+    mov ecx, 1
+    xgetbv
+    test al, YMM_IN_USE
+    jnz 1f
+    mov byte ptr [rsp + IS_LIGHT], 1
+    stmxcsr [rsp + SAVED_MXCSR]
+    .irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
+    movaps [rsp + SAVED_XMM + 16 * \n], xmm\n
     .endr
-    mov eax, XSAVE_FEATURES
-    xsave64 [rsp]
-    mov rdi, r12
+    jmp 2f
+1:  mov byte ptr [rsp + IS_LIGHT], 0
+    save_all_vectors
+2:  mov rdi, r12
     mov rsi, rbx
     call r13
 
 .Lleave:
-    xor edx, edx
-    mov eax, XSAVE_FEATURES
-    xrstor64 [rsp]
+    cmp byte ptr [rsp + IS_LIGHT], 0
+    jne 3f
+    restore_all_vectors
+    jmp syscomb_leaving
+3:  vzeroupper
+    ldmxcsr [rsp + SAVED_MXCSR]
+    .irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
+    movaps xmm\n, [rsp + SAVED_XMM + 16 * \n]
+    .endr
     # From here on the Context is final, and a signal may finish the job.
 label syscomb_leaving
     cmp byte ptr [r12 + CORE_ATTENTION + GS_SKEW], 0

@@ -35,7 +35,7 @@ extern "C" fn on_signal<const SEALED: bool>(signal: i32, info: &mut Info, frame:
     let is_after_syscall =
         [label::gate_returned(), label::interruptible_returned()].contains(&interrupted.rip);
     let is_fault = bit(signal) & FAULTS != 0 && !was_sent && !is_after_syscall;
-    if is_fault && interrupted.rip == label::try_copy_instruction() {
+    if is_fault && (label::try_copy()..label::try_copy_stopped()).contains(&interrupted.rip) {
         frame.registers.rip = label::try_copy_stopped();
         return;
     }

@@ -134,8 +134,8 @@ fn pretend_sigreturn(thread: &Thread, mask: u64) -> bool {
         mask,
         ..UserContext::default()
     };
-    // SAFETY: to Rust this is a call that keeps what the C convention keeps. The
-    // program's vector registers are saved, and its key rights are kept here.
+    // SAFETY: to Rust this is a call that keeps what the C convention keeps.
+    // The program's key rights are kept here.
     unsafe {
         if run().has_protection_keys {
             register::keeping_key_rights(|| syscomb_pretend_sigreturn(&mut context));

@@ -53,6 +53,7 @@ fn failed(what: &str) -> impl FnOnce(Errno) -> Refusal {
 
 fn start(mut environment: Environment) -> Result<(), Refusal> {
     prepare::check_machine()?;
+    prepare::choose_vector_saving();
     prepare::check_no_threads()?;
     let (mut plan, handover) = choose_plan(environment.take_handover()?, &environment)?;
     let asked = environment

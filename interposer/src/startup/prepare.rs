@@ -1,14 +1,16 @@
 //! From the plan to the tables, filters and shared memory of this program image.
 
-use std::arch::x86_64::{__cpuid, __cpuid_count};
+use std::arch::x86_64::{__cpuid, __cpuid_count, _xgetbv};
 use std::ffi::CString;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
+use std::sync::atomic::Ordering::Relaxed;
 
 use syscomb_events::Region;
 use syscomb_policy::seccomp::{self, Runtime};
 use syscomb_policy::{Point, Policy};
 use syscomb_session::{Plan, Purpose};
+use syscomb_trampoline::MAY_SAVE_LIGHTLY;
 
 use super::{Refusal, failed};
 use crate::policy::routes::Routes;
@@ -30,6 +32,17 @@ pub fn check_machine() -> Result<(), Refusal> {
         );
     }
     Ok(())
+}
+
+/// With AVX-512 a library that Rust calls might use registers that only xsave covers.
+pub fn choose_vector_saving() {
+    const TELLS_WHAT_IS_IN_USE: u32 = 1 << 2;
+    const AVX_AND_AVX_512: u64 = 0xe4;
+    const AVX: u64 = 0x04;
+    // SAFETY: `check_machine` has found that the kernel enables xsave.
+    let enabled = unsafe { _xgetbv(0) };
+    let may = enabled & AVX_AND_AVX_512 == AVX && __cpuid_count(0xd, 1).eax & TELLS_WHAT_IS_IN_USE != 0;
+    MAY_SAVE_LIGHTLY.store(may, Relaxed);
 }
 
 /// glibc lets only one library go first, and dispatch cannot be armed in another thread.
