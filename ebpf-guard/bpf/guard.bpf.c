@@ -60,6 +60,8 @@ SECTION("tp_btf/sched_process_fork") int on_fork(struct task_struct **parent_and
 		return 0;
 	}
 	child->state = ward->state;
+	child->first_row = ward->first_row;
+	child->has_started = has_started(parent_and_child[0], ward);
 	child->is_doomed = ward->is_doomed;
 	/* The child of a refused fork is ended when it returns from it, as its parent is. */
 	if (ward->is_refused) {
@@ -72,9 +74,12 @@ SECTION("tp_btf/sched_process_fork") int on_fork(struct task_struct **parent_and
 SECTION("tp_btf/sched_process_exec") int on_exec(void *context)
 {
 	FOLLOWED_OR_RETURN(current_task());
-	/* A second program starts without the first one's entry point having been reached. */
-	if (count(progress->execs) > 0 || settings.starts_at_exec)
-		progress->has_started = 1;
+	if (ward->is_leaving)
+		ward->first_row = settings.states;
+	/* Nothing would see the entry point of a program that a constructor executes. */
+	bool is_first = count(progress->execs) == 0;
+	if (is_first ? settings.starts_at_exec : !settings.has_library || ward->is_leaving)
+		start(ward, progress);
 	return 0;
 }
 
@@ -82,7 +87,7 @@ SECTION("tp_btf/sched_process_exit") int on_exit(void *context)
 {
 	struct task_struct *task = current_task();
 	FOLLOWED_OR_RETURN(task);
-	if (ward->is_refused)
+	if (ward->is_refused && !is_dismissed())
 		conclude(ward, OUTCOME_LATE, progress);
 	release(task, ward, progress);
 	return 0;
@@ -90,13 +95,19 @@ SECTION("tp_btf/sched_process_exit") int on_exit(void *context)
 
 SECTION("uprobe") int on_point(struct pt_regs *registers)
 {
-	FOLLOWED_OR_RETURN(current_task());
+	struct task_struct *task = current_task();
+	FOLLOWED_OR_RETURN(task);
 	u32 to = attach_cookie(registers);
 	if (to == COOKIE_ANNOUNCED)
 		to = registers->di;
+	else if (settings.has_library && !ward->first_row)
+		return 0;
+
 	if (to == COOKIE_START)
-		progress->has_started = 1;
-	else if (progress->has_started)
+		start(ward, progress);
+	else if (to == COOKIE_LEAVING || to == COOKIE_STAYING)
+		ward->is_leaving = to == COOKIE_LEAVING;
+	else if (has_started(task, ward))
 		reach(ward, to, registers->ip, progress);
 	return 0;
 }
@@ -110,7 +121,7 @@ SECTION("tp_btf/sys_enter") int on_sys_enter(struct pt_regs **registers)
 		return 0;
 	if (!ward && settings.subject == SUBJECT_USER && is_subject(task, progress))
 		ward = follow(task, settings.start_state, progress);
-	if (!ward || !progress->has_started)
+	if (!ward || !has_started(task, ward))
 		return 0;
 
 	u8 verdict = judge(task, ward, registers[0], progress);
@@ -139,7 +150,7 @@ SECTION("tp_btf/sys_exit") int on_sys_exit(long *registers_and_result)
 	long result = registers_and_result[1];
 	if ((ward->was_stopped && result < 0) || result == -ENOSYS)
 		conclude_stopped(ward, progress);
-	else
+	else if (!is_dismissed())
 		conclude(ward, OUTCOME_LATE, progress);
 	return 0;
 }
@@ -156,7 +167,7 @@ SECTION("kprobe") int on_syscall(struct pt_regs *probe)
 		struct pt_regs *registers = user_registers(task);
 		/* The vsyscall page, which only tells the time, comes here without a number. */
 		bool is_syscall = registers->orig_ax != -1ull;
-		if (!progress->has_started || !is_syscall || judge(task, ward, registers, progress) == RULE_ALLOWS)
+		if (!has_started(task, ward) || !is_syscall || judge(task, ward, registers, progress) == RULE_ALLOWS)
 			return 0;
 		conclude_stopped(ward, progress);
 	}

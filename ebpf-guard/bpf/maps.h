@@ -13,6 +13,10 @@ enum life { UNCOUNTED, COUNTED, GONE };
 struct ward {
 	u32 state;
 	u32 life;
+	/* Added to the state to find its rules. Not zero once the library has left the task. */
+	u32 first_row;
+	bool is_leaving;
+	bool has_started;
 	bool has_left_start;
 	/* It was sent SIGKILL. Should that have failed, it gets no further call. */
 	bool is_doomed;
@@ -47,6 +51,13 @@ INLINE struct progress *get_progress(void)
 {
 	u32 only = 0;
 	return map_lookup(&syscomb_tally, &only);
+}
+
+INLINE bool is_dismissed(void)
+{
+	u32 only = 0;
+	struct label *label = map_lookup(&syscomb_label, &only);
+	return label && label->is_dismissed;
 }
 
 #define count(field) __sync_fetch_and_add(&(field), 1)

@@ -23,7 +23,7 @@ INLINE bool has_edge(u32 from, u8 to)
 INLINE void reach(struct ward *ward, u32 to, u64 address, struct progress *progress)
 {
 	bool is_state = to > 0 && to < settings.states;
-	if (to == ward->state)
+	if (to == ward->state || is_dismissed())
 		return;
 	if (settings.purpose == PURPOSE_LEARN) {
 		set_bit(&progress->edges[(u8)ward->state][(u8)to / 64], to);
@@ -42,9 +42,9 @@ INLINE void reach(struct ward *ward, u32 to, u64 address, struct progress *progr
 		ward->state = to;
 }
 
-INLINE struct rule *rule_for(u32 state, u32 number)
+INLINE struct rule *rule_for(struct ward *ward, u32 number)
 {
-	u32 place = state * NUMBER_LIMIT + number;
+	u32 place = (ward->first_row + ward->state) * NUMBER_LIMIT + number;
 	return number < NUMBER_LIMIT ? map_lookup(&syscomb_rules, &place) : 0;
 }
 
@@ -99,10 +99,10 @@ INLINE u8 judge(struct task_struct *task, struct ward *ward, struct pt_regs *reg
 	u32 number = registers->orig_ax;
 	u64 site = registers->ip - SYSCALL_INSTRUCTION_SIZE;
 	u8 offence = offence_of(task, number);
-	struct rule *rule = offence == OFFENCE_SYSCALL ? rule_for(ward->state, number) : 0;
+	struct rule *rule = offence == OFFENCE_SYSCALL ? rule_for(ward, number) : 0;
 	if (rule && rule->point) {
 		reach(ward, rule->point, site, progress);
-		rule = rule_for(ward->state, number);
+		rule = rule_for(ward, number);
 	}
 	if (settings.purpose == PURPOSE_LEARN) {
 		if (!rule)
@@ -125,6 +125,8 @@ INLINE u8 judge(struct task_struct *task, struct ward *ward, struct pt_regs *reg
 			return RULE_ALLOWS;
 		flags = 0, error = ENOSYS;
 	}
+	if (is_dismissed())
+		return RULE_ALLOWS;
 	describe(ward, offence, number, site, progress);
 	ward->report.error = error;
 	ward->report.is_violation = flags & RULE_VIOLATES;

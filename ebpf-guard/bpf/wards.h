@@ -49,11 +49,28 @@ INLINE struct ward *follow(struct task_struct *task, u32 state, struct progress 
 	if (__sync_val_compare_and_swap(&ward->life, UNCOUNTED, COUNTED) == UNCOUNTED) {
 		ward->state = state;
 		ward->has_left_start = state != 0;
+		ward->has_started = settings.subject != SUBJECT_CALLER;
 		count(progress->live_tasks);
 		if (state == 0)
 			count(progress->tasks_in_start);
 	}
 	return ward;
+}
+
+/* The policy applies to all threads of a process once its first has reached the entry point. */
+INLINE bool has_started(struct task_struct *task, struct ward *ward)
+{
+	if (!ward->has_started) {
+		struct ward *leader = ward_of(task->group_leader);
+		ward->has_started = leader && leader->has_started;
+	}
+	return ward->has_started;
+}
+
+INLINE void start(struct ward *ward, struct progress *progress)
+{
+	ward->has_started = 1;
+	progress->has_started = 1;
 }
 
 INLINE struct upid id_at_level(struct pid *pid, u64 level)

@@ -12,6 +12,10 @@ pub enum GuardError {
     NotBuilt,
     #[error("the ebpf layer needs root")]
     NotRoot,
+    #[error(
+        "before Linux 6.2 the ebpf layer loses sight of tasks when the kernel is preempted, and {0}"
+    )]
+    Preemptible(String),
     #[error("the ebpf layer needs a kernel with CONFIG_DEBUG_INFO_BTF: {0}")]
     NoTypes(String),
     #[error("the ebpf layer cannot {action}: {cause}")]
@@ -21,7 +25,10 @@ pub enum GuardError {
          see `syscomb doctor`"
     )]
     Undeliverable(String),
-    #[error("there is no {0} that can be guarded")]
+    #[error(
+        "there is no {0} that can be guarded: --pid takes a process and --tid a thread, of this \
+         pid namespace; kernel threads are left alone, and init can only be learned or logged"
+    )]
     NoSubject(String),
     #[error("state {label:?}, point in {file:?}: {problem}")]
     Point {

@@ -65,7 +65,9 @@ impl Guard {
         let mut guard =
             Guard::unpinned_unless(mission.plan.enforcing().is_some(), kernel, mission)?;
         if !mission.subject.is_launched() {
-            guard.adopt(mission)?;
+            guard
+                .adopt(mission)
+                .inspect_err(|_| guard.label.dismiss())?;
         }
         for &id in &guard.points.unresolved {
             guard.notices.push(format!(
@@ -125,7 +127,7 @@ impl Guard {
             purpose: mission.plan.purpose,
             states: mission.policy.states().len(),
             start_state: mission.start_state,
-            told: Told::since(Instant::now()),
+            told: Told::since(Instant::now(), mission.subject.is_launched().into()),
             filter: tactics.filter,
         })
     }
@@ -253,6 +255,7 @@ fn settings(mission: &Mission, tactics: &Tactics) -> Settings {
         },
         watches_entry: tactics.watches_entry.into(),
         watches_exit: tactics.watches_exit.into(),
+        has_library: mission.plan.ebpf.into(),
         starts_at_exec: points::starts_at_exec(mission).into(),
     }
 }

@@ -5,6 +5,7 @@ use std::str::FromStr;
 use std::{fmt, fs, io};
 
 use aya::Btf;
+use aya::util::KernelVersion;
 use aya_obj::btf::BtfKind;
 use aya_obj::generated::{bpf_attach_type, bpf_insn, bpf_prog_type};
 use nix::sys::utsname::uname;
@@ -12,7 +13,7 @@ use nix::unistd::geteuid;
 use serde::{Deserialize, Serialize};
 
 use crate::GuardError;
-use crate::error::with_causes;
+use crate::error::{Attempt, with_causes};
 use crate::{programs, sys};
 
 /// The ways to stop a call, from the weakest.
@@ -82,6 +83,11 @@ impl Kernel {
             return Err(GuardError::NotRoot);
         }
         let types = Types::new(|| Btf::from_sys_fs().map_err(|error| with_causes(&error)));
+        let release = KernelVersion::current().trying_to("tell the kernel's version")?;
+        let no_skipping = probe_preemption(release);
+        if release < KernelVersion::new(6, 2, 0) {
+            no_skipping.clone().map_err(GuardError::Preemptible)?;
+        }
         let wanted = |method| match limit >= method {
             true => Ok(()),
             false => Err("SYSCOMB_EBPF_METHOD rules it out".to_owned()),
@@ -97,7 +103,7 @@ impl Kernel {
             types,
             override_return,
             security_hooks,
-            no_skipping: probe_preemption(),
+            no_skipping,
         })
     }
 
@@ -180,13 +186,19 @@ fn probe_security_hooks(types: &Types) -> Result<(), String> {
 }
 
 /// The kernel skips a kprobe's program while a preempted task on that processor is inside eBPF.
-fn probe_preemption() -> Result<(), String> {
+fn probe_preemption(release: KernelVersion) -> Result<(), String> {
     let version = uname().map_err(|errno| errno.to_string())?;
     let read = |path| fs::read_to_string(path).unwrap_or_default();
+    // Later kernels ignore the modes that they no longer have.
+    let obeys_command_line = release < KernelVersion::new(7, 0, 0);
     preemption(
         &version.version().to_string_lossy(),
         &read("/sys/kernel/debug/sched/preempt"),
-        &read("/proc/cmdline"),
+        &if obeys_command_line {
+            read("/proc/cmdline")
+        } else {
+            String::new()
+        },
     )
 }
 
@@ -204,7 +216,7 @@ fn preemption(version: &str, choices: &str, command_line: &str) -> Result<(), St
     match mode {
         Some("none" | "voluntary") => Ok(()),
         Some(mode) => Err(format!("the kernel runs with preempt={mode}")),
-        None => Err("without debugfs or preempt= the preemption mode is unknown".to_owned()),
+        None => Err("without debugfs the preemption mode is unknown".to_owned()),
     }
 }
 

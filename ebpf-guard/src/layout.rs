@@ -68,7 +68,11 @@ shared_with_c! {
     /// A uprobe's cookie is a state, or this for the entry point.
     const COOKIE_START: u32 = 0x7fff_ffff;
     /// The function's argument stands in for the cookie.
-    const COOKIE_ANNOUNCED: u32 = 0x7fff_fffe;
+    const COOKIE_ANNOUNCED: u32 = 0x7fff_0000;
+    /// The library will not be in the program that this thread is about to execute.
+    const COOKIE_LEAVING: u32 = 0x7fff_fffe;
+    /// That exec has failed.
+    const COOKIE_STAYING: u32 = 0x7fff_fffd;
 
     const RULE_ALLOWS: u8 = 1;
     /// A refusal is a violation, and not a quiet one.
@@ -96,7 +100,9 @@ shared_with_c! {
         watches_entry: u8,
         watches_exit: u8,
         /// The first program has no dynamic loader, so its exec is its entry point.
-        starts_at_exec: u32,
+        starts_at_exec: u16,
+        /// Then a second set of rules follows the first, for tasks that the library has left.
+        has_library: u16,
     }
 
     /// For one state and one syscall number.
@@ -160,7 +166,8 @@ shared_with_c! {
         is_violation: u32,
     }
 
-    /// How `status` and `detach` find a guard. No program reads it.
+    /// How `status` and `detach` find a guard. Once it is dismissed the programs refuse
+    /// nothing, as its links cannot all go at one instant.
     struct Label {
         is_dismissed: u64,
         holder: u64,

@@ -2,7 +2,7 @@
 
 use std::fs::{self, File, Permissions};
 use std::io;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use nix::sys::statfs::{BPF_FS_MAGIC, statfs};
@@ -34,7 +34,7 @@ impl Pins {
     /// Anybody may create entries beside ours, so the name cannot be foreseen.
     pub fn create(id: u32) -> io::Result<Pins> {
         let directory = tempfile::Builder::new()
-            .prefix(&format!("syscomb-{id}-"))
+            .prefix(&prefix(id))
             .permissions(Permissions::from_mode(0o700))
             .tempdir_in(BPF_FILESYSTEM)?;
         let lock = File::open(&directory)?;
@@ -60,6 +60,19 @@ impl Pins {
     }
 }
 
+fn prefix(id: u32) -> String {
+    format!("syscomb-{id}-")
+}
+
+/// Whether [`Pins::create`] could have made `directory` for that guard.
+pub fn belong_to(id: u32, directory: &Path) -> bool {
+    let name = directory.file_name().unwrap_or_default();
+    let is_roots = |found: fs::Metadata| found.is_dir() && found.uid() == 0;
+    name.as_encoded_bytes().starts_with(prefix(id).as_bytes())
+        && directory.as_os_str() == Path::new(BPF_FILESYSTEM).join(name)
+        && fs::symlink_metadata(directory).map_or(true, is_roots)
+}
+
 pub fn has_holder(directory: &Path) -> io::Result<bool> {
     Ok(File::open(directory)?.try_lock_shared().is_err())
 }
@@ -69,5 +82,23 @@ pub fn remove(directory: &Path) -> io::Result<()> {
         // The holder and `detach` may both be at it.
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
         removed => removed,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_label_can_name_only_its_own_directory() {
+        assert!(super::belong_to(7, "/sys/fs/bpf/syscomb-7-abc".as_ref()));
+        for other in [
+            "/etc",
+            "/sys/fs/bpf",
+            "/sys/fs/bpf/syscomb-77-abc",
+            "/tmp/syscomb-7-abc",
+            "/sys/fs/bpf/syscomb-7-abc/..",
+            "/sys/fs/bpf/syscomb-7-abc/",
+        ] {
+            assert!(!super::belong_to(7, other.as_ref()), "{other}");
+        }
     }
 }

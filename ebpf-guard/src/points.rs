@@ -1,7 +1,7 @@
 //! Uprobes: the start line, the policy's points and the library's announcements.
 //!
-//! A uprobe and the library's detour overwrite each other, so each point has one
-//! owner: the library in the files that it can be loaded beside, else a uprobe.
+//! A uprobe and the library's detour overwrite each other, so in each task a point
+//! has one owner: the library while it is there, else a uprobe.
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
@@ -10,17 +10,19 @@ use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use syscomb_policy::{Point, Policy};
+use syscomb_session::plan::{LEAVING, START_LINE, STAYING};
 use syscomb_symbols::{HostFiles, Image, entry_point, file_offset, find_symbol, is_shared_library};
 
 use crate::error::Attempt;
-use crate::layout::{COOKIE_ANNOUNCED, COOKIE_START};
+use crate::layout::{COOKIE_ANNOUNCED, COOKIE_LEAVING, COOKIE_START, COOKIE_STAYING};
 use crate::programs::Programs;
 use crate::{GuardError, Mission, Subject, boundary, files};
 
 const ANNOUNCER: &str = "syscomb_announce";
 const LIBRARY: &str = "libsyscomb.so";
 
-const _: () = assert!(COOKIE_START == syscomb_session::plan::START_LINE);
+const _: () =
+    assert!(COOKIE_START == START_LINE && COOKIE_LEAVING == LEAVING && COOKIE_STAYING == STAYING);
 
 /// Whether the first program's exec is also its entry point, or the best that can be known of it.
 pub fn starts_at_exec(mission: &Mission) -> bool {
@@ -33,10 +35,14 @@ pub fn starts_at_exec(mission: &Mission) -> bool {
 
 pub struct Points {
     policy: Policy,
-    /// The states whose point has no path and has been found in no file.
+    /// The states whose point has no path, and so is looked for in every file.
+    pub pathless: BTreeSet<usize>,
+    /// Those of them that have been found in none.
     pub unresolved: BTreeSet<usize>,
     /// By device and inode.
     searched: BTreeSet<(u64, u64)>,
+    /// The files that points name, with their device and inode when they were probed.
+    named: Vec<(usize, PathBuf, (u64, u64))>,
     /// Each state and file in which a probe was placed.
     pub placed: Vec<(usize, PathBuf)>,
 }
@@ -46,6 +52,8 @@ impl Points {
         let mut points = Points {
             policy: mission.policy.clone(),
             unresolved: BTreeSet::new(),
+            pathless: BTreeSet::new(),
+            named: Vec::new(),
             searched: BTreeSet::new(),
             placed: Vec::new(),
         };
@@ -53,14 +61,20 @@ impl Points {
         for (id, (state, pin)) in states.enumerate() {
             match (state.probe.as_ref().map(|point| (point, point.path())), pin) {
                 (Some((_, Some(path))), Some(pin)) => {
-                    let (elf, _) = HostFiles::open(path).trying_to(format!("read {path:?}"))?;
-                    if !mission.plan.ebpf
-                        || (files::image_of(&elf) != Image::Glibc && !is_shared_library(&elf))
-                    {
+                    let (elf, file) = HostFiles::open(path).trying_to(format!("read {path:?}"))?;
+                    let changes_ids = file.mode() & (libc::S_ISUID | libc::S_ISGID) != 0
+                        && !mission.plan.no_new_privs;
+                    let takes_library =
+                        files::image_of(&elf) == Image::Glibc || is_shared_library(&elf);
+                    if !mission.plan.ebpf || changes_ids || !takes_library {
                         points.probe(programs, id, (path, path), &elf, &pin.addresses)?;
+                        points
+                            .named
+                            .push((id, path.to_owned(), (file.dev(), file.ino())));
                     }
                 }
                 (Some((Point::Symbol { .. }, None)), _) if !mission.plan.ebpf => {
+                    points.pathless.insert(id);
                     points.unresolved.insert(id);
                 }
                 _ => {}
@@ -80,13 +94,13 @@ impl Points {
         Ok(points)
     }
 
-    /// Looks for the unresolved points in each file, given as its name and a path that opens it.
+    /// Looks for the points without a path in each file, given as its name and a path that opens it.
     pub fn search(
         &mut self,
         programs: &mut Programs,
         objects: impl Iterator<Item = (PathBuf, PathBuf)>,
     ) -> Result<(), GuardError> {
-        let wanted = self.unresolved.clone();
+        let wanted = self.pathless.clone();
         for (name, handle) in objects {
             let Ok((elf, file)) = HostFiles::open(&handle) else {
                 continue;
@@ -117,6 +131,20 @@ impl Points {
             }
         }
         Ok(())
+    }
+
+    /// Says, once for each, which named files have been replaced since they were probed.
+    pub fn replaced_files(&mut self) -> Vec<String> {
+        let is_replaced = |(_, path, identity): &mut (usize, PathBuf, (u64, u64))| {
+            fs::metadata(path).is_ok_and(|file| (file.dev(), file.ino()) != *identity)
+        };
+        let words = |(id, path, _)| {
+            format!(
+                "{path:?} has been replaced since the run began, so a process that loads it now cannot enter state {:?}",
+                self.policy.label(id)
+            )
+        };
+        self.named.extract_if(.., is_replaced).map(words).collect()
     }
 
     fn probe(

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::path::Path;
 
 use aya::maps::{Array, Map, MapData, RingBuf};
@@ -218,6 +218,28 @@ impl Programs {
             None => link,
         });
         Ok(())
+    }
+
+    /// How often the kernel has not run a tracepoint's program, because another run of it
+    /// was under way on that processor. No other hook makes up for these.
+    pub fn skipped_runs(&self) -> u64 {
+        let skipped = |(_, program): (&str, &Program)| {
+            let Program::BtfTracePoint(program) = program else {
+                return None;
+            };
+            let facts = std::fs::read_to_string(format!(
+                "/proc/self/fdinfo/{}",
+                program.fd().ok()?.as_fd().as_raw_fd()
+            ))
+            .ok()?;
+            facts.lines().find_map(|line| {
+                line.strip_prefix("recursion_misses:")?
+                    .trim()
+                    .parse::<u64>()
+                    .ok()
+            })
+        };
+        self.ebpf.programs().filter_map(skipped).sum()
     }
 
     /// Reading the file runs the program over every task, once.

@@ -73,6 +73,10 @@ impl Entry {
         )
         .ok()?;
         let pins = description.pins.as_deref();
+        // Whoever may create maps can make a label, and root removes what that names.
+        if pins.is_some_and(|pins| !pins::belong_to(map.id(), pins)) {
+            return None;
+        }
         let is_held = pins.is_none_or(|pins| pins::has_holder(pins).unwrap_or(true));
         Some(Entry {
             id: map.id(),
@@ -114,11 +118,16 @@ fn is_refusal(error: &aya::maps::MapError) -> bool {
 /// Removes the guards whose last task ended after their holder had been killed, and returns the others.
 pub fn sweep() -> Result<Vec<Entry>, GuardError> {
     let is_spent = |entry: &Entry| {
-        entry.holder.is_none() && entry.tasks == 0 && !entry.description.is_open_ended
+        entry.holder.is_none()
+            && (entry.label.is_dismissed()
+                || (entry.tasks == 0 && !entry.description.is_open_ended))
     };
     let (spent, live): (Vec<_>, Vec<_>) = Entry::all()?.into_iter().partition(is_spent);
     spent
         .into_iter()
         .try_for_each(|entry| entry.dismiss().map(drop))?;
-    Ok(live)
+    Ok(live
+        .into_iter()
+        .filter(|entry| !entry.label.is_dismissed())
+        .collect())
 }

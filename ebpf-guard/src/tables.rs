@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use syscomb_policy::seccomp::{RuntimeCall, runtime_list};
 use syscomb_policy::syscalls::LIMIT;
-use syscomb_policy::{Action, Compiled, Condition, Entry, MAX_STATES, Op, Table, Verdict};
+use syscomb_policy::{Action, Compiled, Condition, Entry, MAX_STATES, Op, Point, Table, Verdict};
 use syscomb_session::Purpose;
 
 use crate::Mission;
@@ -17,14 +17,31 @@ pub const CLONE3: u32 = libc::SYS_clone3 as u32;
 /// `uretprobe` and `uprobe`, which the kernel's own trampolines make and seccomp never sees.
 const KERNELS_OWN: [u32; 2] = [335, 336];
 
-/// Each state's list, with the runtime list if the library is there to need it.
+/// Each state's list. Beside the library those come twice: with the runtime list, and then
+/// for programs that it cannot follow into.
 pub fn of_states(mission: &Mission) -> Vec<Table> {
     let compiled = mission.policy.compile();
     let states = compiled.states.iter().enumerate();
-    let table = |(id, state): (usize, &syscomb_policy::CompiledState)| {
-        widen(&state.table, mission, &compiled, id)
-    };
-    states.map(table).collect()
+    let mut tables =
+        Vec::from_iter(states.map(|(id, state)| widen(&state.table, mission, &compiled, id)));
+    if mission.plan.ebpf {
+        // Such a program may pass a point without a path unseen, and is then in a later state.
+        let mut points = mission
+            .policy
+            .states()
+            .iter()
+            .flat_map(|state| &state.probe);
+        let may_move_unseen = points.any(|point| matches!(point, Point::Symbol { path: None, .. }));
+        tables.extend(compiled.states.iter().map(|state| {
+            let table = if may_move_unseen {
+                &state.reachable
+            } else {
+                &state.table
+            };
+            table.with(&KERNELS_OWN.map(Entry::Call))
+        }));
+    }
+    tables
 }
 
 /// All that gets past the library's first seccomp filter.
@@ -58,7 +75,9 @@ impl Flat {
         let mut flat = Flat::default();
         // Back-propagation repeats most conditions in every earlier state.
         let mut placed = BTreeMap::new();
-        for (state, table) in mission.policy.states().iter().zip(&tactics.tables) {
+        let states = mission.policy.states();
+        for (row, table) in tactics.tables.iter().enumerate() {
+            let is_librarys = mission.plan.ebpf && row < states.len();
             for number in 0..LIMIT as u32 {
                 let (flags, error) = answer(mission.plan.purpose, tactics, table, number);
                 let alternatives = Vec::from_iter(table.alternatives(number));
@@ -68,6 +87,7 @@ impl Flat {
                 let point = tactics
                     .syscall_points
                     .get(&number)
+                    .filter(|_| !is_librarys)
                     .map_or(0, |&to| to as u8);
                 flat.rules.push(Rule {
                     first_test,
@@ -77,6 +97,8 @@ impl Flat {
                     flags,
                 });
             }
+        }
+        for state in states {
             let mut to = [0; _];
             state
                 .next

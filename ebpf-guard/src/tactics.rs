@@ -11,9 +11,9 @@ use crate::tables::{self, CLONE3};
 use crate::{GuardError, Kernel, Method, Mission, Strength, kprobes, security_hooks};
 
 pub struct Tactics {
-    /// What the guard lets each state do.
+    /// What the guard lets each state do; see [`tables::of_states`].
     pub tables: Vec<Table>,
-    /// By number, the states that `syscall:` points lead to, unless the library sees to them.
+    /// By number, the states that `syscall:` points lead to.
     pub syscall_points: BTreeMap<u32, usize>,
     pub watches_entry: bool,
     pub watches_exit: bool,
@@ -31,7 +31,7 @@ impl Tactics {
     pub fn choose(kernel: &Kernel, mission: &Mission) -> Result<Tactics, GuardError> {
         let states = mission.policy.states().iter().enumerate();
         let syscall_points = states.filter_map(|(id, state)| match state.probe {
-            Some(Point::Syscall(number)) if !mission.plan.ebpf => Some((number, id)),
+            Some(Point::Syscall(number)) => Some((number, id)),
             _ => None,
         });
         let mut tactics = Tactics {
@@ -139,7 +139,9 @@ impl Tactics {
         let late = "runs, and then ends the process and is reported as late";
         let reason = match (kernel.method, &kernel.no_skipping) {
             (Method::Detect, _) => format!("a denied call {late}"),
-            (Method::Lsm, _) if self.unstoppable.is_empty() => return None,
+            (Method::Lsm, _) if self.unstoppable.is_empty() => {
+                format!("a denied call that reaches no security hook {late}")
+            }
             (Method::Lsm, _) => format!(
                 "a denied call that passes no security hook, such as {}, {late}",
                 (self.unstoppable_with_errno())

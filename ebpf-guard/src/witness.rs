@@ -1,5 +1,6 @@
 //! The guard's reports and counters, as the events that a collector knows.
 
+use std::collections::BTreeSet;
 use std::os::unix::ffi::OsStrExt;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
@@ -14,29 +15,45 @@ use crate::{Guard, Subject, pins};
 
 /// More than the ring holds.
 const BATCH: usize = 16_384;
-const LONGEST_BETWEEN_SEARCHES: Duration = Duration::from_millis(250);
+const SEARCH_FOR_MISSING_EVERY: Duration = Duration::from_millis(250);
+const SEARCH_FOR_MORE_EVERY: Duration = Duration::from_secs(5);
+const REVIEW_EVERY: Duration = Duration::from_secs(1);
+/// How long a program may take to reach its entry point before that is worth a word.
+const PATIENCE: Duration = Duration::from_secs(10);
 
 /// How much the collector has heard already.
 pub(crate) struct Told {
-    loaded: Instant,
-    next_search: Instant,
+    /// When the guard was loaded, or a program last executed.
+    last_load: Instant,
+    last_search: Instant,
+    next_review: Instant,
+    execs: u64,
     has_holder: bool,
     points: usize,
-    escaped_tasks: u64,
+    notices: BTreeSet<&'static str>,
     tasks_in_start: u64,
     tasks_left_start: u64,
 }
 
 impl Told {
-    pub fn since(loaded: Instant) -> Told {
+    /// The first `execs` programs have been searched for points already.
+    pub fn since(now: Instant, execs: u64) -> Told {
         Told {
-            loaded,
-            next_search: loaded,
+            last_load: now,
+            last_search: now,
+            next_review: now,
+            execs,
             has_holder: false,
             points: 0,
-            escaped_tasks: 0,
+            notices: BTreeSet::new(),
             tasks_in_start: 0,
             tasks_left_start: 0,
+        }
+    }
+
+    fn once(&mut self, text: &'static str, hear: &mut dyn FnMut(Event<'_>)) {
+        if self.notices.insert(text) {
+            notice(text, hear);
         }
     }
 }
@@ -78,12 +95,8 @@ impl Witness for Guard {
             });
         }
         self.tell_of_points(hear);
-        let escaped = self.tally.escaped_tasks();
-        if std::mem::replace(&mut self.told.escaped_tasks, escaped) < escaped {
-            notice(
-                "the kernel had no memory to follow a new task, which runs without the ebpf layer",
-                hear,
-            );
+        if Instant::now() >= self.told.next_review {
+            self.review(hear);
         }
         if self.purpose == Purpose::Learn {
             self.tell_what_is_learned(learned);
@@ -102,8 +115,13 @@ impl Witness for Guard {
         self.tally.live_tasks() == 0 && !matches!(self.subject, Subject::User(_))
     }
 
-    fn retire(self: Box<Self>) -> Vec<String> {
+    fn retire(mut self: Box<Self>) -> Vec<String> {
         let mut words = Vec::new();
+        self.review(&mut |event| {
+            if let Event::Notice { text, .. } = event {
+                words.push(String::from_utf8_lossy(text).into_owned());
+            }
+        });
         if self.is_dismissed() {
             words.push(format!("guard {} was detached", self.id));
         } else if self.tally.execs() > 0 && self.tally.has_started() == 0 {
@@ -112,8 +130,11 @@ impl Witness for Guard {
                     .to_owned(),
             );
         }
+        if self.programs.pins.is_none() || self.is_idle() {
+            self.label.dismiss();
+        }
         match &self.programs.pins {
-            Some(pins) if self.is_idle() || self.is_dismissed() => {
+            Some(pins) if self.is_dismissed() => {
                 let failure = pins::remove(pins.path()).err();
                 words.extend(failure.map(|cause| format!("cannot remove {:?}: {cause}", pins.path())));
             }
@@ -128,14 +149,46 @@ impl Witness for Guard {
 }
 
 impl Guard {
+    /// Says where the guard has come to hold less than it did.
+    fn review(&mut self, hear: &mut dyn FnMut(Event<'_>)) {
+        self.told.next_review = Instant::now() + REVIEW_EVERY;
+        self.points
+            .replaced_files()
+            .iter()
+            .for_each(|text| notice(text, hear));
+        if self.tally.escaped_tasks() > 0 {
+            self.told.once(
+                "the kernel had no memory to follow a new task, which runs without the ebpf layer",
+                hear,
+            );
+        }
+        if self.programs.skipped_runs() > 0 {
+            self.told.once("the kernel has skipped runs of the ebpf layer's tracepoints, so a call or a new task may have passed unseen", hear);
+        }
+        if self.tally.has_started() == 0 && self.told.last_load.elapsed() > PATIENCE {
+            self.told.once("the ebpf layer does not apply the policy yet, as no program has reached its entry point", hear);
+        }
+    }
+
+    fn is_time_to_search(&mut self, hear: &mut dyn FnMut(Event<'_>)) -> bool {
+        if self.tally.execs() > self.told.execs {
+            (self.told.execs, self.told.last_load) = (self.tally.execs(), Instant::now());
+            self.told.once("another program was executed, in which the ebpf layer finds a point without a path only moments later; give each point a path", hear);
+        }
+        let longest = match self.points.unresolved.is_empty() {
+            true => SEARCH_FOR_MORE_EVERY,
+            false => SEARCH_FOR_MISSING_EVERY,
+        };
+        // Most files are loaded soon after an exec.
+        self.told.last_search.elapsed() >= longest.min(self.told.last_load.elapsed() / 10)
+    }
+
     fn tell_of_points(&mut self, hear: &mut dyn FnMut(Event<'_>)) {
-        if !self.points.unresolved.is_empty() && Instant::now() >= self.told.next_search {
+        if !self.points.pathless.is_empty() && self.is_time_to_search(hear) {
             if let Err(error) = self.search_for_points() {
                 notice(&error.to_string(), hear);
             }
-            // Most files are loaded early.
-            self.told.next_search =
-                Instant::now() + LONGEST_BETWEEN_SEARCHES.min(self.told.loaded.elapsed() / 50);
+            self.told.last_search = Instant::now();
         }
         for (state, file) in &self.points.placed[self.told.points..] {
             let (state, object) = (*state as u32, file.as_os_str().as_bytes());

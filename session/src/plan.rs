@@ -9,6 +9,10 @@ use syscomb_policy::{Action, Policy};
 /// In place of a state: the first program's entry, from which the policy applies.
 pub const START_LINE: u32 = 0x7fff_ffff;
 
+/// Announced in place of a state: the library will not be in the next program, or will after all.
+pub const LEAVING: u32 = 0x7fff_fffe;
+pub const STAYING: u32 = 0x7fff_fffd;
+
 /// Travels in the environment across every exec, so that no later program
 /// depends on the policy file, on a descriptor or on its uid.
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -116,7 +116,7 @@ pub fn reach(thread: &Thread, to: usize, site: &Context) {
 }
 
 /// The guard checks the edge for itself, so this needs no trust.
-fn announce(state: u32) {
+pub fn announce(state: u32) {
     if run().plan.ebpf {
         syscomb_announce(state);
     }

@@ -41,7 +41,8 @@ pub fn choose_vector_saving() {
     const AVX: u64 = 0x04;
     // SAFETY: `check_machine` has found that the kernel enables xsave.
     let enabled = unsafe { _xgetbv(0) };
-    let may = enabled & AVX_AND_AVX_512 == AVX && __cpuid_count(0xd, 1).eax & TELLS_WHAT_IS_IN_USE != 0;
+    let may =
+        enabled & AVX_AND_AVX_512 == AVX && __cpuid_count(0xd, 1).eax & TELLS_WHAT_IS_IN_USE != 0;
     MAY_SAVE_LIGHTLY.store(may, Relaxed);
 }
 

@@ -3,13 +3,14 @@
 
 use syscomb_events::Outcome;
 use syscomb_session::handover::Handover;
-use syscomb_session::plan::Purpose;
+use syscomb_session::plan::{LEAVING, Purpose, STAYING};
 use syscomb_trampoline::Context;
 
 use super::exec_environment::{self, Environment};
 use super::exec_target::{self, Prospect, Target};
 use crate::own_filter::inherited;
 use crate::policy::explore;
+use crate::policy::transition::announce;
 use crate::run::{self, region, run};
 use crate::signals::{action, mask, pending};
 use crate::sys::{Answer, Call, Errno, Failure, failure, memory, number};
@@ -114,7 +115,7 @@ fn exec_unfollowed(thread: &Thread, call: Call, target: Target, reason: &str) ->
     if let Some(region) = region() {
         let consequence = match plan.purpose {
             _ if plan.ebpf => {
-                "the ebpf layer goes on, and sees those of its points that have a path"
+                "the ebpf layer goes on, with `syscall:` points and those that name a static or setuid program"
             }
             _ if plan.seccomp => {
                 "it stays under this state's kernel filter, with no transitions or reports"
@@ -133,7 +134,10 @@ fn exec_unfollowed(thread: &Thread, call: Call, target: Target, reason: &str) ->
     trace::call(thread, &call, Outcome::NoReturn);
     report::flush(thread);
     mask::unseal(thread);
-    thread.perform(call)
+    announce(LEAVING);
+    let answer = thread.perform(call);
+    announce(STAYING);
+    answer
 }
 
 fn trace_failure(thread: &Thread, answer: Answer) -> Answer {

@@ -1,8 +1,9 @@
-/* Waits for a line if told to, and then does one thing with its tasks.
+/* Does one thing with its tasks.
  *
  *     tasks exec-from-thread PROGRAM ARGS...   a thread in `serve` that is not the leader execs
  *     tasks storm TIMES      children in `serve` try mkdir while others fork and exit
  *     tasks flood TIMES      mkdir that often, as fast as possible, in `serve`
+ *     tasks insist           mkdir until it has been refused, and then until it has long not been
  *     tasks two-threads      prints the second thread's id; after a line, each makes a directory */
 #include <pthread.h>
 #include <sys/stat.h>
@@ -53,6 +54,12 @@ int main(int argc, char **argv)
         serve();
         for (long time = atol(argv[2]); time > 0; time--)
             mkdir("", 0755);
+    } else if (!strcmp(argv[1], "insist")) {
+        while (mkdir("/tmp", 0755) && errno != EPERM)
+            usleep(1000);
+        dprintf(1, "refused\n");
+        for (int unrefused = 0; unrefused < 2000; usleep(1000))
+            unrefused += mkdir("/tmp", 0755) && errno != EPERM;
     } else {
         pthread_barrier_init(&go, NULL, 2);
         pthread_create(threads, NULL, make_when_told, "second");

@@ -183,3 +183,33 @@ fn an_attached_guard_that_enforces_outlives_ctrl_c() {
     assert_was_held(&machine, &go_on(target));
     assert_eq!(machine.guards().len(), 0);
 }
+
+#[test]
+fn a_process_that_keeps_being_refused_survives_the_end_of_its_guard() {
+    let Some(machine) = Machine::with(Stopper::SecurityHooks) else {
+        return;
+    };
+    for file_system in ["bpf", "tmpfs"] {
+        mount_privately(file_system);
+        let mut target = native(machine.statically("guard/tasks"));
+        let target = target
+            .current_dir(machine.scratch.root())
+            .arg("insist")
+            .start();
+        let policy = Policy::everything_but(&["mkdir"]);
+        let holder = attached(&mut machine.run(&policy, &format!("--pid {}", target.pid())));
+        target.await_stdout("refused");
+        match file_system {
+            "bpf" => {
+                _ = machine
+                    .syscomb("detach")
+                    .arg(identify(&machine).0)
+                    .run()
+                    .assert_success()
+            }
+            _ => holder.signal(libc::SIGTERM),
+        }
+        holder.finish().assert_success();
+        target.finish().assert_success();
+    }
+}

@@ -137,6 +137,90 @@ fn a_static_child_of_the_library_gets_its_points_from_the_guard() {
 }
 
 #[test]
+fn a_program_that_the_library_cannot_follow_is_not_stranded_in_its_first_state() {
+    let Some(machine) = Machine::get() else {
+        return;
+    };
+    let (wrapper, child) = (
+        machine.dynamic("guard/wrapper"),
+        machine.statically("guard/tasks"),
+    );
+    for probe in [
+        json!({"symbol": "serve"}),
+        json!({"syscall": "mkdir"}),
+        json!({"path": child, "symbol": "serve"}),
+    ] {
+        let policy = Policy::least_privilege([
+            State::everything_but("startup", &["mkdir"]).next(&[1]),
+            State::everything_but("serve", &[]).probe(probe),
+        ]);
+        let script = format!("{} flood 1", child.display());
+        machine
+            .launch(
+                &policy,
+                "--layers interposer,seccomp,ebpf --action kill",
+                &wrapper,
+                &script,
+            )
+            .assert_success();
+    }
+}
+
+#[test]
+fn a_setuid_child_of_the_library_gets_its_points_from_the_guard() {
+    let Some(machine) = Machine::get() else {
+        return;
+    };
+    let child = machine.dynamic("steps");
+    native("chmod")
+        .arg("4755")
+        .arg(&child)
+        .run()
+        .assert_success();
+    let (probe, script) = (
+        json!({"path": child, "symbol": "serve"}),
+        format!("{} mkdir a serve mkdir b", child.display()),
+    );
+    let layers = "interposer,ebpf --user nobody";
+    assert_eq!(
+        mkdirs_after(
+            &machine,
+            probe,
+            layers,
+            &machine.dynamic("guard/wrapper"),
+            &script
+        ),
+        1
+    );
+}
+
+#[test]
+fn a_replaced_file_and_a_second_program_are_reported() {
+    let Some(machine) = Machine::get() else {
+        return;
+    };
+    let (program, other) = (machine.dynamic("steps"), steps());
+    let script = format!(
+        "exec /bin/cp --remove-destination {} {}",
+        other.display(),
+        program.display()
+    );
+    for (probe, notice) in [
+        (
+            json!({"path": program, "symbol": "serve"}),
+            "has been replaced since the run began",
+        ),
+        (json!({"symbol": "serve"}), "another program was executed"),
+    ] {
+        let policy = Policy::denying_after_probe(probe, &["mkdir"]);
+        machine
+            .launch(&policy, "--layers ebpf --action log", &program, &script)
+            .assert_success()
+            .assert_stderr_has(notice);
+    }
+}
+
+#[test]
 fn an_address_inside_an_instruction_is_refused() {
     let Some(machine) = Machine::get() else {
         return;

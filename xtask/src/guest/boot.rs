@@ -2,9 +2,10 @@
 
 use clap::{Args, ValueEnum};
 
-/// init starts the second processor. Five-level paging is slow to emulate. x32 is
-/// switched on so that tests of its refusal can fail.
-const KERNEL_ARGUMENTS: &str = "console=ttyS0 quiet panic=-1 maxcpus=1 no5lvl syscall.x32=y";
+/// init starts the second processor. Five-level paging is slow to emulate. A busy
+/// host fails the timer check. x32 is switched on so that tests of its refusal can fail.
+const KERNEL_ARGUMENTS: &str =
+    "console=ttyS0 quiet panic=-1 maxcpus=1 no5lvl no_timer_check syscall.x32=y";
 
 #[derive(Args)]
 pub struct Boot {
