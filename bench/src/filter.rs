@@ -60,14 +60,14 @@ pub fn install(filter: &[Instruction], flags: libc::c_ulong) -> Result<i32> {
     Ok(Errno::result(answer).context("cannot install a filter")? as i32)
 }
 
-/// The words that run a command under [`exec_flat`].
-pub fn flat_launcher(policy: &Path) -> Result<Vec<OsString>> {
-    Ok(vec![
-        std::env::current_exe()?.into(),
+/// The words with which `this_program` runs a command under [`exec_flat`].
+pub fn flat_launcher(this_program: &Path, policy: &Path) -> Vec<OsString> {
+    vec![
+        this_program.into(),
         "flat".into(),
         policy.into(),
         "--".into(),
-    ])
+    ]
 }
 
 /// One filter for all states. It comes before the exec, so it also allows the dynamic loader.

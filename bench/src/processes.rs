@@ -8,8 +8,9 @@ use std::{fs, thread};
 
 use anyhow::{Context, Result, ensure};
 use nix::sched::{CpuSet, sched_getaffinity, sched_setaffinity};
+use nix::time::clock_getcpuclockid;
 use nix::unistd::Pid;
-use procfs::process::Process;
+use procfs::process::{MMPermissions, MemoryMap, Process};
 use tempfile::TempDir;
 
 pub const PYTHON: &str = "/usr/bin/python3";
@@ -26,6 +27,12 @@ pub fn succeed(command: &mut Command) -> Result<String> {
     let (status, messages) = (output.status, String::from_utf8_lossy(&output.stderr));
     ensure!(status.success(), "{name} failed ({status})\n{messages}");
     Ok(String::from_utf8_lossy(&output.stdout).into())
+}
+
+pub fn xtask() -> Command {
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.current_dir(crate::workspace()).arg("xtask");
+    cargo
 }
 
 pub fn wait_until(mut holds: impl FnMut() -> Result<bool>) -> Result<()> {
@@ -67,13 +74,37 @@ pub fn pin(processors: &[usize]) -> Result<()> {
     Ok(sched_setaffinity(Pid::from_raw(0), &set)?)
 }
 
-/// The pages that no other process maps, and the page tables, in bytes.
+/// The bytes of the pages that it alone has written, and of its page tables.
 pub fn private_memory(pid: i32) -> Result<f64> {
     let process = Process::new(pid)?;
-    let rollup = process.smaps_rollup()?.memory_map_rollup;
-    let counts = &rollup.0.first().context("no memory map")?.extension.map;
+    let written = |map: MemoryMap| {
+        let count = |name| map.extension.map.get(name).copied().unwrap_or(0);
+        // A file's own pages are dirty too, for a while after it is built or copied.
+        let is_shared = map.perms.contains(MMPermissions::SHARED);
+        count("Private_Dirty").min(if is_shared {
+            u64::MAX
+        } else {
+            count("Anonymous")
+        })
+    };
+    let pages: u64 = process.smaps()?.into_iter().map(written).sum();
     let tables = process.status()?.vmpte.context("no page tables")? * 1024;
-    Ok((counts["Private_Clean"] + counts["Private_Dirty"] + tables) as f64)
+    Ok((pages + tables) as f64)
+}
+
+/// The nanoseconds that a process and its descendants have run, with all their ended
+/// threads and children. The scheduler counts them exactly; only the sum for
+/// children that were waited for is rounded to ticks.
+pub fn processor_time(pid: i32) -> f64 {
+    let time = || -> Result<f64> {
+        let own = Duration::from(clock_getcpuclockid(Pid::from_raw(pid))?.now()?);
+        let stat = Process::new(pid)?.stat()?;
+        let ended = (stat.cutime + stat.cstime) as f64 / procfs::ticks_per_second() as f64;
+        let living: f64 = children(pid)?.into_iter().map(processor_time).sum();
+        Ok((own.as_secs_f64() + ended) * 1e9 + living)
+    };
+    // If it has just ended, its time is now its parent's.
+    time().unwrap_or(0.0)
 }
 
 pub fn children(pid: i32) -> Result<Vec<i32>> {

@@ -28,6 +28,8 @@ pub struct Settings {
     /// The same in the guest only, for a library that needs page zero
     #[arg(long = "guest-peer", value_name = PEER)]
     pub guest_peers: Vec<Peer>,
+    #[arg(skip)]
+    pub most_rounds: Option<usize>,
     /// The command to measure [default: the one beside this program]
     #[arg(long, value_name = "PATH", value_parser = |path: &str| fs::canonicalize(path))]
     syscomb: Option<PathBuf>,
@@ -68,7 +70,8 @@ impl Settings {
     }
 
     pub fn rounds(&self, full: usize) -> usize {
-        if self.quick { full.div_ceil(10) } else { full }
+        let rounds = if self.quick { full.div_ceil(10) } else { full };
+        rounds.min(self.most_rounds.unwrap_or(full))
     }
 
     /// How often long-lived processes are started over, so that no lucky memory

@@ -17,7 +17,7 @@ const MEMORY: Bound = Under(2.0 * 1024.0 * 1024.0, Unit::Bytes);
 
 /// A subject, its measurement and contender, and the bound on the median.
 #[rustfmt::skip]
-const TARGETS: [(&str, &str, &str, Bound); 13] = [
+const TARGETS: [(&str, &str, &str, Bound); 15] = [
     ("nginx's CPU per request", "nginx-cpu", BOTH, RatioAtMost(1.05)),
     ("redis's CPU per request", "redis-cpu", BOTH, RatioAtMost(1.05)),
     ("redis's CPU per request under `learn`", "redis-cpu", "learn", RatioAtMost(1.10)),
@@ -31,6 +31,8 @@ const TARGETS: [(&str, &str, &str, Bound); 13] = [
     ("Private memory added, wide state", "memory-wide", BOTH, MEMORY),
     ("Private memory added, narrow state", "memory-narrow", BOTH, MEMORY),
     ("Private memory added to Python", "memory-python", BOTH, MEMORY),
+    ("Private memory added to nginx", "nginx-memory", BOTH, MEMORY),
+    ("Private memory added to redis", "redis-memory", BOTH, MEMORY),
 ];
 
 pub struct Verdict {

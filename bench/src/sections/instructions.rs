@@ -2,12 +2,12 @@
 //! There root may map page zero, which zpoline, lazypoline and `call *%rax` need.
 
 use std::arch::asm;
-use std::process::Command;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 
 use super::{Section, calls, record};
+use crate::processes::xtask;
 use crate::results::{Measurement, Unit};
 use crate::settings::Settings;
 use crate::statistics::Spread;
@@ -15,10 +15,8 @@ use crate::statistics::Spread;
 const CALIBRATION: u64 = 1_000_000;
 
 pub fn boot_guest(settings: &Settings) -> Result<()> {
-    let status = Command::new(env!("CARGO"))
-        .current_dir(crate::workspace())
+    let status = xtask()
         .args([
-            "xtask",
             "guest",
             "--icount",
             "--no-bpf-lsm",
@@ -42,6 +40,7 @@ pub fn count(settings: &Settings) -> Result<()> {
     // Counts hardly vary, and emulation is slow.
     let mut settings = settings.clone();
     settings.quick = true;
+    settings.most_rounds = Some(3);
     let peers = [&settings.peers[..], &settings.guest_peers].concat();
     let counts = calls::time_getpid(&settings, &peers)?;
     record(

@@ -63,8 +63,6 @@ pub fn measure(settings: &Settings) -> Result<()> {
     )
 }
 
-/// Each worker has a twin, so that the pages of files count as shared, as they are
-/// among a server's processes.
 pub fn sizes(
     settings: &Settings,
     field: &[Contender],
@@ -72,12 +70,10 @@ pub fn sizes(
 ) -> Result<Vec<Series>> {
     let mut turns = Turns::new(field.iter().map(Contender::name));
     turns.take(settings.rounds(ROUNDS), |index| {
-        let mut twins = [start(&field[index])?, start(&field[index])?];
-        twins
-            .iter_mut()
-            .try_for_each(|twin| twin.time_batch().map(drop))?;
-        let size = private_memory(twins[0].pid())?;
-        twins.into_iter().try_for_each(Worker::finish)?;
+        let mut worker = start(&field[index])?;
+        worker.time_batch()?;
+        let size = private_memory(worker.pid())?;
+        worker.finish()?;
         Ok([size])
     })?;
     let Turns([sizes]) = turns;

@@ -6,7 +6,9 @@ mod calls;
 mod growth;
 mod guard;
 mod instructions;
+mod launchers;
 mod memory;
+mod servers;
 mod startup;
 mod trace;
 mod transitions;
@@ -47,6 +49,8 @@ pub enum Section {
     Memory,
     /// Ten times the threads, states and sites
     Growth,
+    /// Each server's CPU per request, throughput and latency, and `learn` on redis
+    Servers,
     /// What `instructions` runs in the guest
     #[value(hide = true)]
     InGuest,
@@ -122,6 +126,7 @@ impl Section {
             }
             Self::Trace => trace::measure(settings),
             Self::Memory => memory::measure(settings),
+            Self::Servers => servers::measure(settings),
             Self::Growth => growth::measure(settings),
         }
     }

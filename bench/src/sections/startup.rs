@@ -69,7 +69,7 @@ fn launchers(settings: &Settings, policy: &Path) -> Result<Vec<(String, Command)
     for contender in settings.field(&LAYERS) {
         let mut command = contender.command(settings, policy, Path::new(PYTHON))?;
         if contender == Contender::PlainSeccomp {
-            let words = flat_launcher(policy)?;
+            let words = flat_launcher(&std::env::current_exe()?, policy);
             command = Command::new(&words[0]);
             command.args(&words[1..]).arg(PYTHON);
         }
