@@ -121,6 +121,8 @@ SECTION("tp_btf/sys_enter") int on_sys_enter(struct pt_regs **registers)
 		return 0;
 	if (!ward && settings.subject == SUBJECT_USER && is_subject(task, progress))
 		ward = follow(task, settings.start_state, progress);
+	if (ward && settings.purpose == PURPOSE_LEARN)
+		ward->is_between_calls = 0;
 	if (!ward || !has_started(task, ward))
 		return 0;
 
@@ -142,7 +144,14 @@ SECTION("tp_btf/sys_enter") int on_sys_enter(struct pt_regs **registers)
 
 SECTION("tp_btf/sys_exit") int on_sys_exit(long *registers_and_result)
 {
-	FOLLOWED_OR_RETURN(current_task());
+	struct task_struct *task = current_task();
+	FOLLOWED_OR_RETURN(task);
+	if (settings.purpose == PURPOSE_LEARN) {
+		/* The program's own seccomp filter has refused it, but the interposer would judge it. */
+		if (ward->is_between_calls && has_started(task, ward))
+			judge(task, ward, user_registers(task), progress);
+		ward->is_between_calls = 1;
+	}
 	if (!ward->is_refused)
 		return 0;
 	ward->is_refused = 0;

@@ -18,6 +18,7 @@ struct ward {
 	bool is_leaving;
 	bool has_started;
 	bool has_left_start;
+	bool is_between_calls;
 	/* It was sent SIGKILL. Should that have failed, it gets no further call. */
 	bool is_doomed;
 	bool is_death_reported;

@@ -38,7 +38,7 @@ impl Tactics {
             tables: tables::of_states(mission),
             syscall_points: syscall_points.collect(),
             watches_entry: true,
-            watches_exit: false,
+            watches_exit: mission.plan.purpose == Purpose::Learn,
             uses_security_hooks: false,
             kprobes: BTreeMap::new(),
             unstoppable: BTreeSet::new(),

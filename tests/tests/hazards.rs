@@ -249,7 +249,9 @@ fn main() -> ExitCode {
         for &route in routes {
             for (guard_name, guard) in GUARDS {
                 let is_learned = matches!(guard, Guard::Learned | Guard::InKernel);
-                let has_guard = is_root() && matches!(route, Route::Detour);
+                let has_guard = is_root()
+                    && matches!(route, Route::Detour)
+                    && !hazard.text.contains("\n// needs the library:");
                 if (is_learned && hazard.text.contains("\n// unlearnable:"))
                     || (guard == Guard::InKernel && !has_guard)
                 {

@@ -20,7 +20,9 @@ mod strategy;
 
 use spin::{Mutex, MutexGuard};
 
-pub use self::rewrite::{SYSCALL, can_rewrite_with, rewrite_site, rewrite_without_dispatch, sweep};
+pub use self::rewrite::{
+    SYSCALL, can_rewrite_with, rewrite_site, rewrite_without_dispatch, sweep, sweep_while_alone,
+};
 use crate::thread::Thread;
 
 /// All that only one thread may touch at a time, and the right to use the heap.

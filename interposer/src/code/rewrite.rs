@@ -88,8 +88,20 @@ pub fn rewrite_site(thread: &Thread, context: &Context) {
 
 /// Rewrites every site that control flow from a function's start leads to.
 pub fn sweep(thread: &Thread) {
+    sweep_up_to(thread, LARGEST_BLIND_SWEEP);
+}
+
+/// Like [`sweep`], but only in the files that have made a call. Once a second
+/// thread runs, many sites can no longer be patched, and would trap for good.
+pub fn sweep_while_alone(thread: &Thread) {
+    if pool::is_alone(thread) {
+        sweep_up_to(thread, 0);
+    }
+}
+
+fn sweep_up_to(thread: &Thread, largest_blind: u64) {
     let is_due = |object: &&Object| {
-        let is_worth_reading = object.text.end - object.text.start <= LARGEST_BLIND_SWEEP
+        let is_worth_reading = object.text.end - object.text.start <= largest_blind
             || object.has_trapped.load(Relaxed);
         object.role != Role::Loader
             && object.is_rewritable()

@@ -35,6 +35,9 @@ pub fn clone(parent: &Thread, call: Call, _: &mut Context) -> Answer {
     if !request.has(libc::CLONE_THREAD) && PROCESSES_CREATED.fetch_add(1, Relaxed) == 1 {
         code::sweep(parent);
     }
+    if request.has(libc::CLONE_THREAD) {
+        code::sweep_while_alone(parent);
+    }
     if !request.has(libc::CLONE_VM) {
         // A fork must not copy a half-made patch or a locked heap.
         let _code = code::lock(parent);

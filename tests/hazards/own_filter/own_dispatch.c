@@ -1,5 +1,6 @@
 // The one intended difference: a thread has room for one Syscall User Dispatch,
 // so the program's own gets EBUSY. Asking, or turning it off, sheds nothing.
+// needs the library: without it the prctl succeeds.
 #include "../hazard.h"
 
 int main(void) {
