@@ -35,11 +35,11 @@ const RULES: [Rule; 4] = [
         any_of: CONTENTION,
         adds: CONTENTION,
     },
-    // libc creates threads with `clone3`, and forks with `clone`.
+    // libc creates threads with `clone3`. They may collide, back off or end in any state.
     Rule {
         seen: Seen::InAnyState,
         any_of: &[clone3],
-        adds: CONTENTION,
+        adds: &[clock_nanosleep, futex, rt_sigprocmask, sched_yield],
     },
     // A parent sleeps for SIGCHLD only if that has not come yet.
     Rule {
@@ -77,4 +77,21 @@ pub fn entries(own: &BTreeSet<u32>, anywhere: &BTreeSet<u32>) -> Vec<Entry> {
 
 fn has_any(calls: &BTreeSet<u32>, wanted: &[Sysno]) -> bool {
     wanted.iter().any(|&call| calls.contains(&(call as u32)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::syscalls;
+
+    #[test]
+    fn no_companion_is_sensitive_or_brings_more() {
+        for (number, name) in syscalls::all() {
+            let mut calls = BTreeSet::from([number]);
+            let added = of(&calls, &calls);
+            assert!(!added.iter().any(|&call| syscalls::is_sensitive(call)));
+            calls.extend(added);
+            assert!(of(&calls, &calls).is_empty(), "after {name}");
+        }
+    }
 }

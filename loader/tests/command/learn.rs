@@ -50,18 +50,18 @@ fn states_that_never_fired_are_left_out_and_the_rest_renumbered() {
     let report = text(&running.finish(0).stderr);
 
     let policy = site.policy("o");
+    let with_threads = |own: [&'static str; 2]| {
+        let companions = ["clock_nanosleep", "futex", "rt_sigprocmask", "sched_yield"];
+        let mut names = [&own[..], &companions].concat();
+        names.sort_unstable();
+        names
+    };
     assert_eq!(
         [0, 1, 2].map(|id| policy.label(id)),
         ["startup", "one", "two"]
     );
-    assert_eq!(
-        names(&policy, 0),
-        ["@exec", "execve", "futex", "sched_yield"]
-    );
-    assert_eq!(
-        names(&policy, 1),
-        ["clone", "clone3", "futex", "sched_yield"]
-    );
+    assert_eq!(names(&policy, 0), with_threads(["@exec", "execve"]));
+    assert_eq!(names(&policy, 1), with_threads(["clone", "clone3"]));
     let next: Vec<_> = policy
         .states()
         .iter()
@@ -71,7 +71,7 @@ fn states_that_never_fired_are_left_out_and_the_rest_renumbered() {
     let point = |id: usize| policy.states()[id].probe.as_ref().unwrap().to_string();
     assert_eq!([point(1), point(2)], [format!("{a}:one"), "two".to_owned()]);
     for piece in [
-        "two      3    9         one   two",
+        "two      5    11        one   two",
         "nowhere of state \"lost\" never resolved",
         "idle never fired: no thread reached it",
         "1 thread never left the start",
