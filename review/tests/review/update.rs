@@ -61,7 +61,13 @@ fn repeats_are_summed_and_what_is_allowed_is_not_added() {
 #[test]
 fn a_call_brings_what_learning_would_add() {
     let policy = policy("least-privilege", json!([[["futex", "mmap"], []]]));
-    let expected = ["0: clone3", "0: sched_yield?", "0: clone"];
+    let expected = [
+        "0: clone3",
+        "0: rt_sigprocmask?",
+        "0: sched_yield?",
+        "0: clock_nanosleep?",
+        "0: clone",
+    ];
     assert_eq!(added(&update(&policy, &[call(0, "clone3")])), expected);
     let expected = ["0: execve", "0: @exec"];
     assert_eq!(added(&update(&policy, &[call(0, "execve")])), expected);
@@ -146,7 +152,7 @@ fn companions_undo_no_restriction() {
     let entries = json!([only_if("mmap", 2, 3), {"name": "mremap", "errno": 1}, "brk"]);
     let policy = policy("seccomp", json!([[entries, [1]], [["brk"], []]]));
     let update = update(&policy, &[call(1, "munmap")]);
-    assert_eq!(added(&update), ["1: munmap", "1: madvise?"]);
+    assert_eq!(added(&update), ["1: munmap", "0: madvise?", "1: madvise?"]);
 }
 
 #[test]
