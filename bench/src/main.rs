@@ -25,6 +25,7 @@ use std::time::Instant;
 use anyhow::{Result, ensure};
 use clap::{Parser, Subcommand};
 
+use crate::contender::Contender;
 use crate::results::Results;
 use crate::sections::Section;
 use crate::settings::Settings;
@@ -131,5 +132,14 @@ fn conduct(options: Options) -> Result<()> {
         "these sections failed, and what they did not measure keeps its stored figures: {}",
         failed.join(", ")
     );
+    // The guard's rows are named after who is timed, not after the contender.
+    let guards = [Contender::Ebpf, Contender::EbpfLog];
+    for only in &settings.only {
+        let is_measured = fresh.0.values().any(|own| own.row(only).is_some());
+        ensure!(
+            is_measured || guards.iter().any(|guard| guard.name() == only),
+            "these sections have no contender {only:?}"
+        );
+    }
     Ok(())
 }

@@ -58,7 +58,9 @@ impl Rendered {
             ("list", Some(measurement)) => tables::list(measurement),
             ("grid", _) => tables::grid(&titled),
             ("chart", _) => {
-                let path = format!("{}/{}.svg", super::DIRECTORY, operands[0].0);
+                // What the measurements have in common: `nginx-cpu` gives `cpu.svg`.
+                let subject = operands[0].0.rsplit('-').next().unwrap_or_default();
+                let path = format!("{}/{subject}.svg", super::DIRECTORY);
                 self.charts
                     .push((path.clone(), chart::draw(&dots(&titled))));
                 format!("![The table's ratios, as a chart]({path})\n")
