@@ -16,6 +16,7 @@
 //! ```
 #![forbid(unsafe_code)]
 
+mod figures;
 mod load;
 mod processes;
 mod programs;
@@ -23,9 +24,12 @@ mod recipe;
 mod recipes;
 mod server;
 mod site;
+mod training;
 
+pub use figures::figures;
 pub use load::Load;
 pub use recipe::Recipe;
 pub use recipes::RECIPES;
 pub use server::Server;
 pub use site::{Manner, Site};
+pub use training::{STRATEGIES, Trainer};

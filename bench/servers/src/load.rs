@@ -30,3 +30,10 @@ pub(crate) fn before<T: FromStr>(report: &str, label: &str) -> Result<T> {
 fn parse<T: FromStr>(word: Option<&str>) -> Option<T> {
     word?.trim_end_matches(',').parse().ok()
 }
+
+pub(crate) fn p90(latencies: impl IntoIterator<Item = Duration>) -> Option<Duration> {
+    let mut sorted = Vec::from_iter(latencies);
+    sorted.sort_unstable();
+    let rank = (sorted.len() * 9).div_ceil(10);
+    sorted.get(rank.checked_sub(1)?).copied()
+}

@@ -44,3 +44,8 @@ pub fn has_open(pid: u32, file: &Path) -> bool {
     entries(format!("/proc/{pid}/fd"))
         .any(|fd| fs::read_link(fd).is_ok_and(|target| target == file))
 }
+
+pub fn is_open_anywhere(file: &Path) -> bool {
+    let pid_of = |entry: PathBuf| entry.file_name()?.to_str()?.parse().ok();
+    (entries("/proc".into()).filter_map(pid_of)).any(|pid| has_open(pid, file))
+}

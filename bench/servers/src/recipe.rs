@@ -15,6 +15,8 @@ pub struct Recipe {
     pub(crate) programs: &'static [&'static str],
     /// Each state but the first, as `NAME=POINT`.
     pub states: &'static [&'static str],
+    /// Calls that its policy fails with ENOSYS, since it has another way.
+    pub(crate) refusals: &'static [&'static str],
     /// Whether root may start it.
     pub(crate) accepts_root: bool,
     /// Writes its files, once for each site.
@@ -28,8 +30,8 @@ pub struct Recipe {
     pub(crate) operations: &'static [(&'static str, Step)],
     /// The ways to shut it down, which a site's runs take in turn.
     pub(crate) shutdowns: &'static [Step],
-    /// What it logs at a clean end. Without that, it must remove its pid file.
-    pub(crate) farewell: Option<&'static str>,
+    /// It logs one of these at a clean end. If there are none, it must remove its pid file.
+    pub(crate) farewells: &'static [&'static str],
 }
 
 impl Recipe {

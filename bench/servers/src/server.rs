@@ -1,5 +1,6 @@
 //! A running server, and the operations that all servers share.
 
+use std::net::TcpStream;
 use std::ops::Deref;
 use std::process::Child;
 use std::time::{Duration, Instant};
@@ -104,9 +105,10 @@ impl<'a> Server<'a> {
         self.main = 0;
         let status = self.launcher.wait()?;
         ensure!(status.success(), "it ended ({status})");
-        match self.recipe.farewell {
-            Some(words) => ensure!(self.logs().contains(words), "it never said {words:?}"),
-            None => ensure!(!self.path("run/pid").exists(), "it left its pid file"),
+        let is_logged = |words: &&str| self.logs().contains(words);
+        match self.recipe.farewells {
+            words @ [_, ..] => ensure!(words.iter().any(is_logged), "it said none of {words:?}"),
+            [] => ensure!(!self.path("run/pid").exists(), "it left its pid file"),
         }
         Ok(())
     }
@@ -118,6 +120,20 @@ impl<'a> Server<'a> {
         server.until("it has stopped", || Ok(pids.iter().all(is_stopped)))?;
         signal_all(&pids, Signal::SIGCONT);
         server.settle()
+    }
+
+    /// Waits until no process of `old` but the first, which is the master, is left.
+    pub(crate) fn await_new_workers(&self, old: &[u32]) -> Result<()> {
+        let is_old = |pid: &u32| old[1..].contains(pid);
+        self.until("the workers are replaced", || {
+            Ok(!self.pids().iter().any(is_old))
+        })
+    }
+
+    pub(crate) fn connect(&self) -> Result<TcpStream> {
+        let stream = TcpStream::connect(("127.0.0.1", self.port()))?;
+        stream.set_read_timeout(Some(PATIENCE))?;
+        Ok(stream)
     }
 
     pub(crate) fn signal(&self, signal: Signal) -> Result<()> {
@@ -219,7 +235,7 @@ fn signal_all(pids: &[u32], signal: Signal) {
     }
 }
 
-fn poll(what: &str, mut holds: impl FnMut() -> Result<bool>) -> Result<()> {
+pub(crate) fn poll(what: &str, mut holds: impl FnMut() -> Result<bool>) -> Result<()> {
     let start = Instant::now();
     while !holds().with_context(|| format!("waiting until {what}"))? {
         if start.elapsed() > PATIENCE {

@@ -1,11 +1,11 @@
 //! nginx, with two workers.
 
-use anyhow::Result;
-use nix::sys::signal::Signal;
+use nix::sys::signal::Signal::{SIGHUP, SIGQUIT, SIGUSR1};
 
 use super::web;
-use crate::programs::expect;
-use crate::{Manner, Recipe, Server, Site};
+use crate::{Manner, Recipe, Server};
+
+const CONFIG: &str = include_str!("../../config/nginx.conf");
 
 pub const RECIPE: Recipe = Recipe {
     name: "nginx",
@@ -15,8 +15,9 @@ pub const RECIPE: Recipe = Recipe {
         "serve=ngx_event_accept",
         "cleanup=ngx_delete_pidfile",
     ],
+    refusals: &[],
     accepts_root: true,
-    prepare: |site| web::write_pages(site).and_then(|()| configure(site, "first")),
+    prepare: |site| web::prepare(site, CONFIG),
     arguments,
     probe: web::probe,
     fill: |_| Ok(()),
@@ -25,41 +26,23 @@ pub const RECIPE: Recipe = Recipe {
         ("errors", web::errors),
         ("large files", web::large_files),
         ("a listing", web::listing),
-        ("statistics", statistics),
-        ("log rotation", rotate),
-        ("reload", reload),
+        ("statistics", |server| web::statistics(server, "Active")),
+        ("log rotation", |server| web::rotate(server, SIGUSR1)),
+        ("reload", |server| web::reload(server, CONFIG, SIGHUP)),
     ],
-    shutdowns: &[Server::terminate, |server| server.signal(Signal::SIGQUIT)],
-    farewell: None,
+    shutdowns: &[Server::terminate, |server| server.signal(SIGQUIT)],
+    farewells: &[],
 };
 
-fn configure(site: &Site, generation: &str) -> Result<()> {
-    let template = include_str!("../../config/nginx.conf");
-    site.write("nginx.conf", &template.replace("@GENERATION@", generation))
-}
-
 fn arguments(manner: Manner) -> Vec<&'static str> {
-    let mut words = vec!["-p", "@DIR@", "-e", "logs/error.log", "-c", "nginx.conf"];
-    if !manner.daemon {
-        words.extend(["-g", "daemon off;"]);
-    }
+    let mut words = vec!["-p", "@DIR@", "-e", "logs/error.log", "-c", "server.conf"];
+    words.extend([
+        "-g",
+        if manner.daemon {
+            "daemon on;"
+        } else {
+            "daemon off;"
+        },
+    ]);
     words
-}
-
-fn statistics(server: &Server) -> Result<()> {
-    expect(&web::fetch(server, "/status", &[])?, "Active connections")
-}
-
-fn rotate(server: &Server) -> Result<()> {
-    let reopen = || server.signal(Signal::SIGUSR1);
-    server.rotate("logs/access.log", reopen, || web::probe(server))
-}
-
-fn reload(server: &Server) -> Result<()> {
-    let old = server.pids();
-    web::reload(server, |generation| {
-        configure(server, generation)?;
-        server.signal(Signal::SIGHUP)?;
-        web::await_new_workers(server, &old)
-    })
 }

@@ -18,7 +18,9 @@ pub const RECIPE: Recipe = Recipe {
         "listen=aeMain",
         "serve=acceptTcpHandler",
         "cleanup=prepareForShutdown",
+        "background=bioProcessBackgroundJobs",
     ],
+    refusals: &[],
     accepts_root: false,
     prepare,
     arguments,
@@ -37,7 +39,7 @@ pub const RECIPE: Recipe = Recipe {
     shutdowns: &[Server::terminate, |server| {
         ask(server, "SHUTDOWN").map(drop)
     }],
-    farewell: Some("bye bye"),
+    farewells: &["bye bye"],
 };
 
 fn prepare(site: &Site) -> Result<()> {

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use nix::sys::signal::Signal;
 
 use crate::load::{after, before};
 use crate::programs::{expect, expect_refusal};
@@ -14,7 +15,12 @@ fn large_page() -> String {
     (0..600_000).map(|line| format!("{line}\n")).collect()
 }
 
-pub fn write_pages(site: &Site) -> Result<()> {
+fn configure(site: &Site, template: &str, generation: &str) -> Result<()> {
+    site.write("server.conf", &template.replace("@GENERATION@", generation))
+}
+
+pub fn prepare(site: &Site, template: &str) -> Result<()> {
+    configure(site, template, "first")?;
     site.make_empty("html")?;
     site.make_empty("html/listed")?;
     site.write("html/listed/entry.txt", "")?;
@@ -22,7 +28,7 @@ pub fn write_pages(site: &Site) -> Result<()> {
     site.write("html/large.txt", &large_page())
 }
 
-pub fn fetch(site: &Site, path: &str, options: &[&str]) -> Result<String> {
+fn fetch(site: &Site, path: &str, options: &[&str]) -> Result<String> {
     let address = format!("http://127.0.0.1:@PORT@{path}");
     let always = [
         "-q",
@@ -94,20 +100,24 @@ pub fn listing(server: &Server) -> Result<()> {
     expect(&fetch(server, "/listed/", &[])?, "entry.txt")
 }
 
-/// Has `apply` change the configuration with a new value for the header `X-Generation`, and waits
-/// until that is served.
-pub fn reload(server: &Server, apply: impl FnOnce(&str) -> Result<()>) -> Result<()> {
-    let generation = format!("run{}", server.runs);
-    apply(&generation)?;
+/// Writes the configuration with a new value for the header `X-Generation`, sends `signal`, and
+/// waits until only that value is served.
+pub fn reload(server: &Server, template: &str, signal: Signal) -> Result<()> {
+    let (old, generation) = (server.pids(), format!("run{}-{signal}", server.runs));
+    configure(server, template, &generation)?;
+    server.signal(signal)?;
+    server.await_new_workers(&old)?;
     server.until("the new configuration is served", || {
         let head = fetch(server, "/index.html", &["--head"]);
         Ok(head.is_ok_and(|head| head.contains(&generation)))
     })
 }
 
-/// Waits until no process of `old` but the first, which is the master, is left.
-pub fn await_new_workers(server: &Server, old: &[u32]) -> Result<()> {
-    server.until("the workers are replaced", || {
-        Ok(!server.pids().iter().any(|pid| old[1..].contains(pid)))
-    })
+pub fn statistics(server: &Server, heading: &str) -> Result<()> {
+    expect(&fetch(server, "/status", &[])?, heading)
+}
+
+pub fn rotate(server: &Server, signal: Signal) -> Result<()> {
+    let reopen = || server.signal(signal);
+    server.rotate("logs/access.log", reopen, || probe(server))
 }

@@ -1,0 +1,145 @@
+//! Learns a server's policy from its recipe, and holds the recipe to a policy.
+
+use std::path::{Path, PathBuf};
+use std::thread;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use serde_json::{Value, json};
+use syscomb_policy::{Mode, Policy};
+
+use crate::server::poll;
+use crate::{Manner, Recipe, Site, processes, programs};
+
+pub const STRATEGIES: [Mode; 2] = [Mode::Seccomp, Mode::LeastPrivilege];
+
+const POLICY: &str = "policy.json";
+const VIOLATIONS: &str = "logs/violations.jsonl";
+
+/// Learning ends after this many runs in a row that added nothing.
+const QUIET_RUNS: usize = 8;
+const MOST_RUNS: usize = 60;
+
+/// Long enough for work that comes once a minute, such as checkpoints and autovacuum.
+const IDLE_SPELL: Duration = Duration::from_secs(65);
+
+/// Each run is a start, a second of load, every operation and a shutdown.
+pub struct Trainer {
+    syscomb: PathBuf,
+    site: Site,
+}
+
+impl Trainer {
+    /// `syscomb` must be readable by an ordinary user.
+    pub fn new(recipe: &'static Recipe, syscomb: &Path) -> Result<Self> {
+        Ok(Self {
+            syscomb: syscomb.into(),
+            site: Site::new(recipe)?,
+        })
+    }
+
+    /// Learns from nothing, or on top of `base`, until the policy stops growing.
+    pub fn learn(&mut self, base: Option<Policy>) -> Result<Policy> {
+        let name = self.site.recipe.name;
+        let version = std::fs::read_to_string(programs::tree().join(format!("{name}.version")))
+            .context("the package's version is unknown; use `cargo xtask servers learn`")?;
+        let mut policy = self.learn_once(base.as_ref(), IDLE_SPELL)?;
+        let mut quiet = 0;
+        while quiet < QUIET_RUNS {
+            ensure!(self.site.runs < MOST_RUNS, "{name}'s policy keeps growing");
+            let wider = self.learn_once(Some(&policy), Duration::ZERO)?;
+            quiet = if wider.states() == policy.states() {
+                quiet + 1
+            } else {
+                0
+            };
+            policy = wider;
+        }
+        let (learned, wanted) = (policy.states().len(), self.site.recipe.states.len() + 1);
+        ensure!(learned == wanted, "a point of {name} never fired");
+        edit(&policy, |file| {
+            file["learned_on"] = version.into();
+            for call in self.site.recipe.refusals {
+                if let Some(entries) = file["states"][0]["syscalls"].as_array_mut() {
+                    entries.push(json!({"name": call, "errno": "ENOSYS"}));
+                }
+            }
+        })
+    }
+
+    /// `policy` with what one more run needed.
+    pub fn top_up(&mut self, policy: &Policy) -> Result<Policy> {
+        self.learn_once(Some(policy), Duration::ZERO)
+    }
+
+    fn learn_once(&mut self, base: Option<&Policy>, idle: Duration) -> Result<Policy> {
+        if let Some(base) = base {
+            self.site.write(POLICY, &base.to_json())?;
+        }
+        let mut arguments = vec!["learn", "--append", "-o", POLICY];
+        arguments.extend(
+            self.site
+                .recipe
+                .states
+                .iter()
+                .flat_map(|&state| ["--state", state]),
+        );
+        self.run(&arguments, idle)?;
+        let learned = Policy::from_json(self.site.read(POLICY).as_bytes())?;
+        // Without paths and build-ids, it fits wherever the server is installed, and its updates.
+        edit(&learned, |file| {
+            file.as_object_mut().map(|keys| keys.remove("builds"));
+            for state in file["states"].as_array_mut().into_iter().flatten() {
+                let probe = state.get_mut("probe").and_then(Value::as_object_mut);
+                probe.map(|keys| keys.remove("path"));
+            }
+        })
+    }
+
+    /// One run under `--action kill`. Returns the violation log, which is empty if all went well;
+    /// a failure that no violation explains is an error.
+    pub fn enforce(&mut self, policy: &Policy, mode: Mode) -> Result<String> {
+        self.site
+            .write(POLICY, &with_mode(policy, mode)?.to_json())?;
+        let arguments = [
+            "run", "--policy", POLICY, "--action", "kill", "--log", VIOLATIONS,
+        ];
+        let outcome = self.run(&arguments, Duration::ZERO);
+        let log = self.site.path(VIOLATIONS);
+        poll("the log is complete", || {
+            Ok(!processes::is_open_anywhere(&log))
+        })?;
+        let violations = self.site.read(VIOLATIONS);
+        if violations.is_empty() {
+            outcome?;
+        }
+        Ok(violations)
+    }
+
+    fn run(&mut self, arguments: &[&str], idle: Duration) -> Result<()> {
+        let mut launcher = vec![self.syscomb.as_path()];
+        launcher.extend(arguments.iter().chain(&["--"]).map(Path::new));
+        // Eight runs meet each manner with each of two ways to shut down.
+        let turn = self.site.runs + self.site.runs / 4;
+        let manner = Manner {
+            daemon: turn & 1 != 0,
+            as_root: turn & 2 != 0,
+        };
+        let server = self.site.start(&launcher, manner)?;
+        server.load(1)?;
+        thread::sleep(idle);
+        server.operate()?;
+        server.stop()
+    }
+}
+
+/// A file holds each state's own calls, so it serves both strategies.
+pub(crate) fn with_mode(policy: &Policy, mode: Mode) -> Result<Policy> {
+    edit(policy, |file| file["mode"] = mode.to_string().into())
+}
+
+fn edit(policy: &Policy, change: impl FnOnce(&mut Value)) -> Result<Policy> {
+    let mut file = serde_json::from_str(&policy.to_json())?;
+    change(&mut file);
+    Ok(Policy::from_json(file.to_string().as_bytes())?)
+}
