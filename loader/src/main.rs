@@ -17,6 +17,7 @@ mod output;
 mod program;
 mod review;
 mod run;
+mod shipped;
 mod supervise;
 mod target;
 mod trace;

@@ -11,7 +11,7 @@ use crate::failure::{Failure, Status};
 use crate::inherited::Inherited;
 use crate::launch::Launch;
 use crate::target::Target;
-use crate::{library, supervise};
+use crate::{library, shipped, supervise};
 
 const EXAMPLES: &str = "\
 The command replaces syscomb, and so keeps its pid, terminal and exit status.
@@ -25,7 +25,7 @@ Examples:
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Options {
-    /// The policy to enforce
+    /// The policy to enforce: a file, or the name of a shipped one, such as nginx
     #[arg(long, value_name = "FILE")]
     pub policy: PathBuf,
     /// What a violation gets: errno (EPERM), kill, or log (allowed and reported)
@@ -45,7 +45,7 @@ pub fn run(options: Options, inherited: Inherited) -> Result<Status, Failure> {
         log: options.log,
         ..options.target.request()?
     };
-    let session = Session::new(request, library::locate()?)?;
+    let session = Session::reading(request, library::locate()?, shipped::read_policy)?;
     let arrangement = options.target.arrange(session)?;
     let guard = arrangement.guard.map(|guard| Box::new(guard) as _);
     let Some(start) = arrangement.start else {

@@ -19,7 +19,16 @@ pub struct Session {
 impl Session {
     /// Reads the request's policy, if it has one. No file is written.
     pub fn new(request: Request, library: PathBuf) -> Result<Session, SessionError> {
-        let policy = request.policy.as_deref().map(read_policy).transpose()?;
+        Session::reading(request, library, read_policy)
+    }
+
+    /// As [`Session::new`], with another way to `read` the policy.
+    pub fn reading(
+        request: Request,
+        library: PathBuf,
+        read: fn(&Path) -> Result<Policy, SessionError>,
+    ) -> Result<Session, SessionError> {
+        let policy = request.policy.as_deref().map(read).transpose()?;
         let purpose = match policy {
             Some(_) => Purpose::Apply(request.action.unwrap_or_default()),
             None => Purpose::Observe,
@@ -230,7 +239,12 @@ fn settle_paths(request: &mut Request) -> Result<(), SessionError> {
         }
         make_absolute(output)?;
     }
-    request.policy.as_mut().map_or(Ok(()), make_absolute)
+    // A shipped policy has a name, and no file.
+    let file = request
+        .policy
+        .as_mut()
+        .filter(|path| path.exists() && !path.is_dir());
+    file.map_or(Ok(()), make_absolute)
 }
 
 fn identity(path: &Path) -> Option<(u64, u64)> {

@@ -107,6 +107,18 @@ pub fn unpack_into(tree: &Path, names: &[String]) -> Result<()> {
         .succeed()
 }
 
+/// Leaves `tree` alone on a machine that has the server.
+pub fn unpack_missing_postgresql(tree: &Path) -> Result<()> {
+    let mut versions = fs::read_dir("/usr/lib/postgresql")
+        .into_iter()
+        .flatten()
+        .flatten();
+    if versions.any(|version| version.path().join("bin/postgres").exists()) {
+        return Ok(());
+    }
+    unpack_into(tree, &["postgresql".into()])
+}
+
 fn from_distribution(name: &str, packages: &[&str]) -> Result<PathBuf> {
     unpack::cached(&cache::versioned(name, packages), |root, apt| {
         let mut packages: Vec<String> = packages.iter().map(|&name| name.into()).collect();

@@ -44,6 +44,7 @@ impl Stage {
 
     fn add_servers(&self) -> Result<()> {
         fs::copy(servers::nginx()?, self.path("bin/nginx"))?;
+        servers::unpack_missing_postgresql(&self.path("servers"))?;
         let search = shared_search_path();
         let is_found = |program| search.iter().any(|place| place.join(program).is_file());
         if servers::REDIS_PROGRAMS.into_iter().all(is_found) {
@@ -80,6 +81,7 @@ impl Stage {
         let mut environment = user::passed_on_variables();
         let settings = [
             ("PATH", env::join_paths(search)?.into()),
+            ("SYSCOMB_SERVERS", self.path("servers")),
             ("SYSCOMB_TEST_BUILD", self.path("release")),
             ("SYSCOMB_TEST_CACHE", self.home(as_root).join("programs")),
             ("SYSCOMB_TEST_SOURCES", self.path("sources")),

@@ -49,3 +49,9 @@ pub fn is_open_anywhere(file: &Path) -> bool {
     let pid_of = |entry: PathBuf| entry.file_name()?.to_str()?.parse().ok();
     (entries("/proc".into()).filter_map(pid_of)).any(|pid| has_open(pid, file))
 }
+
+/// Whether a TCP socket listens on this port of 127.0.0.1.
+pub fn is_listening(port: u16) -> bool {
+    let row = format!("0100007F:{port:04X} 00000000:0000 0A");
+    fs::read_to_string("/proc/net/tcp").is_ok_and(|table| table.contains(&row))
+}

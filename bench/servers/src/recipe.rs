@@ -1,6 +1,7 @@
 //! What has to be known of a server.
 
 use anyhow::{Context, Result};
+use nix::sys::signal::Signal;
 
 use crate::{Load, Manner, RECIPES, Server, Site, programs};
 
@@ -28,7 +29,9 @@ pub struct Recipe {
     pub(crate) fill: Step,
     pub(crate) load: fn(&Server, seconds: u32) -> Result<Load>,
     pub(crate) operations: &'static [(&'static str, Step)],
-    /// The ways to shut it down, which a site's runs take in turn.
+    /// Those that make it reload or reopen its logs.
+    pub(crate) signals: &'static [Signal],
+    /// The ways to shut it down, which a site's runs take in turn. The first needs no client.
     pub(crate) shutdowns: &'static [Step],
     /// It logs one of these at a clean end. If there are none, it must remove its pid file.
     pub(crate) farewells: &'static [&'static str],

@@ -13,6 +13,7 @@ use nix::unistd::Pid;
 use crate::{Load, Manner, Site, processes};
 
 const PATIENCE: Duration = Duration::from_secs(90);
+const UNVISITED_REST: Duration = Duration::from_secs(2);
 
 /// Dropping it kills the server.
 pub struct Server<'a> {
@@ -55,12 +56,37 @@ impl<'a> Server<'a> {
             self.main = self.site.read("run/pid").trim().parse().unwrap_or(0);
             Ok(self.main != 0)
         })?;
-        self.settle()?;
-        self.await_answer()?;
-        if self.runs == 1 {
-            (self.recipe.fill)(self)?;
-        }
+        self.until("it listens", || Ok(processes::is_listening(self.port())))?;
         self.settle()
+    }
+
+    pub(crate) fn await_service(&self) -> Result<()> {
+        let fill = if self.runs == 1 {
+            self.recipe.fill
+        } else {
+            |_: &Server| Ok(())
+        };
+        let ready = self.await_answer().and_then(|()| fill(self));
+        self.explain("starting", ready.and_then(|()| self.settle()))
+    }
+
+    /// The life of a server that no client finds: it is paused, reloaded and shut down.
+    pub(crate) fn stay_unvisited(mut self) -> Result<()> {
+        let rest = |server: &Server| {
+            // Only a request could show that it is done.
+            thread::sleep(UNVISITED_REST);
+            server.settle()
+        };
+        let lived = (|| {
+            rest(&self)?;
+            for &signal in self.recipe.signals {
+                self.signal(signal)?;
+                rest(&self)?;
+            }
+            Self::pause(&self)?;
+            self.shut_down(0)
+        })();
+        self.explain("with no client", lived)
     }
 
     /// The main process, and then its descendants.
@@ -90,14 +116,14 @@ impl<'a> Server<'a> {
 
     /// Shuts it down, and checks that it ended cleanly.
     pub fn stop(mut self) -> Result<()> {
-        let stopped = self.shut_down();
+        let stopped = self.shut_down(self.runs);
         self.explain("shutdown", stopped)
     }
 
-    fn shut_down(&mut self) -> Result<()> {
+    fn shut_down(&mut self, turn: usize) -> Result<()> {
         self.settle()?;
         let (pids, ways) = (self.pids(), self.recipe.shutdowns);
-        ways[self.runs % ways.len()](self)?;
+        ways[turn % ways.len()](self)?;
         poll("it has ended", || {
             let is_gone = !pids.iter().copied().any(processes::is_alive);
             Ok(is_gone && self.launcher.try_wait()?.is_some())
@@ -105,7 +131,7 @@ impl<'a> Server<'a> {
         self.main = 0;
         let status = self.launcher.wait()?;
         ensure!(status.success(), "it ended ({status})");
-        let is_logged = |words: &&str| self.logs().contains(words);
+        let is_logged = |words: &&str| self.logs(usize::MAX).contains(words);
         match self.recipe.farewells {
             words @ [_, ..] => ensure!(words.iter().any(is_logged), "it said none of {words:?}"),
             [] => ensure!(!self.path("run/pid").exists(), "it left its pid file"),
@@ -190,8 +216,8 @@ impl<'a> Server<'a> {
         })
     }
 
-    /// The end of every file under `logs`.
-    pub(crate) fn logs(&self) -> String {
+    /// The last lines of each file under `logs`, other than the access logs.
+    fn logs(&self, last: usize) -> String {
         let mut text = String::new();
         for file in fs::read_dir(self.path("logs"))
             .into_iter()
@@ -205,7 +231,7 @@ impl<'a> Server<'a> {
                 self.read(&name)
             };
             let lines = Vec::from_iter(content.lines());
-            for line in &lines[lines.len().saturating_sub(12)..] {
+            for line in &lines[lines.len().saturating_sub(last)..] {
                 text += &format!("{name}: {line:.600}\n");
             }
         }
@@ -213,7 +239,7 @@ impl<'a> Server<'a> {
     }
 
     fn explain<T>(&self, doing: &str, result: Result<T>) -> Result<T> {
-        result.with_context(|| format!("{}{}, {doing}", self.logs(), self.recipe.name))
+        result.with_context(|| format!("{}{}, {doing}", self.logs(12), self.recipe.name))
     }
 }
 

@@ -54,9 +54,20 @@ impl Site {
     /// Runs `launcher`, which may be empty, with the server's command line after it, and waits
     /// until the server answers. In root's place `nobody` runs it, and must be able to read it.
     pub fn start(&mut self, launcher: &[impl AsRef<OsStr>], manner: Manner) -> Result<Server<'_>> {
+        self.runs += 1;
+        let server = self.launch(launcher, manner)?;
+        server.await_service()?;
+        Ok(server)
+    }
+
+    /// As [`Site::start`], but it only waits until the server listens, and is no client of it.
+    pub(crate) fn launch(
+        &self,
+        launcher: &[impl AsRef<OsStr>],
+        manner: Manner,
+    ) -> Result<Server<'_>> {
         let as_root = manner.as_root && self.recipe.accepts_root && geteuid().is_root();
         let manner = Manner { as_root, ..manner };
-        self.runs += 1;
         for directory in ["logs", "run"] {
             self.make_empty(directory)?;
         }

@@ -23,7 +23,36 @@ const MOST_RUNS: usize = 60;
 /// Long enough for work that comes once a minute, such as checkpoints and autovacuum.
 const IDLE_SPELL: Duration = Duration::from_secs(65);
 
-/// Each run is a start, a second of load, every operation and a shutdown.
+const MANNERS: [Manner; 4] = [
+    Manner {
+        daemon: false,
+        as_root: false,
+    },
+    Manner {
+        daemon: true,
+        as_root: true,
+    },
+    Manner {
+        daemon: false,
+        as_root: true,
+    },
+    Manner {
+        daemon: true,
+        as_root: false,
+    },
+];
+
+/// What happens between a start and a shutdown.
+#[derive(Clone, Copy)]
+enum Visit {
+    /// A second of load, and every operation.
+    Full,
+    /// The same, with an idle spell.
+    Lingering,
+    /// Only signals, which find threads in states that a request would have taken them out of.
+    None(Manner),
+}
+
 pub struct Trainer {
     syscomb: PathBuf,
     site: Site,
@@ -43,11 +72,14 @@ impl Trainer {
         let name = self.site.recipe.name;
         let version = std::fs::read_to_string(programs::tree().join(format!("{name}.version")))
             .context("the package's version is unknown; use `cargo xtask servers learn`")?;
-        let mut policy = self.learn_once(base.as_ref(), IDLE_SPELL)?;
+        let mut policy = self.learn_once(base.as_ref(), Visit::Lingering)?;
+        for manner in MANNERS {
+            policy = self.learn_once(Some(&policy), Visit::None(manner))?;
+        }
         let mut quiet = 0;
         while quiet < QUIET_RUNS {
             ensure!(self.site.runs < MOST_RUNS, "{name}'s policy keeps growing");
-            let wider = self.learn_once(Some(&policy), Duration::ZERO)?;
+            let wider = self.learn_once(Some(&policy), Visit::Full)?;
             quiet = if wider.states() == policy.states() {
                 quiet + 1
             } else {
@@ -67,12 +99,14 @@ impl Trainer {
         })
     }
 
-    /// `policy` with what one more run needed.
-    pub fn top_up(&mut self, policy: &Policy) -> Result<Policy> {
-        self.learn_once(Some(policy), Duration::ZERO)
+    /// `policy` with what one more run in each manner needed.
+    pub fn top_up(&mut self, policy: Policy) -> Result<Policy> {
+        (MANNERS.iter()).try_fold(policy, |policy, _| {
+            self.learn_once(Some(&policy), Visit::Full)
+        })
     }
 
-    fn learn_once(&mut self, base: Option<&Policy>, idle: Duration) -> Result<Policy> {
+    fn learn_once(&mut self, base: Option<&Policy>, visit: Visit) -> Result<Policy> {
         if let Some(base) = base {
             self.site.write(POLICY, &base.to_json())?;
         }
@@ -84,7 +118,7 @@ impl Trainer {
                 .iter()
                 .flat_map(|&state| ["--state", state]),
         );
-        self.run(&arguments, idle)?;
+        self.run(&arguments, visit)?;
         let learned = Policy::from_json(self.site.read(POLICY).as_bytes())?;
         // Without paths and build-ids, it fits wherever the server is installed, and its updates.
         edit(&learned, |file| {
@@ -104,7 +138,7 @@ impl Trainer {
         let arguments = [
             "run", "--policy", POLICY, "--action", "kill", "--log", VIOLATIONS,
         ];
-        let outcome = self.run(&arguments, Duration::ZERO);
+        let outcome = self.run(&arguments, Visit::Full);
         let log = self.site.path(VIOLATIONS);
         poll("the log is complete", || {
             Ok(!processes::is_open_anywhere(&log))
@@ -116,18 +150,19 @@ impl Trainer {
         Ok(violations)
     }
 
-    fn run(&mut self, arguments: &[&str], idle: Duration) -> Result<()> {
+    fn run(&mut self, arguments: &[&str], visit: Visit) -> Result<()> {
         let mut launcher = vec![self.syscomb.as_path()];
         launcher.extend(arguments.iter().chain(&["--"]).map(Path::new));
+        if let Visit::None(manner) = visit {
+            return self.site.launch(&launcher, manner)?.stay_unvisited();
+        }
         // Eight runs meet each manner with each of two ways to shut down.
-        let turn = self.site.runs + self.site.runs / 4;
-        let manner = Manner {
-            daemon: turn & 1 != 0,
-            as_root: turn & 2 != 0,
-        };
-        let server = self.site.start(&launcher, manner)?;
+        let turn = self.site.runs + self.site.runs / MANNERS.len();
+        let server = self.site.start(&launcher, MANNERS[turn % MANNERS.len()])?;
         server.load(1)?;
-        thread::sleep(idle);
+        if let Visit::Lingering = visit {
+            thread::sleep(IDLE_SPELL);
+        }
         server.operate()?;
         server.stop()
     }

@@ -6,10 +6,10 @@ use anyhow::{Context, Result};
 use clap::{Args, ValueEnum};
 use syscomb_formats::{Converted, Export, oci, systemd};
 use syscomb_policy::Action;
-use syscomb_session::read_policy;
 
 use super::{only_with, say_notes};
 use crate::console;
+use crate::shipped::read_policy;
 
 #[derive(Args)]
 pub struct Options {

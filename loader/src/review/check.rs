@@ -3,11 +3,12 @@
 use std::path::Path;
 
 use syscomb_policy::Policy;
-use syscomb_session::{SessionError, read_policy};
+use syscomb_session::SessionError;
 
 use super::files;
 use crate::console::{self, counted, printable};
 use crate::failure::{FINDINGS, Failure, Status};
+use crate::shipped::read_policy;
 
 pub fn check(file: &Path) -> Result<Status, Failure> {
     let (errors, warnings) = match read_policy(file) {

@@ -5,12 +5,12 @@ use std::path::Path;
 
 use syscomb_policy::{Entry, Policy};
 use syscomb_review::{Change, Diff, StateDiff};
-use syscomb_session::read_policy;
 
 use super::show::labels;
 use super::{marked, quoted};
 use crate::console::{self, field, printable};
 use crate::failure::{FINDINGS, Failure, Status};
+use crate::shipped::read_policy;
 
 pub fn diff(first: &Path, second: &Path) -> Result<Status, Failure> {
     let (first, second) = (read_policy(first)?, read_policy(second)?);

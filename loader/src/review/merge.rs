@@ -6,12 +6,12 @@ use anyhow::Context;
 use clap::Args;
 use syscomb_policy::Policy;
 use syscomb_review::Diff;
-use syscomb_session::read_policy;
 
 use super::{files, new_findings, quoted};
 use crate::console::{self, counted};
 use crate::failure::{Failure, Status};
 use crate::output::Output;
+use crate::shipped::read_policy;
 
 #[derive(Args)]
 pub struct Options {

@@ -14,10 +14,10 @@ use std::path::PathBuf;
 use clap::Subcommand;
 use syscomb_policy::{Entry, Finding, Policy};
 use syscomb_review::{diagram, widens_sensitive};
-use syscomb_session::read_policy;
 
 use crate::console::{self, printable};
 use crate::failure::{Failure, Status};
+use crate::shipped::read_policy;
 
 const UPDATE_EXAMPLES: &str = "\
 Examples:

@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use syscomb_review::{Report, Surface, excerpt, html};
-use syscomb_session::read_policy;
 
 use crate::console::{self, counted, field};
 use crate::failure::{Failure, Status};
+use crate::shipped::read_policy;
 
 /// Longer names are cut in the tables, and stand in full below them.
 const MAX_NAME: usize = 32;

@@ -6,10 +6,10 @@ use std::path::Path;
 use syscomb_policy::seccomp::runtime_list;
 use syscomb_policy::syscalls::ALWAYS_ALLOWED;
 use syscomb_policy::{Compiled, Entry, Mode, Policy, Table};
-use syscomb_session::read_policy;
 
 use crate::console::{self, counted, field, printable};
 use crate::failure::{Failure, Status};
+use crate::shipped::read_policy;
 
 pub fn show(file: &Path) -> Result<Status, Failure> {
     let policy = read_policy(file)?;

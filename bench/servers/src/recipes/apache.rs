@@ -31,6 +31,7 @@ pub const RECIPE: Recipe = Recipe {
         ("reload", |server| web::reload(server, CONFIG, SIGUSR1)),
         ("restart", |server| web::reload(server, CONFIG, SIGHUP)),
     ],
+    signals: &[SIGUSR1, SIGHUP],
     shutdowns: &[Server::terminate, |server| server.signal(SIGWINCH)],
     farewells: &[],
 };

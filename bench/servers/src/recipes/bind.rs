@@ -35,6 +35,7 @@ pub const RECIPE: Recipe = Recipe {
         ("log rotation", rotate),
         ("reload", reload),
     ],
+    signals: &[Signal::SIGHUP],
     shutdowns: &[Server::terminate, |server| {
         rndc(server, &["stop"]).map(drop)
     }],

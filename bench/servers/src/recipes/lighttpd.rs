@@ -30,6 +30,7 @@ pub const RECIPE: Recipe = Recipe {
         ("log rotation", |server| web::rotate(server, SIGHUP)),
         ("reload", |server| web::reload(server, CONFIG, SIGUSR1)),
     ],
+    signals: &[SIGHUP, SIGUSR1],
     shutdowns: &[Server::terminate, |server| server.signal(SIGINT)],
     farewells: &["server stopped"],
 };

@@ -43,6 +43,7 @@ pub const RECIPE: Recipe = Recipe {
         ("log rotation", rotate),
         ("reload", reload),
     ],
+    signals: &[Signal::SIGHUP],
     shutdowns: &[Server::terminate, |server| {
         ask(server, "SHUTDOWN").map(drop)
     }],

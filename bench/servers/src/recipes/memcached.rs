@@ -35,6 +35,7 @@ pub const RECIPE: Recipe = Recipe {
         ("a dump of keys", dump),
         ("reconfiguration", reconfigure),
     ],
+    signals: &[Signal::SIGHUP],
     shutdowns: &[Server::terminate, |server| server.signal(Signal::SIGUSR1)],
     farewells: &["Exiting normally", "Gracefully stopping"],
 };

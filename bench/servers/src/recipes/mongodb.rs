@@ -40,6 +40,7 @@ pub const RECIPE: Recipe = Recipe {
         ("log rotation", rotate),
         ("reconfiguration", reconfigure),
     ],
+    signals: &[Signal::SIGUSR1],
     shutdowns: &[Server::terminate, |server| {
         // It hangs up without an answer.
         let _ = admin(server, doc! {"shutdown": 1});

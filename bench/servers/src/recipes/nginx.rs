@@ -30,6 +30,7 @@ pub const RECIPE: Recipe = Recipe {
         ("log rotation", |server| web::rotate(server, SIGUSR1)),
         ("reload", |server| web::reload(server, CONFIG, SIGHUP)),
     ],
+    signals: &[SIGUSR1, SIGHUP],
     shutdowns: &[Server::terminate, |server| server.signal(SIGQUIT)],
     farewells: &[],
 };

@@ -47,6 +47,7 @@ pub const RECIPE: Recipe = Recipe {
         ("log rotation", rotate),
         ("reload", reload),
     ],
+    signals: &[Signal::SIGHUP],
     shutdowns: &[Server::terminate, |server| server.signal(Signal::SIGINT)],
     farewells: &["database system is shut down"],
 };

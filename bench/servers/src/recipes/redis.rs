@@ -36,6 +36,7 @@ pub const RECIPE: Recipe = Recipe {
         ("log rotation", rotate),
         ("reconfiguration", reconfigure),
     ],
+    signals: &[],
     shutdowns: &[Server::terminate, |server| {
         ask(server, "SHUTDOWN").map(drop)
     }],

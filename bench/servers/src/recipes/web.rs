@@ -71,7 +71,7 @@ fn duration_of(text: &str) -> Result<Duration> {
 pub fn errors(server: &Server) -> Result<()> {
     expect_refusal(fetch(server, "/missing", &[]), "404")?;
     expect_refusal(fetch(server, "/", &["--request-target", "nonsense"]), "400")?;
-    // A body too large for memory, sent to where nothing takes it.
+    // A large body, sent to where nothing takes it.
     let upload = ["--data-binary", "@html/large.txt", "--header", "Expect:"];
     expect_refusal(fetch(server, "/missing", &upload), "error: 4")
 }

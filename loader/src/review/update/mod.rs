@@ -29,6 +29,7 @@ pub struct Options {
 
 pub fn update(options: &Options) -> Result<Status, Failure> {
     let Options { file, log, yes } = options;
+    crate::shipped::refuse_to_change(file)?;
     let policy = read_policy(file)?;
     if !file.is_file() {
         return Err(anyhow!("{file:?} is no regular file, so it cannot be updated").into());
