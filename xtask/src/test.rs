@@ -17,6 +17,14 @@ const IN_GUEST: [&str; 4] = ["actions", "bypass", "hazards", "tcc"];
 /// The files whose names start with this test the eBPF guard, on every kernel.
 const GUARD: &str = "guard";
 
+/// Those of them to which it matters whether kprobes work alone.
+const PREEMPTED_TESTS: [&str; 4] = [
+    "enforce::",
+    "escapes::",
+    "steps_around",
+    "keeps_being_refused",
+];
+
 const GUEST_TIME_LIMIT: Duration = Duration::from_secs(40 * 60);
 
 #[derive(Args)]
@@ -111,6 +119,14 @@ pub fn run(selection: &Selection) -> Result<ExitCode> {
         for file in files.iter().filter(|_| selection.has(pass)) {
             for boot in boots_for(file, kernel) {
                 let title = format!("{file}, on {}", boot.title());
+                let is_second_run =
+                    kernel == Kernel::Override && boot.preemption == Some(Preemption::Full);
+                let selected = PREEMPTED_TESTS.map(String::from);
+                let arguments = if is_second_run && arguments.is_empty() {
+                    &selected[..]
+                } else {
+                    arguments
+                };
                 steps.run(title, || in_guest(&boot, &stage, file, arguments))?;
             }
         }

@@ -118,10 +118,12 @@ fn seeded_policies_get_equal_verdicts_from_every_layer() {
             ("interposer", "script"),
             ("ebpf", "script"),
             ("interposer,ebpf", "script evade"),
-            ("seccomp,ebpf", "script"),
         ];
-        let filtered = (mode == "seccomp").then_some(("seccomp", "script"));
-        for (layers, script) in exact.into_iter().chain(filtered) {
+        // A filter also has the errno entries of later states, and only their union of calls.
+        let beside_filter =
+            (mode == "seccomp" || !has_kprobes).then_some(("seccomp,ebpf", "script"));
+        let filter_alone = (mode == "seccomp").then_some(("seccomp", "script"));
+        for (layers, script) in exact.into_iter().chain(beside_filter).chain(filter_alone) {
             let outcome = machine.launch(
                 &policy,
                 &format!("--layers {layers} --action {action}"),

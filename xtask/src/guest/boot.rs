@@ -34,7 +34,7 @@ pub enum Kernel {
     Override,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Preemption {
     Full,
     Voluntary,
