@@ -8,7 +8,7 @@ use crate::contender::{BOTH, Contender};
 use crate::statistics::Spread;
 
 const WIDTH: f64 = 760.0;
-const LEFT: f64 = 230.0;
+const LEFT: f64 = 255.0;
 const RIGHT: f64 = WIDTH - 60.0;
 const LINE: f64 = 22.0;
 const TICKS: [f64; 21] = [
