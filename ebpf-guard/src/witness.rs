@@ -21,6 +21,15 @@ const REVIEW_EVERY: Duration = Duration::from_secs(1);
 /// How long a program may take to reach its entry point before that is worth a word.
 const PATIENCE: Duration = Duration::from_secs(10);
 
+const ESCAPED: &str =
+    "the kernel had no memory to follow a new task, which runs without the ebpf layer";
+const SKIPPED: &str = "the kernel has skipped runs of the ebpf layer's tracepoints, so a call or a \
+                       new task may have passed unseen";
+const NOT_STARTED: &str =
+    "the ebpf layer does not apply the policy yet, as no program has reached its entry point";
+const EXECUTED: &str = "another program was executed, in which the ebpf layer finds a point without \
+                        a path only moments later; give each point a path";
+
 /// How much the collector has heard already.
 pub(crate) struct Told {
     /// When the guard was loaded, or a program last executed.
@@ -51,10 +60,9 @@ impl Told {
         }
     }
 
-    fn once(&mut self, text: &'static str, hear: &mut dyn FnMut(Event<'_>)) {
-        if self.notices.insert(text) {
-            notice(text, hear);
-        }
+    /// `text`, the first time that `holds`.
+    fn once(&mut self, holds: bool, text: &'static str) -> Option<String> {
+        (holds && self.notices.insert(text)).then(|| text.to_owned())
     }
 }
 
@@ -96,7 +104,7 @@ impl Witness for Guard {
         }
         self.tell_of_points(hear);
         if Instant::now() >= self.told.next_review {
-            self.review(hear);
+            self.review().iter().for_each(|text| notice(text, hear));
         }
         if self.purpose == Purpose::Learn {
             self.tell_what_is_learned(learned);
@@ -116,12 +124,7 @@ impl Witness for Guard {
     }
 
     fn retire(mut self: Box<Self>) -> Vec<String> {
-        let mut words = Vec::new();
-        self.review(&mut |event| {
-            if let Event::Notice { text, .. } = event {
-                words.push(String::from_utf8_lossy(text).into_owned());
-            }
-        });
+        let mut words = self.review();
         if self.is_dismissed() {
             words.push(format!("guard {} was detached", self.id));
         } else if self.tally.execs() > 0 && self.tally.has_started() == 0 {
@@ -149,32 +152,28 @@ impl Witness for Guard {
 }
 
 impl Guard {
-    /// Says where the guard has come to hold less than it did.
-    fn review(&mut self, hear: &mut dyn FnMut(Event<'_>)) {
+    /// Where the guard has come to hold less than it did.
+    fn review(&mut self) -> Vec<String> {
         self.told.next_review = Instant::now() + REVIEW_EVERY;
-        self.points
-            .replaced_files()
-            .iter()
-            .for_each(|text| notice(text, hear));
-        if self.tally.escaped_tasks() > 0 {
-            self.told.once(
-                "the kernel had no memory to follow a new task, which runs without the ebpf layer",
-                hear,
-            );
-        }
-        if self.programs.skipped_runs() > 0 {
-            self.told.once("the kernel has skipped runs of the ebpf layer's tracepoints, so a call or a new task may have passed unseen", hear);
-        }
-        if self.tally.has_started() == 0 && self.told.last_load.elapsed() > PATIENCE {
-            self.told.once("the ebpf layer does not apply the policy yet, as no program has reached its entry point", hear);
-        }
+        let is_overdue = self.tally.has_started() == 0 && self.told.last_load.elapsed() > PATIENCE;
+        let troubles = [
+            (self.tally.escaped_tasks() > 0, ESCAPED),
+            (self.programs.skipped_runs() > 0, SKIPPED),
+            (is_overdue, NOT_STARTED),
+        ];
+        let troubles = troubles.map(|(holds, text)| self.told.once(holds, text));
+        let replaced = self.points.replaced_files().into_iter();
+        replaced.chain(troubles.into_iter().flatten()).collect()
     }
 
     fn is_time_to_search(&mut self, hear: &mut dyn FnMut(Event<'_>)) -> bool {
-        if self.tally.execs() > self.told.execs {
+        let has_executed = self.tally.execs() > self.told.execs;
+        if has_executed {
             (self.told.execs, self.told.last_load) = (self.tally.execs(), Instant::now());
-            self.told.once("another program was executed, in which the ebpf layer finds a point without a path only moments later; give each point a path", hear);
         }
+        self.told
+            .once(has_executed, EXECUTED)
+            .inspect(|text| notice(text, hear));
         let longest = match self.points.unresolved.is_empty() {
             true => SEARCH_FOR_MORE_EVERY,
             false => SEARCH_FOR_MISSING_EVERY,

@@ -20,7 +20,7 @@ const SKIPPING_REMEDY: &str =
 const PINNING_REMEDY: &str =
     "run `mount -t bpf bpf /sys/fs/bpf`, or the layer ends with its holder";
 const GUARD_REMEDY: &str =
-    "build with clang, and run as root on Linux 5.17 or later with BTF, uprobes and tracepoints";
+    "build with clang, and run as root on Linux 6.2 or later with BTF, uprobes and tracepoints";
 
 /// The facilities, and the outlook for `errno`, `kill` and `log` if the layer works.
 pub fn examine() -> anyhow::Result<(Vec<Facility>, Option<[Outlook; 3]>)> {
