@@ -6,4 +6,4 @@ const server = http.createServer((request, response) => {
   fs.readFile("index.html", (error, page) => response.end(page));
 });
 server.listen(Number(process.argv[2]), "127.0.0.1", () => console.log("Serving"));
-process.on("SIGINT", () => server.close());
+process.on("SIGTERM", () => server.close());

@@ -3,6 +3,8 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
+use std::fs;
+use std::path::Path;
 use std::process::Command;
 
 use syscomb_tests::*;
@@ -85,8 +87,19 @@ fn nginx_as_a_daemon_with_a_reload() {
     nginx("on", true);
 }
 
-/// The server takes its port as its last argument, says `Serving`, and ends well on SIGINT.
-fn http_server(program: &str, arguments: &[&dyn AsRef<OsStr>]) {
+/// The launcher's own process under `run`, and its child under `learn`.
+fn process_of(program: &Path, launcher: u32) -> u32 {
+    let children = fs::read_to_string(format!("/proc/{launcher}/task/{launcher}/children"));
+    let children = children.unwrap_or_default();
+    let file = fs::canonicalize(program).unwrap();
+    let runs_it = |pid: &u32| fs::read_link(format!("/proc/{pid}/exe")).is_ok_and(|to| to == file);
+    let mut pids = children.split_whitespace().flat_map(str::parse);
+    pids.find(runs_it).unwrap_or(launcher)
+}
+
+/// The server takes its port as its last argument, says `Serving`, and ends well on SIGTERM.
+/// Between requests it has at most `lasting_threads`.
+fn http_server(program: &str, arguments: &[&dyn AsRef<OsStr>], lasting_threads: usize) {
     let Some(program) = tool(program) else { return };
     let site = Scratch::new();
     site.write("index.html", "It works\n");
@@ -99,7 +112,12 @@ fn http_server(program: &str, arguments: &[&dyn AsRef<OsStr>]) {
         for _ in 0..50 {
             assert_eq!(http(address, "GET", "/"), (200, "It works\n".to_owned()));
         }
-        running.signal(libc::SIGINT);
+        // A signal in the middle of a request takes a path that training may not have seen.
+        let server = process_of(&program, running.pid());
+        eventually("the server is idle", || {
+            running.has_exited() || threads_of(server).len() <= lasting_threads && is_idle(server)
+        });
+        running.signal(libc::SIGTERM);
         let outcome = running.finish();
         outcome.assert_success();
         outcome
@@ -112,11 +130,13 @@ fn http_server(program: &str, arguments: &[&dyn AsRef<OsStr>]) {
 
 #[test]
 fn python() {
-    let arguments: [&dyn AsRef<OsStr>; _] = [&"-Bum", &"http.server", &"--bind", &"127.0.0.1"];
-    http_server("python3", &arguments);
+    // Not SIGINT, which is ignored where the tests run as a background job.
+    let script = "import runpy, signal; signal.signal(signal.SIGTERM, signal.default_int_handler); \
+                  runpy.run_module('http.server', run_name='__main__')";
+    http_server("python3", &[&"-Buc", &script, &"--bind", &"127.0.0.1"], 1);
 }
 
 #[test]
 fn node() {
-    http_server("node", &[&source_path("runtimes/http.js")]);
+    http_server("node", &[&source_path("runtimes/http.js")], usize::MAX);
 }
