@@ -5,8 +5,6 @@ use std::process::Command;
 
 use syscomb_tests::*;
 
-const STRATEGIES: [&str; 2] = ["seccomp", "least-privilege"];
-
 fn learning(scratch: &Scratch, strategy: &str, states: &[&str]) -> (Command, PathBuf) {
     let policy = scratch.path("policy.json");
     let mut learn = syscomb();
@@ -112,5 +110,14 @@ fn nginx_survives_after_one_update() {
                 "{serve:?}"
             );
         }
+    }
+}
+
+#[test]
+fn the_phases_of_auto_survive_after_one_update() {
+    let redis = redis_meets_info_and_bgsave("seccomp", &["--auto"]);
+    let nginx = nginx_meets_a_404_rotation_and_a_reload("seccomp", &["--auto"]);
+    for policy in [redis, nginx].iter().flatten() {
+        assert!(!state_syscalls(policy, "serve").contains("bind"));
     }
 }
