@@ -74,6 +74,23 @@ fn what_was_written_by_hand_stays_and_is_not_overridden() {
 }
 
 #[test]
+fn a_later_state_or_an_exec_overrides_no_restriction_silently() {
+    let learning = Learning::new();
+    let refusals = ["mkdir", "flock"].map(|name| json!({"name": name, "errno": "EACCES"}));
+    let policy = json!({"states": [{"id": 0, "syscalls": refusals}]});
+    fs::write(learning.path(), policy.to_string()).unwrap();
+    let trial = append(&learning, &SERVE, "serve mkdir a symlink b");
+    trial.assert_stderr_has("errno for mkdir, so state \"serve\" does not get");
+    assert!(!trial.stderr.contains("no longer holds"), "{}", *trial);
+    let trial = replay(&learning, "mkdir a serve symlink b");
+    trial.assert_made("b").assert_stdout_has("a: EACCES");
+
+    let script = format!("serve exec {} pid", steps().display());
+    append(&learning, &[], &script)
+        .assert_stderr_has("\"flock fails with EACCES\" no longer holds");
+}
+
+#[test]
 fn a_file_that_cannot_be_added_to_is_refused_before_the_run() {
     let learning = Learning::new();
     append(&learning, &["--state", "serve=branch+4"], "branch 1").assert_success();

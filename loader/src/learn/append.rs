@@ -5,7 +5,8 @@ use std::path::Path;
 use std::{fs, io};
 
 use anyhow::{Context, bail};
-use syscomb_policy::{Entry, Policy, State};
+use syscomb_policy::{Entry, Mode, Policy, State};
+use syscomb_review::Diff;
 use syscomb_session::read_policy;
 
 use super::draft::with_builds;
@@ -49,31 +50,26 @@ pub fn settled(earlier: &Policy) -> BTreeSet<u32> {
     entries.filter_map(Entry::number).collect()
 }
 
-/// The union, and what to say about it. Conditions and errnos are someone's decisions, which
-/// learning knows nothing of, so it does not override them.
+/// The union, and what to say about it.
 pub fn merge(earlier: &Policy, learned: &Policy) -> anyhow::Result<(Policy, Vec<String>)> {
-    let mut notes = Vec::new();
-    let mut states = learned.states().to_vec();
-    for (state, counterpart) in states.iter_mut().zip(learned.counterparts_in(earlier)) {
-        let Some(id) = counterpart else {
-            notes.push(format!(
-                "state {:?} is new, and has the calls of this run only; repeat the earlier \
-                 runs with --append",
-                state.name.as_deref().unwrap_or_default()
-            ));
-            continue;
-        };
-        let is_restricted = |entry: &mut Entry| restricts(&earlier.states()[id], entry);
-        for entry in state.syscalls.extract_if(.., is_restricted) {
-            notes.push(format!(
-                "state {:?} keeps its conditions or errno for {entry}, which this run would \
-                 have allowed outright",
-                earlier.label(id)
-            ));
-        }
-    }
-    let merged = earlier.merge(&learned.with_states(states)?);
-    let merged = merged.context("cannot add this run to the file")?;
+    let union = |learned| {
+        earlier
+            .merge(learned)
+            .context("cannot add this run to the file")
+    };
+    let whole = union(learned)?;
+    let new_state = |id| {
+        format!(
+            "state {:?} is new, and has the calls of this run only; repeat the earlier runs \
+             with --append",
+            whole.label(id)
+        )
+    };
+    let new_ids = earlier.states().len()..whole.states().len();
+    let mut notes: Vec<_> = new_ids.map(new_state).collect();
+    let learned = sparing_restrictions(earlier, learned, &whole, &mut notes)?;
+    let merged = union(&learned)?;
+    notes.extend(outranked(earlier, &merged));
     let gain = |count: fn(&State) -> usize, noun| {
         let total = |policy: &Policy| policy.states().iter().map(count).sum::<usize>();
         counted(total(&merged) - total(earlier), noun)
@@ -87,7 +83,56 @@ pub fn merge(earlier: &Policy, learned: &Policy) -> anyhow::Result<(Policy, Vec<
     Ok((merged, notes))
 }
 
-fn restricts(state: &State, entry: &Entry) -> bool {
-    let is_about_it = |own: &Entry| own.number().is_some() && own.number() == entry.number();
-    state.syscalls.iter().any(is_about_it) && !state.syscalls.contains(entry)
+/// Conditions and errnos are someone's decisions, which learning knows nothing of. So this is
+/// `learned` without the calls that would outrank one, in its own state or by back-propagation.
+fn sparing_restrictions(
+    earlier: &Policy,
+    learned: &Policy,
+    whole: &Policy,
+    notes: &mut Vec<String>,
+) -> anyhow::Result<Policy> {
+    let mut states = learned.states().to_vec();
+    let ids = learned.counterparts_in(whole);
+    for (holder, compiled) in earlier.compile().states.iter().enumerate() {
+        let own = earlier.states()[holder].syscalls.iter();
+        let listed = own.filter_map(Entry::number);
+        let restricted = listed.filter(|&number| !compiled.table.always_allows(number));
+        let outranking: Vec<_> = restricted.map(Entry::Call).collect();
+        let sources = match whole.mode() {
+            Mode::Seccomp => whole.reachable_from(holder),
+            Mode::LeastPrivilege => vec![holder],
+        };
+        for (state, id) in states.iter_mut().zip(&ids) {
+            let Some(id) = id.filter(|id| sources.contains(id)) else {
+                continue;
+            };
+            let calls = &mut state.syscalls;
+            for entry in calls.extract_if(.., |entry| outranking.contains(entry)) {
+                notes.push(format!(
+                    "state {:?} keeps its conditions or errno for {entry}, so state {:?} does \
+                     not get that call from this run",
+                    whole.label(holder),
+                    whole.label(id)
+                ));
+            }
+        }
+    }
+    Ok(learned.with_states(states)?)
+}
+
+/// What `@exec` or a new edge overrides, which the run cannot be repeated without.
+fn outranked(earlier: &Policy, merged: &Policy) -> Vec<String> {
+    let mut warnings = Vec::new();
+    for state in Diff::between(earlier, merged).states {
+        let Some(id) = state.before else { continue };
+        let is_own = |entry: &&Entry| earlier.states()[id].syscalls.contains(entry);
+        warnings.extend(state.lifted().into_iter().filter(is_own).map(|entry| {
+            format!(
+                "warning: in state {:?}, \"{entry}\" no longer holds: an exec or a new edge of \
+                 this run outranks it",
+                earlier.label(id)
+            )
+        }));
+    }
+    warnings
 }
