@@ -34,6 +34,7 @@ pub fn import(files: &dyn Files, path: &Path, options: &Options) -> Result<Conve
         files,
         options,
         files_read: 0,
+        kills_by_default: false,
         names: Names::new(options.unknown),
         rules: Rules::new(Outcome::Kill),
         notes: Vec::new(),
@@ -51,6 +52,8 @@ struct Reader<'a> {
     files: &'a dyn Files,
     options: &'a Options,
     files_read: usize,
+    /// Whether an `@default` says so.
+    kills_by_default: bool,
     names: Names,
     rules: Rules,
     notes: Vec<String>,
@@ -89,7 +92,10 @@ impl Reader<'_> {
     fn directive(&mut self, word: &str, rest: &str) -> Result<()> {
         match (word, rest) {
             // It only orders the compiled filter.
-            ("@frequency", _) | ("@default", "kill" | "kill-process" | "kill-thread" | "trap") => {}
+            ("@frequency", _) => {}
+            ("@default", "kill" | "kill-process" | "kill-thread" | "trap") => {
+                self.kills_by_default = true
+            }
             ("@denylist", "") if self.rules.by_call.is_empty() => {
                 self.rules.default = Outcome::Allow
             }
@@ -99,6 +105,10 @@ impl Reader<'_> {
                 [word, rest].join(" ").trim()
             ),
         }
+        ensure!(
+            !self.kills_by_default || self.rules.default == Outcome::Kill,
+            "@denylist allows the calls that no rule names, and @default refuses them"
+        );
         Ok(())
     }
 

@@ -26,7 +26,9 @@ pub(super) fn settings(
     let directory = path.with_added_extension("d");
     let drop_ins = files.list(&directory);
     for drop_in in drop_ins.with_context(|| format!("cannot list {directory:?}"))? {
-        if drop_in.extension().is_some_and(|end| end == "conf") {
+        let name = drop_in.file_name().unwrap_or_default().as_encoded_bytes();
+        // systemd skips hidden files, which is one way to switch a drop-in off.
+        if name.ends_with(b".conf") && !name.starts_with(b".") {
             settings.extend(parse(
                 &read_text(files, &drop_in)?,
                 &format!("{drop_in:?}, "),

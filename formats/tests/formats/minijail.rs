@@ -127,6 +127,12 @@ fn a_fault_names_its_line() {
     for (line, text) in faults {
         assert_fails(from_minijail(format!("write: 1\n{line}")), text);
     }
+    for both in ["@denylist\n@default kill", "@default trap\n@denylist"] {
+        assert_fails(
+            from_minijail(format!("{both}\nread: 1")),
+            "@default refuses",
+        );
+    }
     assert_fails(from_minijail("# nothing\n"), "no rule");
     assert_fails(
         from_minijail(format!("read: arg0 == {}", "(".repeat(99_999))),

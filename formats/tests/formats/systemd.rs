@@ -73,6 +73,7 @@ fn continued_lines_comments_and_drop_ins_count() {
                 ExecStart=/bin/echo \\\nSystemCallFilter=acct\n[Install]\nWantedBy=x";
     let files = Memory::new(unit)
         .with("/here/main.d/10.conf", "[Service]\nSystemCallFilter=~read")
+        .with("/here/main.d/.old.conf", "[Service]\nSystemCallFilter=bpf")
         .with(
             "/here/main.d/20.conf.off",
             "[Service]\nSystemCallFilter=mount",
