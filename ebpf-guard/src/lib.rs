@@ -25,6 +25,7 @@ mod tables;
 mod tactics;
 mod witness;
 
+pub use boundary::split_instruction;
 pub use error::GuardError;
 pub use guard::{Enrolment, Guard};
 pub use kernel::{Kernel, Method, Strength};

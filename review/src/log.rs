@@ -12,6 +12,8 @@ use crate::excerpt;
 const MAX_LINE: usize = 1 << 20;
 const VERSION: u64 = 1;
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+/// How a collector begins each line. Inside a string its quotes would be escaped.
+const LINE_START: &str = r#"{"version":"#;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Record {
@@ -20,7 +22,7 @@ pub enum Record {
     Loss(String),
     /// An event of a kind that says nothing about a policy.
     Other(String),
-    /// The last line, which ends in the middle of its JSON.
+    /// The last line of a run, which ends in the middle of its JSON.
     HalfWritten,
 }
 
@@ -79,6 +81,8 @@ pub struct Records<R> {
     /// `None` after an error.
     reader: Option<R>,
     line: u64,
+    /// What a later run appended to the half-written line.
+    appended: Option<Line>,
 }
 
 impl<R: BufRead> Records<R> {
@@ -86,6 +90,7 @@ impl<R: BufRead> Records<R> {
         Self {
             reader: Some(reader),
             line: 0,
+            appended: None,
         }
     }
 
@@ -116,13 +121,20 @@ impl<R: BufRead> Records<R> {
     }
 
     fn next_record(&mut self) -> Result<Option<(u64, Record)>, LogError> {
+        if let Some(appended) = self.appended.take() {
+            let line = self.line;
+            let record = appended.record().map(|record| Some((line, record)));
+            return record.map_err(|problem| LogError { line, problem });
+        }
         let text = self.next_text();
         let line = self.line;
         let locate = |problem| LogError { line, problem };
         let Some(text) = text.map_err(locate)? else {
             return Ok(None);
         };
+        self.appended = after_a_tear(&text);
         let record = match serde_json::from_str::<Line>(&text) {
+            _ if self.appended.is_some() => Ok(Record::HalfWritten),
             // Serde would take an array for the fields in order.
             _ if !text.trim_start().starts_with('{') => Err(malformed("it is no JSON object")),
             Ok(written) => written.record(),
@@ -146,6 +158,14 @@ impl<R: BufRead> Iterator for Records<R> {
         }
         record.transpose()
     }
+}
+
+/// The whole record that follows a half-written one, if `text` is such a pair.
+fn after_a_tear(text: &str) -> Option<Line> {
+    let (torn, rest) = text.split_at(text.rfind(LINE_START).filter(|&start| start > 0)?);
+    let error = serde_json::from_str::<Value>(torn.trim_end_matches('\0')).err()?;
+    let is_torn = error.is_eof() && !torn.trim().is_empty();
+    is_torn.then(|| serde_json::from_str(rest).ok())?
 }
 
 /// The fields that matter here. Those that only inform may be missing or of any kind.

@@ -4,10 +4,10 @@ use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use iced_x86::{Decoder, DecoderOptions};
+use syscomb_guard::split_instruction;
 use syscomb_policy::{Point, Policy};
 use syscomb_session::pin_points;
-use syscomb_symbols::{HostFiles, build_id, code_at, function_at};
+use syscomb_symbols::{HostFiles, build_id, function_at};
 
 /// The points with which a program would not start.
 pub fn point_errors(policy: &Policy) -> Vec<String> {
@@ -28,7 +28,7 @@ pub fn point_errors(policy: &Policy) -> Vec<String> {
     let misplaced = pins.iter().enumerate().filter_map(|(state, pin)| {
         let point = point_of(state).filter(|point| point.is_positional())?;
         let mut addresses = pin.as_ref()?.addresses.iter();
-        let start = addresses.find_map(|&address| split_instruction(point.path()?, address))?;
+        let start = addresses.find_map(|&address| instruction_around(point.path()?, address))?;
         Some(format!(
             "state {:?}, point {point}: it is in the middle of the instruction at {start}",
             policy.label(state)
@@ -37,16 +37,16 @@ pub fn point_errors(policy: &Policy) -> Vec<String> {
     misplaced.collect()
 }
 
-/// Where the instruction begins that `address` lies inside of. Only the start of a function is
-/// known to be a boundary, so without a symbol there is no answer.
-fn split_instruction(path: &Path, address: u64) -> Option<String> {
+/// Where the instruction begins that `address` lies inside of, in words.
+fn instruction_around(path: &Path, address: u64) -> Option<String> {
     let path = fs::canonicalize(path).ok()?;
     let (elf, _) = HostFiles::open(&path).ok()?;
-    let (function, offset) = function_at(&HostFiles, path.as_os_str().as_bytes(), &elf, address)?;
-    let mut decoder = Decoder::new(64, code_at(&elf, address - offset)?, DecoderOptions::NONE);
-    let valid = decoder.iter().take_while(|found| !found.is_invalid());
-    let holder = valid.into_iter().find(|found| found.next_ip() > offset)?;
-    (holder.ip() != offset).then(|| format!("{function}+{:#x}", holder.ip()))
+    let start = split_instruction(&path, &elf, address)?;
+    let function = function_at(&HostFiles, path.as_os_str().as_bytes(), &elf, start);
+    Some(match function {
+        Some((function, offset)) => format!("{function}+{offset:#x}"),
+        None => format!("{start:#x}"),
+    })
 }
 
 /// For a file that is gone, a neighbour whose name differs only from its version number on, as

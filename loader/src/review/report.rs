@@ -11,7 +11,8 @@ use crate::shipped::read_policy;
 
 /// Longer names are cut in the tables, and stand in full below them.
 const MAX_NAME: usize = 32;
-const MAX_CONDITION: usize = 56;
+/// A process is described by several names, so it has the last column.
+const MAX_CONDITION: usize = 240;
 
 const NOTES: &str = "
 own:      the calls that the state lists
@@ -90,17 +91,17 @@ fn states(report: &Report) -> String {
 
 fn processes(report: &Report) -> String {
     let headings = [
-        "process",
         "hijacked",
         "reduction",
         "sensitive blocked",
         "CVEs blocked",
+        "process",
     ];
     let mut rows = vec![headings.map(String::from)];
     for process in &report.processes {
         let condition = excerpt(&report.describe(process), MAX_CONDITION);
         let [size, reduction, sensitive, cves] = process.hijacked.figures();
-        rows.push([condition, size, reduction, sensitive, cves]);
+        rows.push([size, reduction, sensitive, cves, condition]);
     }
     console::table(&rows)
 }

@@ -90,7 +90,7 @@ impl Tally {
                     format!("line {line}: skipped an event of the unknown kind \"{event}\"")
                 }),
                 (line, Record::HalfWritten) => tally.warn(Warning::HalfWritten, || {
-                    format!("line {line}: skipped the last line, which is half-written")
+                    format!("line {line}: skipped the last report of a run, which is half-written")
                 }),
             }
         }

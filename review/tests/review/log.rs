@@ -84,6 +84,20 @@ fn a_bad_line_is_an_error_that_names_it() {
 }
 
 #[test]
+fn a_run_that_appends_to_a_half_written_line_loses_nothing() {
+    let line = r#"{"version":1,"event":"loss","args":[1.5],"text":"{\"version\":1}"}"#;
+    let [whole] = records(line).try_into().unwrap();
+    for length in 1..line.len() {
+        for zeros in ["", "\0\0"] {
+            let log = format!("{}{zeros}{line}\n{line}\n", &line[..length]);
+            let expected = [Record::HalfWritten, whole.clone(), whole.clone()];
+            assert_eq!(records(&log), expected, "{log}");
+        }
+    }
+    assert_eq!(records(format!("  {line}")), [whole]);
+}
+
+#[test]
 fn a_line_without_end_is_refused() {
     let mut records = Records::new(BufReader::new(io::repeat(b' ')));
     let error = records.next().unwrap().unwrap_err();

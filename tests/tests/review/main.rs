@@ -166,15 +166,25 @@ fn check_finds_a_point_inside_an_instruction_and_a_library_that_was_upgraded() {
     let scratch = Scratch::new();
     scratch.write("libisc-9.18.28-1~deb12u2-Debian.so", "");
     let old = scratch.path("libisc-9.18.19-1~deb12u1-Debian.so");
+    let stripped = scratch.path("stripped");
+    let mut strip = native("strip");
+    strip.arg(steps()).arg("-o").arg(&stripped);
+    strip.run().assert_success();
+    let branch = address_of("branch");
+    let at = |address| json!({"path": stripped, "address": address});
+    entered_at(&scratch, "p.json", "later", at(branch), json!("read"));
+    run(&scratch, "check p.json").assert_success();
+
     for (probe, finding) in [
         (
             json!({"path": steps(), "symbol": "branch", "offset": 5}),
             "instruction at branch+0x4",
         ),
         (
-            json!({"path": steps(), "address": address_of("branch") + 1}),
+            json!({"path": steps(), "address": branch + 1}),
             "instruction at branch+0x0",
         ),
+        (at(branch + 1), &format!("instruction at {branch:#x}")),
         (
             json!({"path": old, "symbol": "isc_app_run"}),
             "deb12u2-Debian.so\" may be another version",
@@ -185,6 +195,23 @@ fn check_finds_a_point_inside_an_instruction_and_a_library_that_was_upgraded() {
             .assert_code(1)
             .assert_stdout_has(finding);
     }
+}
+
+#[test]
+fn report_names_all_the_threads_of_a_process() {
+    let scratch = Scratch::new();
+    let names = [
+        "thread-libjemalloc-39c30",
+        "thread-bioProcessBackgroundJobs",
+    ];
+    let states = [
+        State::only("startup", &["bind"]).next(&[1]),
+        State::only("listen", &["listen"]).at("f").next(&[2, 3]),
+        State::only(names[0], &[]).at("g"),
+        State::only(names[1], &[]).at("h"),
+    ];
+    scratch.write("p.json", Policy::seccomp(states).to_json());
+    run(&scratch, "report p.json").assert_stdout_has(&names.join(", "));
 }
 
 #[test]
