@@ -38,6 +38,7 @@ const FOR_TESTS: &[Need] = &[
     ("golang-go", "go"),
     ("musl-tools", "musl-gcc"),
     ("nodejs", "node"),
+    ("openssl", "openssl"),
     ("runc", "runc"),
     STRACE,
     ("stress-ng", "stress-ng"),

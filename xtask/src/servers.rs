@@ -35,7 +35,12 @@ const RECIPES: [(&str, &[&str]); 9] = [
 #[derive(Subcommand)]
 pub enum Task {
     /// Learn these servers' policies again, or all nine, into policies/servers
-    Learn { names: Vec<String> },
+    Learn {
+        /// Add to them, and do not start afresh
+        #[arg(long)]
+        append: bool,
+        names: Vec<String>,
+    },
     /// Run their loads and operations under `kill`, five times under each strategy
     Verify { names: Vec<String> },
     /// Print the paper's measures for the shipped policies
@@ -46,8 +51,12 @@ pub enum Task {
 
 pub fn run(task: Task) -> Result<()> {
     match task {
-        Task::Learn { names } => drive("learn", &names),
-        Task::Verify { names } => drive("verify", &names),
+        Task::Learn {
+            append: false,
+            names,
+        } => drive(&["learn"], &names),
+        Task::Learn { names, .. } => drive(&["learn", "--append"], &names),
+        Task::Verify { names } => drive(&["verify"], &names),
         Task::Figures => recipes()?.arg("figures").succeed(),
         Task::Unpack { tree, names } => unpack_into(&tree, &names),
     }
@@ -62,7 +71,7 @@ fn recipes() -> Result<Command> {
 }
 
 /// Some servers refuse root, so they and the build are copied to where anyone can read.
-fn drive(verb: &str, names: &[String]) -> Result<()> {
+fn drive(task: &[&str], names: &[String]) -> Result<()> {
     let tree = TempDir::with_prefix("syscomb-servers-")?;
     install::missing(&[install::CLANG])?;
     let release = cargo::build_release()?;
@@ -72,7 +81,7 @@ fn drive(verb: &str, names: &[String]) -> Result<()> {
     unpack_into(tree.path(), names)?;
     recipes()?
         .env("SYSCOMB_SERVERS", tree.path())
-        .arg(verb)
+        .args(task)
         .arg("--syscomb")
         .arg(tree.path().join("syscomb"))
         .args(names)

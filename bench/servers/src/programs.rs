@@ -15,12 +15,13 @@ pub fn find(program: &str) -> Result<PathBuf> {
     let mut directories = Vec::new();
     for root in [tree(), "/".into()] {
         // Debian's /usr/bin holds only wrappers of PostgreSQL's programs.
-        for suite in ["usr/lib/postgresql", "opt"] {
-            let members = fs::read_dir(root.join(suite)).into_iter().flatten();
-            directories.extend(members.flatten().map(|member| member.path().join("bin")));
-        }
+        let versions = fs::read_dir(root.join("usr/lib/postgresql"))
+            .into_iter()
+            .flatten();
+        directories.extend(versions.flatten().map(|version| version.path().join("bin")));
         directories.extend(["usr/sbin", "usr/bin"].map(|place| root.join(place)));
     }
+    directories.push(tree().join("opt/mongodb/bin"));
     directories.extend(env::split_paths(&env::var_os("PATH").unwrap_or_default()));
     let mut candidates = directories.iter().map(|place| place.join(program));
     candidates.find(|path| path.is_file()).with_context(|| {

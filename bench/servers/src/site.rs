@@ -14,7 +14,9 @@ use tempfile::TempDir;
 
 use crate::{Recipe, Server, programs};
 
-const NOBODY: u32 = 65534;
+/// The uid and gid of `www-data`, who stands in for root. Unlike `nobody`'s, its groups are looked
+/// up as those of any server's account are.
+const ORDINARY: u32 = 33;
 
 /// How a server is started. By default: in the foreground, by an ordinary user.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -52,7 +54,7 @@ impl Site {
     }
 
     /// Runs `launcher`, which may be empty, with the server's command line after it, and waits
-    /// until the server answers. In root's place `nobody` runs it, and must be able to read it.
+    /// until the server answers. In root's place an ordinary user runs it, and must be able to read it.
     pub fn start(&mut self, launcher: &[impl AsRef<OsStr>], manner: Manner) -> Result<Server<'_>> {
         self.runs += 1;
         let server = self.launch(launcher, manner)?;
@@ -139,7 +141,7 @@ impl Site {
             .current_dir(self.path(""))
             .env("HOME", self.path(""));
         if geteuid().is_root() && !as_root {
-            command.uid(NOBODY).gid(NOBODY);
+            command.uid(ORDINARY).gid(ORDINARY);
         }
         command
     }
@@ -147,7 +149,7 @@ impl Site {
 
 fn hand_over(path: &Path) -> Result<()> {
     if geteuid().is_root() {
-        chown(path, Some(NOBODY), Some(NOBODY))?;
+        chown(path, Some(ORDINARY), Some(ORDINARY))?;
     }
     Ok(())
 }

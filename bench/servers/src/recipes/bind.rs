@@ -61,7 +61,7 @@ fn write_zone(site: &Site, file: &str, serial: usize) -> Result<()> {
 fn arguments(manner: Manner) -> Vec<&'static str> {
     let mut words = vec!["-c", "@DIR@/named.conf", "-n2"];
     words.extend((!manner.daemon).then_some("-f"));
-    words.extend(manner.as_root.then_some("-unobody"));
+    words.extend(manner.as_root.then_some("-uwww-data"));
     words
 }
 

@@ -11,6 +11,11 @@ use crate::programs::{expect, expect_refusal, tree};
 use crate::{Load, Manner, Recipe, Server, Site};
 
 const CONFIG: &str = "--defaults-file=@DIR@/mariadb.cnf";
+const SOCKET: &[&str] = &[
+    "--host=localhost",
+    "--protocol=socket",
+    "--socket=@DIR@/run/socket",
+];
 
 pub const RECIPE: Recipe = Recipe {
     name: "mariadb",
@@ -76,7 +81,7 @@ fn arguments(manner: Manner) -> Vec<&'static str> {
     Vec::from_iter(
         [CONFIG]
             .into_iter()
-            .chain(manner.as_root.then_some("--user=nobody")),
+            .chain(manner.as_root.then_some("--user=www-data")),
     )
 }
 
@@ -135,8 +140,18 @@ fn errors(server: &Server) -> Result<()> {
         ask(server, "INSERT INTO sbtest1 (id) VALUES (1)"),
         "Duplicate",
     )?;
-    let stranger = [CONFIG, "--password=wrong", "--execute", "SELECT 1"];
-    expect_refusal(server.run("mariadb", &[&stranger]), "Access denied")
+    ask(
+        server,
+        "CREATE OR REPLACE USER peer@localhost IDENTIFIED VIA unix_socket",
+    )?;
+    for stranger in [
+        &["--password=wrong"][..],
+        &[SOCKET, &["--user=peer"]].concat(),
+    ] {
+        let attempt = server.run("mariadb", &[&[CONFIG, "--execute", "SELECT 1"], stranger]);
+        expect_refusal(attempt, "Access denied")?;
+    }
+    Ok(())
 }
 
 /// The second query sorts and groups on disk.
@@ -172,15 +187,9 @@ fn statistics(server: &Server) -> Result<()> {
 
 /// Through the Unix socket, as local jobs connect.
 fn backup(server: &Server) -> Result<()> {
-    let socket = [
-        CONFIG,
-        "--host=localhost",
-        "--protocol=socket",
-        "--socket=@DIR@/run/socket",
-    ];
     let dump = server.run(
         "mariadb-dump",
-        &[&socket, &["--single-transaction", "test"]],
+        &[&[CONFIG], SOCKET, &["--single-transaction", "test"]],
     )?;
     expect(&dump, "INSERT INTO `sbtest1`")?;
     expect(&dump, "Dump completed")

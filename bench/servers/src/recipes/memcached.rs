@@ -36,13 +36,13 @@ pub const RECIPE: Recipe = Recipe {
         ("reconfiguration", reconfigure),
     ],
     signals: &[Signal::SIGHUP],
-    shutdowns: &[Server::terminate, |server| server.signal(Signal::SIGUSR1)],
+    shutdowns: &[Server::terminate, stop_gracefully],
     farewells: &["Exiting normally", "Gracefully stopping"],
 };
 
 fn arguments(manner: Manner) -> Vec<&'static str> {
     let mut words = vec!["-l", "127.0.0.1", "-p", "@PORT@", "-m", "64", "-v"];
-    words.extend(["-u", "nobody", "-P", "@DIR@/run/pid"]);
+    words.extend(["-u", "www-data", "-P", "@DIR@/run/pid"]);
     words.extend(manner.daemon.then_some("-d"));
     words
 }
@@ -138,4 +138,11 @@ fn reconfigure(server: &Server) -> Result<()> {
     );
     expect(&ask(server, "flush_all")?, "OK")?;
     expect(&ask(server, "touch large79 0")?, "NOT_FOUND")
+}
+
+/// memcached can deadlock if this finds it about to move a slab, so that is turned off first.
+fn stop_gracefully(server: &Server) -> Result<()> {
+    expect(&ask(server, "slabs automove 0")?, "OK")?;
+    server.settle()?;
+    server.signal(Signal::SIGUSR1)
 }

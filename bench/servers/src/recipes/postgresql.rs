@@ -17,6 +17,7 @@ pub const RECIPE: Recipe = Recipe {
     programs: &[
         "postgres",
         "initdb",
+        "openssl",
         "psql",
         "pgbench",
         "pg_dump",
@@ -52,11 +53,23 @@ pub const RECIPE: Recipe = Recipe {
     farewells: &["database system is shut down"],
 };
 
+/// With TLS, and peer authentication on the Unix socket, as Debian sets it up.
 fn prepare(site: &Site) -> Result<()> {
     site.run(
         "initdb",
         &[&["--no-sync", "--auth=trust", "--username=postgres", "data"]],
     )?;
+    let key = [
+        "-newkey",
+        "rsa:2048",
+        "-nodes",
+        "-keyout",
+        "data/server.key",
+    ];
+    let certificate = ["-x509", "-subj", "/CN=localhost", "-out", "data/server.crt"];
+    site.run("openssl", &[&["req"], &key, &certificate])?;
+    site.write("data/pg_hba.conf", include_str!("../../config/pg_hba.conf"))?;
+    site.write("data/pg_ident.conf", "anyone /.* postgres\n")?;
     site.write(
         "data/postgresql.conf",
         include_str!("../../config/postgresql.conf"),
@@ -84,7 +97,7 @@ fn load(server: &Server, seconds: u32) -> Result<Load> {
         "--log",
         "--log-prefix=latencies/log",
         &time,
-        "postgres",
+        "dbname=postgres sslmode=disable",
     ];
     let report = server.run("pgbench", &[ADDRESS, &options])?;
     let log = fs::read_dir(server.path("latencies"))?.next();

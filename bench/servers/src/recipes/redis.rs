@@ -50,7 +50,7 @@ fn prepare(site: &Site) -> Result<()> {
 
 fn arguments(manner: Manner) -> Vec<&'static str> {
     let daemon = if manner.daemon { "yes" } else { "no" };
-    vec!["@DIR@/redis.conf", "--daemonize", daemon]
+    vec!["redis.conf", "--daemonize", daemon]
 }
 
 fn ask(site: &Site, command: &str) -> Result<String> {

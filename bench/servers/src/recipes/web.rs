@@ -21,6 +21,8 @@ fn configure(site: &Site, template: &str, generation: &str) -> Result<()> {
 
 pub fn prepare(site: &Site, template: &str) -> Result<()> {
     configure(site, template, "first")?;
+    site.make_empty("included")?;
+    site.write("included/empty.conf", "")?;
     site.make_empty("html")?;
     site.make_empty("html/listed")?;
     site.write("html/listed/entry.txt", "")?;
