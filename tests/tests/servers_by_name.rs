@@ -22,7 +22,7 @@ fn each_is_sound_names_its_package_and_has_its_recipes_points() {
         run_in(&scratch, &format!("check {name}")).assert_success();
         run_in(&scratch, &format!("merge {name} {name} -o copy.json")).assert_success();
         run_in(&scratch, &format!("diff {name} copy.json")).assert_success();
-        let copy = read_json(&scratch.path("copy.json"));
+        let copy = read_json(scratch.path("copy.json"));
         assert!(copy["learned_on"].as_str().unwrap().contains('.'), "{name}");
         let states = &copy["states"].as_array().unwrap()[1..];
         for (state, wanted) in states.iter().zip(recipe.states) {

@@ -65,3 +65,40 @@ fn blocked(surface: &Surface) -> (usize, f64) {
     );
     (blocked, blocked as f64 / (blocked + allowed) as f64)
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    /// Each list also holds the four calls that are always allowed.
+    #[test]
+    fn reductions_and_shares_are_against_the_flat_filter() -> Result<()> {
+        let lists = [
+            &["bind", "socket"][..],
+            &["accept4"],
+            &["read", "write"],
+            &["unlink"],
+        ];
+        let states = lists
+            .iter()
+            .zip(PHASES)
+            .enumerate()
+            .map(|(id, (calls, name))| {
+                let next = Vec::from_iter((id < 3).then_some(id + 1));
+                let probe = (id > 0).then(|| json!({"symbol": name}));
+                json!({"id": id, "name": name, "probe": probe, "syscalls": calls, "next": next})
+            });
+        let file = json!({"states": Vec::from_iter(states)}).to_string();
+        let tables = figures(&[("app", Policy::from_json(file.as_bytes())?)])?;
+        for row in [
+            "| app | 10 | 10 | 8 | 7 | 5 | 14 | 17 | 17 |",
+            "| 0.0% | 20.0% | 30.0% | 50.0% | 82.4% | 100.0% | 100.0% |",
+            "| app | 10 | 6 | 5 | 6 | 5 | 14 | 17 | 17 |",
+        ] {
+            assert!(tables.contains(row), "{row}\n{tables}");
+        }
+        Ok(())
+    }
+}

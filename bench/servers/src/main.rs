@@ -68,7 +68,7 @@ fn main() -> ExitCode {
     let done = match Task::parse() {
         Task::Learn { append, choice } => choice.each(|name, trainer| learn(name, trainer, append)),
         Task::Verify { runs, choice } => choice.each(|name, trainer| verify(name, trainer, runs)),
-        Task::Figures => print_figures(),
+        Task::Figures => shipped_figures().map(|tables| print!("{tables}")),
     };
     if let Err(error) = done {
         eprintln!("syscomb-servers: {error:#}");
@@ -110,10 +110,19 @@ fn verify(name: &str, mut trainer: Trainer, runs: usize) -> Result<()> {
     Ok(())
 }
 
-fn print_figures() -> Result<()> {
+fn shipped_figures() -> Result<String> {
     let policies = RECIPES
         .iter()
         .map(|recipe| Ok((recipe.name, shipped(recipe.name)?)));
-    print!("{}", figures(&policies.collect::<Result<Vec<_>>>()?)?);
+    figures(&policies.collect::<Result<Vec<_>>>()?)
+}
+
+#[test]
+fn the_manual_has_the_shipped_policies_figures() -> Result<()> {
+    let (manual, tables) = (include_str!("../../../docs/servers.md"), shipped_figures()?);
+    ensure!(
+        manual.contains(&tables),
+        "docs/servers.md should say:\n{tables}"
+    );
     Ok(())
 }

@@ -18,6 +18,8 @@ pub struct Recipe {
     pub states: &'static [&'static str],
     /// Calls that its policy fails with ENOSYS, since it has another way.
     pub(crate) refusals: &'static [&'static str],
+    /// Calls with which a thread sleeps when it loses a race. Every state gets them.
+    pub(crate) naps: &'static [&'static str],
     /// Whether root may start it.
     pub(crate) accepts_root: bool,
     /// Writes its files, once for each site.

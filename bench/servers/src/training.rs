@@ -89,11 +89,14 @@ impl Trainer {
         }
         let (learned, wanted) = (policy.states().len(), self.site.recipe.states.len() + 1);
         ensure!(learned == wanted, "a point of {name} never fired");
+        let Recipe { naps, refusals, .. } = self.site.recipe;
         edit(&policy, |file| {
             file["learned_on"] = version.into();
-            for call in self.site.recipe.refusals {
-                if let Some(entries) = file["states"][0]["syscalls"].as_array_mut() {
-                    entries.push(json!({"name": call, "errno": "ENOSYS"}));
+            for id in 0..learned {
+                let refused = refusals.iter().filter(|_| id == 0);
+                if let Some(entries) = file["states"][id]["syscalls"].as_array_mut() {
+                    entries.extend(refused.map(|call| json!({"name": call, "errno": "ENOSYS"})));
+                    entries.extend(naps.iter().map(|call| json!(call)));
                 }
             }
         })

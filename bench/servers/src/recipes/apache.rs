@@ -16,6 +16,7 @@ pub const RECIPE: Recipe = Recipe {
         "cleanup=ap_remove_pid",
     ],
     refusals: &[],
+    naps: &[],
     accepts_root: true,
     prepare: |site| web::prepare(site, CONFIG),
     arguments,

@@ -20,6 +20,7 @@ pub const RECIPE: Recipe = Recipe {
         "cleanup=isc_managers_destroy",
     ],
     refusals: &[],
+    naps: &[],
     accepts_root: true,
     prepare,
     arguments,

@@ -16,6 +16,7 @@ pub const RECIPE: Recipe = Recipe {
         "cleanup=network_close",
     ],
     refusals: &[],
+    naps: &[],
     accepts_root: true,
     prepare: |site| web::prepare(site, CONFIG),
     arguments,

@@ -33,6 +33,7 @@ pub const RECIPE: Recipe = Recipe {
     ],
     // What goes through io_uring passes no syscall filter.
     refusals: &["io_uring_setup"],
+    naps: &["clock_nanosleep", "pselect6"],
     accepts_root: true,
     prepare,
     arguments,

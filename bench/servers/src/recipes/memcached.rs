@@ -22,6 +22,7 @@ pub const RECIPE: Recipe = Recipe {
         "cleanup=event_base_free",
     ],
     refusals: &[],
+    naps: &[],
     accepts_root: true,
     prepare: |_| Ok(()),
     arguments,

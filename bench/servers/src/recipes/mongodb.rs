@@ -25,6 +25,7 @@ pub const RECIPE: Recipe = Recipe {
         "cleanup=mongo::shutdown",
     ],
     refusals: &[],
+    naps: &["clock_nanosleep"],
     accepts_root: false,
     prepare: |site| site.make_empty("data"),
     arguments,

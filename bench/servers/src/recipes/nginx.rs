@@ -16,6 +16,7 @@ pub const RECIPE: Recipe = Recipe {
         "cleanup=ngx_delete_pidfile",
     ],
     refusals: &[],
+    naps: &[],
     accepts_root: true,
     prepare: |site| web::prepare(site, CONFIG),
     arguments,

@@ -29,6 +29,7 @@ pub const RECIPE: Recipe = Recipe {
         "cleanup=proc_exit",
     ],
     refusals: &[],
+    naps: &["pselect6"],
     accepts_root: false,
     prepare,
     arguments: |_| vec!["-D", "@DIR@/data"],

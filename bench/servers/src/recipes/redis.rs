@@ -21,6 +21,7 @@ pub const RECIPE: Recipe = Recipe {
         "background=bioProcessBackgroundJobs",
     ],
     refusals: &[],
+    naps: &[],
     accepts_root: false,
     prepare,
     arguments,
