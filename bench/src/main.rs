@@ -5,6 +5,7 @@
 //! batch of its own round.
 
 mod contender;
+mod empty_tracepoint;
 mod filter;
 mod launch;
 mod processes;

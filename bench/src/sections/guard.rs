@@ -10,6 +10,7 @@ use anyhow::Result;
 
 use super::record;
 use crate::contender::{Contender, Worker};
+use crate::empty_tracepoint;
 use crate::processes::{succeed, wait_until};
 use crate::results::{Measurement, Series, Unit};
 use crate::settings::Settings;
@@ -31,7 +32,7 @@ pub fn measure(settings: &Settings) -> Result<()> {
         ("guard-log", Contender::EbpfLog),
     ] {
         if settings.wants(guard.name()) {
-            let mut series = ["native", "guarded", "unrelated"].map(Series::new);
+            let mut series = ["native", "guarded", "unrelated", "empty-program"].map(Series::new);
             for _ in 0..settings.rounds(ROUNDS) {
                 for (own, time) in series.iter_mut().zip(round(settings, &guard)?) {
                     own.values.push(time);
@@ -43,7 +44,7 @@ pub fn measure(settings: &Settings) -> Result<()> {
     Ok(())
 }
 
-fn round(settings: &Settings, guard: &Contender) -> Result<[f64; 3]> {
+fn round(settings: &Settings, guard: &Contender) -> Result<[f64; 4]> {
     let workload = Workload::of(Operation::Getpid);
     let mut unrelated = Worker::start(settings, &Contender::Native, &workload)?;
     let [before] = medians([&mut unrelated])?;
@@ -55,12 +56,14 @@ fn round(settings: &Settings, guard: &Contender) -> Result<[f64; 3]> {
     wait_until(
         || Ok(!succeed(Command::new(settings.syscomb()?).arg("status"))?.contains(&policy)),
     )?;
-    // A link that was pinned is released a moment after its label.
-    std::thread::sleep(Duration::from_millis(100));
+    // `status` drops a guard before the kernel has released its links.
+    std::thread::sleep(Duration::from_millis(700));
 
     let [after] = medians([&mut unrelated])?;
+    let _empty = empty_tracepoint::attach()?;
+    let [floor] = medians([&mut unrelated])?;
     unrelated.finish()?;
-    Ok([f64::midpoint(before, after), guarded, beside])
+    Ok([f64::midpoint(before, after), guarded, beside, floor])
 }
 
 fn medians<const COUNT: usize>(workers: [&mut Worker; COUNT]) -> Result<[f64; COUNT]> {

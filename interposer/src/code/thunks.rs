@@ -10,7 +10,8 @@ use super::patches::{self, jump};
 use crate::sys::{Errno, PAGE, call};
 use crate::thread::Thread;
 
-const AREA_SIZE: u64 = 128 << 10;
+/// Thread stacks soon fill all that is within reach of a library, so the first area must last.
+const AREA_SIZE: u64 = 1 << 20;
 const SLOT_SIZE: u64 = 128;
 const CODE_OFFSET: u64 = size_of::<Header>() as u64;
 const CODE_SIZE: usize = (SLOT_SIZE - CODE_OFFSET) as usize;
@@ -136,7 +137,7 @@ impl Thunks {
         // below it, and its heap above.
         let anywhere = || is_near(label::gate(), text).then(|| map(0, 0)).flatten();
         let below =
-            (1..13).filter_map(|step| (text.start & !(PAGE - 1)).checked_sub(AREA_SIZE << step));
+            (0..10).filter_map(|step| (text.start & !(PAGE - 1)).checked_sub(AREA_SIZE << step));
         let mut below = below.filter(|&address| address >= AREA_SIZE && is_near(address, text));
         let area = anywhere()
             .filter(|&area| is_near(area, text))
