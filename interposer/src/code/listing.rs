@@ -21,6 +21,8 @@ pub enum Kind {
     Portable,
     /// Portable, and gives rax a constant that is a syscall's number.
     SetsNumber,
+    /// A `lea` from `rip`, which is portable once its last four bytes are adjusted.
+    Relative,
     /// Leads to the next instruction, but cannot be copied as it is.
     Anchored,
     Syscall,
@@ -185,9 +187,21 @@ impl Listing {
             .ok()
     }
 
-    pub fn bytes(&self, range: Range<u64>) -> &[u8] {
-        &self.bytes
-            [(range.start - self.body.start) as usize..(range.end - self.body.start) as usize]
+    /// The instructions in `range`, as they must be to run at `start`.
+    pub fn moved(&self, range: Range<u64>, start: u64) -> Option<Vec<u8>> {
+        let offset = |address: u64| (address - self.body.start) as usize;
+        let mut code = self.bytes[offset(range.start)..offset(range.end)].to_vec();
+        let steps = self.steps[self.index_of(range.start)?..].iter();
+        for step in steps.take_while(|step| step.address < range.end) {
+            if step.kind == Kind::Relative {
+                let field = code[..(step.end() - range.start) as usize].last_chunk_mut()?;
+                let distance = i32::try_from(range.start.wrapping_sub(start) as i64).ok()?;
+                *field = i32::from_le_bytes(*field)
+                    .checked_add(distance)?
+                    .to_le_bytes();
+            }
+        }
+        Some(code)
     }
 
     /// The padding that aligns what follows step `index`, if nothing can run it.
@@ -240,6 +254,7 @@ pub fn kind_of(instruction: &Instruction) -> Kind {
         (_, FlowControl::IndirectBranch) => Kind::IndirectJump,
         (_, FlowControl::Call | FlowControl::IndirectCall) => Kind::Call,
         (_, FlowControl::Next) if !instruction.is_ip_rel_memory_operand() => Kind::Portable,
+        (Mnemonic::Lea, _) if instruction.memory_base() == Register::RIP => Kind::Relative,
         _ => Kind::Anchored,
     }
 }

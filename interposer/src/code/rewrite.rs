@@ -202,7 +202,6 @@ fn prepare(
     let site = listing.steps[index].address;
     let resume = site + SITE_LENGTH;
     let mut thunk = |origin| {
-        let replayed = listing.bytes(origin..site);
         let callee = match () {
             () if !thread.is_interposed() => label::gate_to_rust(),
             () if origin < site && listing.steps[index - 1].kind == Kind::SetsNumber => {
@@ -215,10 +214,11 @@ fn prepare(
             resume,
             callee,
             used_for: Use::Site,
-            replayed: replayed.len() as u32,
+            replayed: (site - origin) as u32,
         };
         code.thunks.stage(thread, &object.text, header, |start| {
-            Some(thunks::site_code(start, replayed, &header))
+            let replayed = listing.moved(origin..site, start)?;
+            Some(thunks::site_code(start, &replayed, &header))
         })
     };
     let (becomes, hop, address, bytes) =

@@ -48,8 +48,13 @@ pub fn choose(
         let mut replayable = earlier.take_while(|step| {
             // What lies before a site that only a branch leads to may be data.
             let is_code = step.is_reached || !(site.is_reached || site.is_target);
+            // Padding of one byte may be a breakpoint.
+            let is_live_nop = step.kind == Kind::Padding && step.is_reached && step.length > 1;
             is_code
-                && matches!(step.kind, Kind::Portable | Kind::SetsNumber)
+                && (matches!(
+                    step.kind,
+                    Kind::Portable | Kind::Relative | Kind::SetsNumber
+                ) || is_live_nop)
                 && patches.is_free(step.address..step.end())
         });
         let first = replayable.find(|step| {
