@@ -121,17 +121,6 @@ pub fn is_code(elf: &[u8], address: u64) -> bool {
     Elf::parse(elf).is_ok_and(|elf| elf.is_code(address))
 }
 
-/// The file's bytes from an ELF virtual address to the end of its segment.
-pub fn code_at(elf: &[u8], address: u64) -> Option<&[u8]> {
-    let segments = Elf::parse(elf).ok()?.segments.iter();
-    let mut loaded = segments.filter(|segment| segment.p_type(LE) == elf::PT_LOAD);
-    loaded.find_map(|segment| {
-        let start = address.checked_sub(segment.p_vaddr(LE))?;
-        let bytes = segment.data(LE, elf).ok()?.get(start as usize..)?;
-        (!bytes.is_empty()).then_some(bytes)
-    })
-}
-
 /// Whether this is a whole x86-64 shared library, as `LD_PRELOAD` needs.
 pub fn is_shared_library(elf: &[u8]) -> bool {
     let marks_a_program = |entry: &Dyn64<LE>| {

@@ -15,7 +15,7 @@ mod lookup;
 mod query;
 mod segments;
 
-pub use elf::{build_id, code_at, is_code, is_shared_library};
+pub use elf::{build_id, is_code, is_shared_library};
 pub use files::{Files, HostFiles};
 pub use image::{GLIBC_LOADER, HEAD_SIZE, Image, classify};
 pub use lookup::{Definition, SymbolError, find_symbol, function_at};

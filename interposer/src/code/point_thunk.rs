@@ -117,7 +117,7 @@ fn divert(
         0,
     );
     let write = |(place, bytes): &(u64, Vec<u8>)| {
-        // SAFETY: writable meanwhile, and nothing is running there.
+        // SAFETY: writable meanwhile. Nothing is running there, or else this is one byte.
         let store = || unsafe { patches::store(*place, bytes) };
         patches::unprotected_text(thread, object, *place..place + bytes.len() as u64, store)
     };
