@@ -69,7 +69,7 @@ pub fn belong_to(id: u32, directory: &Path) -> bool {
     let name = directory.file_name().unwrap_or_default();
     let is_roots = |found: fs::Metadata| found.is_dir() && found.uid() == 0;
     name.as_encoded_bytes().starts_with(prefix(id).as_bytes())
-        && directory.as_os_str() == Path::new(BPF_FILESYSTEM).join(name)
+        && directory.as_os_str() == Path::new(BPF_FILESYSTEM).join(name).as_os_str()
         && fs::symlink_metadata(directory).map_or(true, is_roots)
 }
 

@@ -10,8 +10,9 @@ use super::patches::{self, jump};
 use crate::sys::{Errno, PAGE, call};
 use crate::thread::Thread;
 
-/// Thread stacks soon fill all that is within reach of a library, so the first area must last.
-const AREA_SIZE: u64 = 1 << 20;
+const AREA_SIZE: u64 = 128 << 10;
+/// Thread stacks soon fill all that is within reach of a library, so its areas come in a batch.
+const AREAS_FOR_LIBRARIES: u64 = 8;
 const SLOT_SIZE: u64 = 128;
 const CODE_OFFSET: u64 = size_of::<Header>() as u64;
 const CODE_SIZE: usize = (SLOT_SIZE - CODE_OFFSET) as usize;
@@ -117,34 +118,37 @@ impl Thunks {
     }
 
     fn add_area(&mut self, thread: &Thread, text: &Range<u64>) -> Option<usize> {
-        let published = AREAS.get(self.free.len())?;
-        let map = |address, flags| {
-            let flags = flags | libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
+        let first = self.free.len();
+        let map = |address, count: u64, flags| {
+            AREAS.get(first + count as usize - 1)?;
+            let (size, flags) = (
+                count * AREA_SIZE,
+                flags | libc::MAP_PRIVATE | libc::MAP_ANONYMOUS,
+            );
             // SAFETY: replaces no mapping.
-            unsafe {
-                thread.spend(call!(
-                    SYS_mmap,
-                    address,
-                    AREA_SIZE,
-                    PROTECTION,
-                    flags,
-                    u64::MAX
-                ))
-            }
-            .ok()
+            let start = unsafe {
+                thread.spend(call!(SYS_mmap, address, size, PROTECTION, flags, u64::MAX))
+            };
+            start.ok().map(|start| start..start + size)
         };
         // Libraries lie where the kernel puts new mappings. A program has room
         // below it, and its heap above.
-        let anywhere = || is_near(label::gate(), text).then(|| map(0, 0)).flatten();
+        let anywhere = || {
+            is_near(label::gate(), text)
+                .then(|| map(0, AREAS_FOR_LIBRARIES, 0))
+                .flatten()
+        };
         let below =
-            (0..10).filter_map(|step| (text.start & !(PAGE - 1)).checked_sub(AREA_SIZE << step));
+            (1..13).filter_map(|step| (text.start & !(PAGE - 1)).checked_sub(AREA_SIZE << step));
         let mut below = below.filter(|&address| address >= AREA_SIZE && is_near(address, text));
-        let area = anywhere()
-            .filter(|&area| is_near(area, text))
-            .or_else(|| below.find_map(|address| map(address, libc::MAP_FIXED_NOREPLACE)))?;
-        published.store(area, Release);
-        self.free.push(area..area + AREA_SIZE);
-        Some(self.free.len() - 1)
+        let memory = anywhere()
+            .filter(|memory| is_near(memory.start, text))
+            .or_else(|| below.find_map(|address| map(address, 1, libc::MAP_FIXED_NOREPLACE)))?;
+        for area in memory.step_by(AREA_SIZE as usize) {
+            AREAS[self.free.len()].store(area, Release);
+            self.free.push(area..area + AREA_SIZE);
+        }
+        Some(first)
     }
 }
 

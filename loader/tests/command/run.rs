@@ -135,10 +135,11 @@ fn a_program_that_cannot_load_the_library_gets_one_filter_or_does_not_start() {
             128 + libc::SIGSYS,
             "",
         );
+        // For root, `auto` would turn to the guard.
         for command in [
-            &format!("{RUN} --action log"),
+            &format!("{RUN} --action log --layers interposer,seccomp"),
             &format!("{RUN} --layers interposer"),
-            "syscomb learn -o o",
+            "syscomb learn -o o --layers interposer,seccomp",
             "syscomb trace",
         ] {
             site.exits(
