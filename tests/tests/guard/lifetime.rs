@@ -6,7 +6,6 @@ use std::io::Write;
 use nix::mount::{MsFlags, mount};
 use nix::sched::{CloneFlags, unshare};
 use nix::sys::signal::{Signal, kill};
-use nix::unistd::Pid;
 use syscomb_tests::*;
 
 use crate::machine::{Machine, Stopper, attached};
@@ -41,13 +40,6 @@ fn start_waiting(machine: &Machine) -> Running {
     running
 }
 
-/// The guard's id and its holder.
-fn identify(machine: &Machine) -> (String, Pid) {
-    eventually("the guard has a holder", || machine.guards()[0][6] != "0");
-    let row = &machine.guards()[0];
-    (row[0].clone(), Pid::from_raw(row[6].parse().unwrap()))
-}
-
 fn go_on(mut running: Running) -> Outcome {
     running.stdin().write_all(b"\n").unwrap();
     running.finish()
@@ -68,7 +60,7 @@ fn killing_syscomb_changes_nothing() {
     };
     mount_privately("bpf");
     let running = start_waiting(&machine);
-    kill(identify(&machine).1, Signal::SIGKILL).unwrap();
+    kill(machine.identify().1, Signal::SIGKILL).unwrap();
     eventually("the holder is gone", || machine.guards()[0][6] == "gone");
     assert_eq!(machine.guards()[0][1], "kill");
     assert_eq!(machine.guards()[0][3..6], ["1", "0", "yes"]);
@@ -86,7 +78,7 @@ fn nothing_is_left_after_the_last_task() {
     };
     mount_privately("bpf");
     let running = start_waiting(&machine);
-    let (_, holder) = identify(&machine);
+    let (_, holder) = machine.identify();
     let descriptors = fs::read_dir(format!("/proc/{}/fd", running.pid())).unwrap();
     let targets = Vec::from_iter(
         descriptors
@@ -114,11 +106,9 @@ fn the_policy_maps_are_frozen() {
         return;
     };
     let running = start_waiting(&machine);
-    let descriptors = fs::read_dir(format!("/proc/{}/fdinfo", identify(&machine).1))
-        .unwrap()
-        .flatten();
-    let maps = descriptors
-        .filter_map(|entry| fs::read_to_string(entry.path()).ok())
+    let maps = machine
+        .holders_descriptors()
+        .into_iter()
         .filter(|facts| facts.contains("map_type:"));
     let (frozen, open): (Vec<_>, Vec<_>) = maps.partition(|facts| facts.contains("frozen:\t1"));
     let is_ring_or_label = |facts: &String| {
@@ -145,7 +135,7 @@ fn detach_ends_a_guard_with_or_without_pins_and_holder() {
                 .contains("ends with the process that holds it"),
             file_system == "tmpfs"
         );
-        let (id, holder) = identify(&machine);
+        let (id, holder) = machine.identify();
         if !has_holder {
             kill(holder, Signal::SIGKILL).unwrap();
         }
@@ -203,7 +193,7 @@ fn a_process_that_keeps_being_refused_survives_the_end_of_its_guard() {
             "bpf" => {
                 _ = machine
                     .syscomb("detach")
-                    .arg(identify(&machine).0)
+                    .arg(machine.identify().0)
                     .run()
                     .assert_success()
             }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{LazyLock, Mutex, MutexGuard};
 
+use nix::unistd::Pid;
 use syscomb_tests::*;
 
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
@@ -158,6 +159,23 @@ impl Machine {
             .into_iter()
             .filter(|line| line["layer"] == "ebpf" && matches(line));
         lines.map(|line| line["count"].as_u64().unwrap()).sum()
+    }
+
+    /// The id of this test's guard, and its holder.
+    pub fn identify(&self) -> (String, Pid) {
+        eventually("the guard has a holder", || self.guards()[0][6] != "0");
+        let row = &self.guards()[0];
+        (row[0].clone(), Pid::from_raw(row[6].parse().unwrap()))
+    }
+
+    /// What the kernel says of each.
+    pub fn holders_descriptors(&self) -> Vec<String> {
+        let entries = fs::read_dir(format!("/proc/{}/fdinfo", self.identify().1))
+            .unwrap()
+            .flatten();
+        entries
+            .filter_map(|entry| fs::read_to_string(entry.path()).ok())
+            .collect()
     }
 
     /// The rows of `syscomb status` for this test's policy, split into words.

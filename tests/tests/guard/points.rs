@@ -91,17 +91,14 @@ fn a_point_without_a_path_is_found_in_a_later_program_or_reported() {
         .args(script)
         .start();
     running.await_stdout("waiting");
-    let memory = format!("/proc/{}/smaps", running.pid());
-    // Placing the breakpoint gives the process a private copy of one page of its code.
-    eventually("the probe is placed", || {
-        let maps = std::fs::read_to_string(&memory).unwrap();
-        let code = maps.split_once("r-xp").unwrap().1;
-        !code
-            .split_once("Anonymous:")
-            .unwrap()
-            .1
-            .trim_start()
-            .starts_with('0')
+    // One uprobe is the wrapper's start line.
+    eventually("the point has its probe", || {
+        let facts = machine.holders_descriptors();
+        facts
+            .iter()
+            .filter(|facts| facts.contains("link_type:\tperf"))
+            .count()
+            == 2
     });
     std::io::Write::write_all(running.stdin(), b"\n").unwrap();
     running
