@@ -1,5 +1,4 @@
 // A SIGSYS sent to the process goes to the thread that does not block it.
-// needs the library: only it learns the call with which it passes the signal on.
 #include "../signals.h"
 
 static _Atomic pid_t listener, receiver;
