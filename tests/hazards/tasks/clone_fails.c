@@ -14,6 +14,8 @@ static void fail_to_clone(void) {
 }
 
 int main(void) {
+    // A first thread has the sites of every file that has made a call rewritten, once.
+    status_field("VmSize:");
     REPEAT fail_to_clone();
     long size = status_field("VmSize:");
     for (int turn = 0; turn < scaled(200); turn++)
