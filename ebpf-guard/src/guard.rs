@@ -132,10 +132,6 @@ impl Guard {
         })
     }
 
-    pub fn is_pinned(&self) -> bool {
-        self.programs.pins.is_some()
-    }
-
     pub fn tasks(&self) -> u64 {
         self.tally.live_tasks()
     }

@@ -19,11 +19,10 @@ const KERNELS_OWN: [u32; 2] = [335, 336];
 
 /// Each state's list. Beside the library those come twice: with the runtime list, and then
 /// for programs that it cannot follow into.
-pub fn of_states(mission: &Mission) -> Vec<Table> {
-    let compiled = mission.policy.compile();
+pub fn of_states(mission: &Mission, compiled: &Compiled) -> Vec<Table> {
     let states = compiled.states.iter().enumerate();
     let mut tables =
-        Vec::from_iter(states.map(|(id, state)| widen(&state.table, mission, &compiled, id)));
+        Vec::from_iter(states.map(|(id, state)| widen(&state.table, mission, compiled, id)));
     if mission.plan.ebpf {
         // Such a program may pass a point without a path unseen, and is then in a later state.
         let mut points = mission
@@ -45,9 +44,8 @@ pub fn of_states(mission: &Mission) -> Vec<Table> {
 }
 
 /// All that gets past the library's first seccomp filter.
-pub fn of_first_filter(mission: &Mission) -> Table {
-    let compiled = mission.policy.compile();
-    widen(&compiled.states[0].reachable, mission, &compiled, 0)
+pub fn of_first_filter(mission: &Mission, compiled: &Compiled) -> Table {
+    widen(&compiled.states[0].reachable, mission, compiled, 0)
 }
 
 fn widen(table: &Table, mission: &Mission, compiled: &Compiled, state: usize) -> Table {

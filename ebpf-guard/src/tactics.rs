@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use syscomb_policy::seccomp::{Instruction, native_calls_program};
-use syscomb_policy::{Action, Point, Table, Verdict, syscalls};
+use syscomb_policy::{Action, Compiled, Point, Table, Verdict, syscalls};
 use syscomb_session::Purpose;
 
 use crate::error::Attempt;
@@ -34,8 +34,9 @@ impl Tactics {
             Some(Point::Syscall(number)) => Some((number, id)),
             _ => None,
         });
+        let compiled = mission.policy.compile();
         let mut tactics = Tactics {
-            tables: tables::of_states(mission),
+            tables: tables::of_states(mission, &compiled),
             syscall_points: syscall_points.collect(),
             watches_entry: true,
             watches_exit: mission.plan.purpose == Purpose::Learn,
@@ -46,7 +47,7 @@ impl Tactics {
             strength: Strength::Detects,
         };
         if let Some(action) = mission.plan.enforcing() {
-            tactics.enforce(kernel, mission, action)?;
+            tactics.enforce(kernel, mission, &compiled, action)?;
         }
         Ok(tactics)
     }
@@ -55,6 +56,7 @@ impl Tactics {
         &mut self,
         kernel: &Kernel,
         mission: &Mission,
+        compiled: &Compiled,
         action: Action,
     ) -> Result<(), GuardError> {
         let is_launched = mission.subject.is_launched();
@@ -68,7 +70,7 @@ impl Tactics {
             .filter(|&number| self.tables.iter().any(|table| !table.always_allows(number)))
             .collect();
         if mission.plan.seccomp {
-            let first_filter = tables::of_first_filter(mission);
+            let first_filter = tables::of_first_filter(mission, compiled);
             refusable.retain(|&number| first_filter.may_allow(number));
         } else if is_launched {
             let lacks_clone3 = |table: &Table| {
