@@ -48,7 +48,10 @@ impl Readers {
             Event::Settle => self
                 .violations
                 .report_repeats(Occasion::Exit, region, voice),
-            Event::Call { .. } | Event::ExecEnded { .. } | Event::Forked { .. } => {
+            Event::Call { .. }
+            | Event::ExecEnded { .. }
+            | Event::Forked { .. }
+            | Event::Deed { .. } => {
                 if let Some(trace) = &mut self.trace {
                     trace.record(&event, voice);
                 }

@@ -13,6 +13,7 @@ const TEXT_LIMIT: usize = 8192;
 pub(crate) const MAX_WORDS: usize = 4 * PATH_LIMIT / 8 + 32;
 const _: () = assert!(CAPTURE_LIMIT <= 4 * PATH_LIMIT);
 
+const UNDECODABLE: u32 = 0;
 const VIOLATION: u32 = 1;
 const CALL: u32 = 2;
 const EXEC_ENDED: u32 = 3;
@@ -157,6 +158,7 @@ pub(crate) fn encode(event: &Event<'_>, out: &mut impl Encoder) {
             out.bytes(object, PATH_LIMIT);
         }
         Event::Settle => out.pair(SETTLE, 0),
+        Event::Deed { .. } => out.pair(UNDECODABLE, 0),
     }
 }
 

@@ -1,5 +1,7 @@
 //! What a process can tell the collector.
 
+use crate::deed::Deed;
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Task {
     pub pid: u32,
@@ -91,6 +93,16 @@ pub enum Event<'a> {
     Forked {
         parent: u32,
         child: u32,
+    },
+    /// From a witness only. It cannot cross the region, so no program can forge one.
+    Deed {
+        task: Task,
+        state: u32,
+        /// Nanoseconds on `CLOCK_MONOTONIC`.
+        time: u64,
+        deed: Deed<'a>,
+        /// `Returned`, `Denied` or `Killed`.
+        outcome: Outcome,
     },
     /// Cumulative counters, sent at the start and on each change.
     Stats {

@@ -10,6 +10,7 @@
 
 mod bitmaps;
 mod capture;
+mod deed;
 mod encoding;
 mod event;
 mod execs;
@@ -25,6 +26,7 @@ mod tallies;
 mod trails;
 
 pub use capture::{CAPTURE_LIMIT, Piece, capture, pieces};
+pub use deed::{Creation, Deed, Ends, FileName, Inode, Naming};
 pub use event::{Abi, Answer, Event, Frame, Offence, Outcome, Stats, Task};
 pub use gatherings::Gatherings;
 pub use learned::Learned;
