@@ -131,15 +131,12 @@ fn answer(purpose: Purpose, tactics: &Tactics, table: &Table, number: u32) -> (u
             (0, 0)
         };
     };
-    let lacks_clone = !table.always_allows(libc::SYS_clone as u32);
-    let (flags, error) = match (table.refusal(number), action) {
+    let (flags, error) = match table.under(action, number, table.refusal(number)) {
         _ if table.always_allows(number) => return ALLOWED,
-        // Enforced, libc would fall back on clone; that is a violation if clone is one.
-        (Verdict::Missing, Action::Log) if number == CLONE3 && lacks_clone => VIOLATION,
-        (Verdict::Errno(_) | Verdict::Missing, Action::Log) => return ALLOWED,
-        (Verdict::Errno(errno), _) => (0, errno),
-        (Verdict::Missing, _) => (0, libc::ENOSYS as u16),
-        (Verdict::Deny | Verdict::Allow, _) => VIOLATION,
+        Verdict::Allow => return ALLOWED,
+        Verdict::Errno(errno) => (0, errno),
+        Verdict::Missing => (0, libc::ENOSYS as u16),
+        Verdict::Deny => VIOLATION,
     };
     // A pending SIGKILL ends some calls before their security hook, but never before their kprobe.
     let is_fatal_anyway = action == Action::Kill && flags == RULE_VIOLATES;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use ::syscalls::Sysno;
 
 use crate::syscalls::{self, LIMIT};
-use crate::{Condition, Entry};
+use crate::{Action, Condition, Entry};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Verdict {
@@ -34,6 +34,20 @@ impl Table {
             Verdict::Allow
         } else {
             self.refusal(number)
+        }
+    }
+
+    /// What this table's `verdict` on a call comes to under `action`. *Raw.*
+    ///
+    /// `log` refuses nothing, and reports only what would be a violation if enforced. That includes
+    /// a missing `clone3` where `clone`, on which libc would fall back, is not allowed either.
+    pub fn under(&self, action: Action, number: u32, verdict: Verdict) -> Verdict {
+        let ends_in_violation =
+            || number == Sysno::clone3 as u32 && !self.always_allows(Sysno::clone as u32);
+        match (action, verdict) {
+            (Action::Log, Verdict::Missing) if ends_in_violation() => Verdict::Deny,
+            (Action::Log, Verdict::Missing | Verdict::Errno(_)) => Verdict::Allow,
+            _ => verdict,
         }
     }
 

@@ -10,7 +10,7 @@ use syscomb_trampoline::Context;
 use super::{explore, routes, transition};
 use crate::dispatch::SITE_LENGTH;
 use crate::run::{self, region, run};
-use crate::sys::{Call, Errno, number};
+use crate::sys::{Call, Errno};
 use crate::tasks::exit;
 use crate::thread::Thread;
 use crate::{report, trace};
@@ -96,18 +96,12 @@ fn apply(thread: &Thread, call: &Call, action: Action, site: &Context) -> Result
         number: call.number,
         args: call.args,
     };
-    match (table.verdict(call.number, &call.args), action) {
-        (Verdict::Allow, _) | (Verdict::Errno(_), Action::Log) => Ok(()),
-        (Verdict::Errno(errno), _) => Err(Errno(errno.into())),
-        // Enforced, libc would fall back on clone; that is a violation if clone is one.
-        (Verdict::Missing, Action::Log) => match call.number == number!(SYS_clone3) {
-            true if !table.always_allows(number!(SYS_clone)) => {
-                punish(thread, offence, action, site)
-            }
-            _ => Ok(()),
-        },
-        (Verdict::Missing, _) => Err(Errno(libc::ENOSYS)),
-        (Verdict::Deny, _) => {
+    let verdict = table.verdict(call.number, &call.args);
+    match table.under(action, call.number, verdict) {
+        Verdict::Allow => Ok(()),
+        Verdict::Errno(errno) => Err(Errno(errno.into())),
+        Verdict::Missing => Err(Errno(libc::ENOSYS)),
+        Verdict::Deny => {
             if action == Action::Kill {
                 trace::call(thread, call, Outcome::Killed);
             }

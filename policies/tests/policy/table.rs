@@ -1,6 +1,9 @@
 //! The syscall table and the groups.
 
-use syscomb_policy::{Group, syscalls};
+use serde_json::json;
+use syscomb_policy::{Action, Group, Verdict, syscalls};
+
+use crate::support::{number, policy};
 
 #[test]
 fn names_and_numbers_are_inverse() {
@@ -51,4 +54,24 @@ fn the_exec_group_of_version_1_is_frozen() {
          set_tid_address, sigaltstack, uname, write, writev, \
          prctl if arg0 == 59 and arg1 == 1, prlimit64 if arg2 == 0"
     );
+}
+
+#[test]
+fn the_action_log_reports_only_what_would_be_a_violation() {
+    let quiet = json!({"name": "mkdir", "errno": "EACCES"});
+    let states = json!([[[quiet, "clone"], [1]], [[], []]]);
+    let states = policy("least-privilege", states).compile().states;
+    let cases = [
+        (0, number("mkdir"), Verdict::Errno(13), Verdict::Allow),
+        (0, number("clone3"), Verdict::Missing, Verdict::Allow),
+        (1, number("clone3"), Verdict::Missing, Verdict::Deny),
+        (1, number("mkdir"), Verdict::Deny, Verdict::Deny),
+        (1, 600, Verdict::Missing, Verdict::Allow),
+    ];
+    for (id, call, enforced, logged) in cases {
+        let table = &states[id].table;
+        let under = |action| table.under(action, call, table.refusal(call));
+        let found = [Action::Errno, Action::Kill, Action::Log].map(under);
+        assert_eq!(found, [enforced, enforced, logged], "{call} in state {id}");
+    }
 }
