@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use syscomb_events::{Next, Reader, Region};
 use syscomb_policy::Policy;
 
+use crate::audit::Audit;
 use crate::backoff::Backoff;
 use crate::execs::{self, Execs};
 use crate::notices::Notices;
@@ -29,6 +30,8 @@ const LAST_BATCHES: usize = 32;
 
 const SHORTEST_SLEEP: Duration = Duration::from_micros(250);
 const LONGEST_SLEEP: Duration = Duration::from_millis(10);
+/// No process waits for an audit's lines, and each waking costs more than many of them.
+const AUDIT_SLEEP: Duration = Duration::from_millis(5);
 const REVIEW_EVERY: Duration = Duration::from_secs(1);
 const REMIND_OF_POINTS_AFTER: Duration = Duration::from_secs(10);
 
@@ -54,7 +57,7 @@ impl Collector {
     /// Opens every output and creates the region.
     pub fn open(outputs: Outputs) -> Result<Collector, CollectorError> {
         // First, or one of the other files could pass for a closed standard error.
-        let voice = Voice::new(Sink::standard_error());
+        let mut voice = Voice::new(Sink::standard_error());
         let region = RegionFile::create()?;
         let append_to =
             |role, path: Option<&Path>| path.map(|path| Sink::open(role, path, false)).transpose();
@@ -65,6 +68,9 @@ impl Collector {
         let trace = (outputs.trace.as_ref())
             .map(|trace| Trace::open(trace, policy.as_ref()))
             .transpose()?;
+        let audit = (outputs.audit.as_ref())
+            .map(|audit| Audit::open(audit, &outputs, &mut voice))
+            .transpose()?;
         let now = Instant::now();
         Ok(Collector {
             region,
@@ -74,10 +80,11 @@ impl Collector {
             witness: None,
             had_witness: false,
             lost_by_witness: 0,
-            execs: Execs::new(policy.is_some() || trace.is_some()),
+            execs: Execs::new(policy.is_some() || trace.is_some() || audit.is_some()),
             readers: Readers {
                 violations: Violations::new(&outputs, log),
                 trace,
+                audit,
                 stats: stats.map(StatsFile::new),
                 notices: Notices::default(),
                 resolved: Sightings::new(policy.as_ref()),
@@ -147,6 +154,7 @@ impl Collector {
         }
         self.sleep = match events {
             BATCH => Duration::ZERO,
+            _ if !busy && self.readers.audit.is_some() => AUDIT_SLEEP,
             0 if !busy => (self.sleep * 2).clamp(SHORTEST_SLEEP, LONGEST_SLEEP),
             _ => SHORTEST_SLEEP,
         };
@@ -179,6 +187,10 @@ impl Collector {
         self.execs.finish(region, &mut self.voice);
         self.report_points(true);
         self.report_losses();
+        let missed = self.missed_events();
+        if let Some(audit) = &mut self.readers.audit {
+            audit.finish(missed);
+        }
         self.sinks().for_each(Sink::flush_fully);
         self.region.announce_end();
         self.retire_witness();
@@ -229,20 +241,28 @@ impl Collector {
                     .as_mut()
                     .and_then(|trace| trace.file.as_mut()),
             )
+            .chain(self.readers.audit.as_mut().map(Audit::sink))
             .chain(self.readers.stats.as_mut().map(|stats| &mut stats.sink))
             .chain(&mut self.voice.standard_error)
     }
 
     fn read_batch(&mut self) -> usize {
+        let missed = self.missed_events();
+        if let Some(audit) = &mut self.readers.audit {
+            audit.update(missed);
+        }
         let (region, voice) = (self.region.region(), &mut self.voice);
         for count in 0..BATCH {
-            if (self.readers.trace.as_ref()).is_some_and(|trace| trace.is_backlogged(voice)) {
+            if self.readers.is_backlogged(voice) {
                 return count;
             }
             match self.reader.next(region) {
                 Next::Event(event) => self.readers.take(event, None, region, voice),
-                Next::Skipped => {}
-                Next::Empty => return count,
+                Next::Skipped => self.readers.audit.iter_mut().for_each(Audit::lose_track),
+                Next::Empty => {
+                    self.readers.audit.iter_mut().for_each(Audit::catch_up);
+                    return count;
+                }
             }
         }
         BATCH
@@ -309,11 +329,13 @@ impl Collector {
         }
     }
 
+    /// Those that never arrived.
+    fn missed_events(&self) -> u64 {
+        (self.reader.lost(self.region())).saturating_add(self.lost_by_witness)
+    }
+
     fn lost_events(&self) -> u64 {
-        self.reader
-            .lost(self.region())
-            .saturating_add(self.readers.violations.unlisted)
-            .saturating_add(self.lost_by_witness)
+        (self.missed_events()).saturating_add(self.readers.violations.unlisted)
     }
 
     fn report_losses(&mut self) {

@@ -11,6 +11,10 @@ pub enum CollectorError {
         path: PathBuf,
         cause: io::Error,
     },
+    #[error("{path:?} exists, and cannot be set aside for a new audit record: {cause}")]
+    SetAside { path: PathBuf, cause: io::Error },
+    #[error("cannot write to {name}: {cause}")]
+    Unwritable { name: String, cause: String },
     #[error("cannot create the memory for events, in /dev/shm ({shm}) or in /tmp ({tmp})")]
     Region { shm: io::Error, tmp: io::Error },
     #[error(

@@ -1,4 +1,4 @@
-//! Drains events and writes reports, traces and statistics.
+//! Drains events and writes reports, traces, audit records and statistics.
 //!
 //! The collector runs unfiltered, either inside the `syscomb` command or as a
 //! process of its own ([`Collector::detach`]). The program can write anything
@@ -6,8 +6,12 @@
 //! that it feeds has a bound. Losing the collector loses reports, never
 //! enforcement. The formats are described in `docs/reports.md`.
 
+mod address;
+mod audit;
 mod backoff;
+mod calls;
 mod collector;
+mod descriptors;
 mod detach;
 mod error;
 mod execs;
@@ -30,6 +34,6 @@ mod writers;
 
 pub use collector::Collector;
 pub use error::CollectorError;
-pub use outputs::{Outputs, Summary, TraceOutput};
+pub use outputs::{AuditOutput, Audited, Capture, Outputs, Summary, TraceOutput};
 pub use region_file::cancel_own_exec;
 pub use witness::Witness;

@@ -1,6 +1,7 @@
 //! What a collector is asked to write, and what it has to tell at the end.
 
 use std::collections::BTreeSet;
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 use syscomb_policy::{Action, Policy};
@@ -16,6 +17,33 @@ pub struct Outputs {
     pub log: Option<PathBuf>,
     pub trace: Option<TraceOutput>,
     pub stats: Option<PathBuf>,
+    pub audit: Option<AuditOutput>,
+}
+
+#[derive(Clone, Debug)]
+pub struct AuditOutput {
+    pub file: PathBuf,
+    pub capture: Capture,
+    pub audited: Audited,
+}
+
+/// Where an audit's deeds are seen.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Capture {
+    Interposer,
+    /// They come from the witness, and the region's calls are passed over.
+    Kernel,
+}
+
+#[derive(Clone, Debug)]
+pub enum Audited {
+    Command {
+        /// As it is given to `execve`.
+        program: PathBuf,
+        arguments: Vec<OsString>,
+    },
+    /// Tasks that were running already, in words.
+    Attached(String),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -2,6 +2,7 @@
 
 use syscomb_events::{Event, Region};
 
+use crate::audit::Audit;
 use crate::notices::Notices;
 use crate::points::Sightings;
 use crate::stats::StatsFile;
@@ -12,6 +13,7 @@ use crate::voice::Voice;
 pub(crate) struct Readers {
     pub(crate) violations: Violations,
     pub(crate) trace: Option<Trace>,
+    pub(crate) audit: Option<Audit>,
     pub(crate) stats: Option<StatsFile>,
     pub(crate) notices: Notices,
     pub(crate) resolved: Sightings,
@@ -19,6 +21,12 @@ pub(crate) struct Readers {
 }
 
 impl Readers {
+    /// Whether the program should wait for whoever reads its trace or its record.
+    pub(crate) fn is_backlogged(&mut self, voice: &Voice) -> bool {
+        (self.trace.as_ref()).is_some_and(|trace| trace.is_backlogged(voice))
+            || (self.audit.as_mut()).is_some_and(|audit| audit.sink().is_backlogged())
+    }
+
     /// `witness` is the layer that saw the event, if it did not come through `region`.
     pub(crate) fn take(
         &mut self,
@@ -54,6 +62,9 @@ impl Readers {
             | Event::Deed { .. } => {
                 if let Some(trace) = &mut self.trace {
                     trace.record(&event, voice);
+                }
+                if let Some(audit) = &mut self.audit {
+                    audit.take(&event);
                 }
             }
             Event::Stats { pid, stats, last } => {

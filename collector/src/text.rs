@@ -66,7 +66,10 @@ impl Text for Vec<u8> {
 
     fn json(&mut self, bytes: &[u8]) {
         self.push(b'"');
-        for chunk in bytes.utf8_chunks() {
+        let is_plain = |byte: &u8| matches!(byte, b' '..=b'~') && !matches!(byte, b'"' | b'\\');
+        let (plain, rest) = bytes.split_at(bytes.iter().take_while(|byte| is_plain(byte)).count());
+        self.extend_from_slice(plain);
+        for chunk in rest.utf8_chunks() {
             let mut characters = chunk.valid().chars();
             while let Some(character) = characters.next() {
                 match character {

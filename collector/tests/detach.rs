@@ -17,7 +17,7 @@ use nix::sys::signal::{SigSet, Signal, kill, raise};
 use nix::sys::wait::{WaitPidFlag, waitpid};
 use nix::unistd::{Pid, dup2_stderr, fork, getsid};
 use syscomb_collector::{Collector, Outputs, TraceOutput, cancel_own_exec};
-use syscomb_events::{Event, Outcome, Region, Task};
+use syscomb_events::{Event, Notes, Outcome, Region, Task};
 use syscomb_policy::Action;
 
 /// A name, the program, and all that the caller should read from standard error.
@@ -130,6 +130,7 @@ fn outputs() -> Outputs {
         log: None,
         trace,
         stats: None,
+        audit: None,
     }
 }
 
@@ -299,5 +300,6 @@ fn getpid() -> Event<'static> {
         args: [0; 6],
         outcome: Outcome::Returned(1),
         captured: b"",
+        notes: Notes::NONE,
     }
 }

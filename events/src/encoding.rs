@@ -4,7 +4,7 @@
 //! its bytes, padded to a whole word.
 
 use crate::CAPTURE_LIMIT;
-use crate::event::{Abi, Answer, Event, Frame, Offence, Outcome, Stats, Task};
+use crate::event::{Abi, Answer, Event, Frame, Notes, Offence, Outcome, Stats, Task};
 
 const PATH_LIMIT: usize = 4096;
 const TEXT_LIMIT: usize = 8192;
@@ -35,6 +35,11 @@ pub(crate) trait Encoder {
 
     fn words(&mut self, words: &[u64]) {
         words.iter().for_each(|&word| self.word(word));
+    }
+
+    fn notes(&mut self, notes: &Notes) {
+        self.word(notes.cycles);
+        self.word(notes.created.map_or(0, |created| 1 + u64::from(created)));
     }
 
     fn bytes(&mut self, bytes: &[u8], limit: usize) {
@@ -112,6 +117,7 @@ pub(crate) fn encode(event: &Event<'_>, out: &mut impl Encoder) {
             args,
             outcome,
             captured,
+            notes,
         } => {
             out.pair(CALL, *state);
             out.pair(task.pid, task.tid);
@@ -125,6 +131,7 @@ pub(crate) fn encode(event: &Event<'_>, out: &mut impl Encoder) {
             out.pair(ending, *number);
             out.word(result as u64);
             out.words(args);
+            out.notes(notes);
             out.bytes(captured, CAPTURE_LIMIT);
         }
         Event::ExecEnded { task, result } => {
@@ -132,9 +139,16 @@ pub(crate) fn encode(event: &Event<'_>, out: &mut impl Encoder) {
             out.pair(task.pid, task.tid);
             out.word(*result as u64);
         }
-        Event::Forked { parent, child } => {
-            out.pair(FORKED, 0);
-            out.pair(*parent, *child);
+        Event::Forked {
+            parent,
+            child,
+            state,
+            notes,
+        } => {
+            out.pair(FORKED, *state);
+            out.pair(parent.pid, parent.tid);
+            out.pair(*child, 0);
+            out.notes(notes);
         }
         Event::Stats { pid, stats, last } => {
             out.pair(STATS, *pid);
@@ -172,10 +186,12 @@ pub(crate) fn decode(record: &[u8]) -> Option<Event<'_>> {
             task: input.task()?,
             result: input.word()? as i64,
         },
-        FORKED => {
-            let (parent, child) = input.pair()?;
-            Event::Forked { parent, child }
-        }
+        FORKED => Event::Forked {
+            parent: input.task()?,
+            child: input.pair()?.0,
+            state: subject,
+            notes: input.notes()?,
+        },
         STATS => Event::Stats {
             pid: subject,
             last: input.word()? != 0,
@@ -219,6 +235,13 @@ impl<'a> Decoder<'a> {
 
     fn task(&mut self) -> Option<Task> {
         self.pair().map(|(pid, tid)| Task { pid, tid })
+    }
+
+    fn notes(&mut self) -> Option<Notes> {
+        Some(Notes {
+            cycles: self.word()?,
+            created: self.word()?.checked_sub(1).map(|created| created != 0),
+        })
     }
 
     fn args(&mut self) -> Option<[u64; 6]> {
@@ -295,6 +318,7 @@ impl<'a> Decoder<'a> {
             _ => return None,
         };
         let args = self.args()?;
+        let notes = self.notes()?;
         let captured = self.bytes(CAPTURE_LIMIT)?;
         Some(Event::Call {
             task,
@@ -303,6 +327,7 @@ impl<'a> Decoder<'a> {
             args,
             outcome,
             captured,
+            notes,
         })
     }
 }
@@ -326,7 +351,7 @@ mod tests {
         /// Small words make most kinds, tags and lengths plausible.
         #[test]
         fn whatever_decodes_survives_another_round(
-            words in prop::collection::vec(prop_oneof![9 => 0..10u64, 1 => any::<u64>()], 0..14),
+            words in prop::collection::vec(prop_oneof![9 => 0..10u64, 1 => any::<u64>()], 0..16),
         ) {
             let mut record = Vec::new();
             record.words(&words);

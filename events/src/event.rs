@@ -62,6 +62,22 @@ pub enum Outcome {
     Pending,
 }
 
+/// What an audit needs of a call, beside its arguments and result.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Notes {
+    /// From [`crate::cycles`], or zero if the program has turned that clock off.
+    pub cycles: u64,
+    /// Whether an `open` made its file, if the library has found out.
+    pub created: Option<bool>,
+}
+
+impl Notes {
+    pub const NONE: Notes = Notes {
+        cycles: 0,
+        created: None,
+    };
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Event<'a> {
     Violation {
@@ -82,6 +98,7 @@ pub enum Event<'a> {
         outcome: Outcome,
         /// From [`crate::capture`].
         captured: &'a [u8],
+        notes: Notes,
     },
     /// `task` is as in the pending call.
     ExecEnded {
@@ -91,8 +108,10 @@ pub enum Event<'a> {
     /// A traced child's first word. Its calls can overtake the parent's `fork`,
     /// and always overtake a `vfork`, so this says whose descriptors it has.
     Forked {
-        parent: u32,
+        parent: Task,
         child: u32,
+        state: u32,
+        notes: Notes,
     },
     /// From a witness only. It cannot cross the region, so no program can forge one.
     Deed {

@@ -8,6 +8,7 @@
 //! the region can write any byte of it, so neither side trusts what it reads
 //! there: indices are masked, loops are bounded and waits time out.
 
+mod audited;
 mod bitmaps;
 mod capture;
 mod deed;
@@ -25,13 +26,14 @@ pub mod signatures;
 mod tallies;
 mod trails;
 
+pub use audited::is_audited;
 pub use capture::{CAPTURE_LIMIT, Piece, capture, pieces};
 pub use deed::{Creation, Deed, Ends, FileName, Inode, Naming};
-pub use event::{Abi, Answer, Event, Frame, Offence, Outcome, Stats, Task};
+pub use event::{Abi, Answer, Event, Frame, Notes, Offence, Outcome, Stats, Task};
 pub use gatherings::Gatherings;
 pub use learned::Learned;
 pub use reader::{Next, Reader};
-pub use region::{Region, Ticket};
+pub use region::{Region, Ticket, cycles};
 pub use routines::{Flaw, Routine, Routines};
 pub use tallies::{THREADS_PER_KEY, Tally};
 pub use trails::{MAX_TRAILS, Mark, Trails};

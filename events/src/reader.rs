@@ -113,9 +113,9 @@ impl Reader {
 mod tests {
     use super::*;
 
-    const EVENT: Event<'_> = Event::Forked {
-        parent: 1,
-        child: 2,
+    const EVENT: Event<'_> = Event::PointFired {
+        state: 1,
+        object: b"",
     };
 
     fn read_all(reader: &mut Reader, region: &Region) -> usize {

@@ -180,7 +180,8 @@ impl Region {
     }
 }
 
-fn cycles() -> u64 {
+/// The time-stamp counter.
+pub fn cycles() -> u64 {
     // SAFETY: every x86-64 processor has the instruction, and it touches no memory.
     unsafe { std::arch::x86_64::_rdtsc() }
 }

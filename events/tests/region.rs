@@ -3,8 +3,8 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use syscomb_events::{
-    Abi, Answer, Event, Frame, Next, Offence, Outcome, Reader, Region, Stats, THREADS_PER_KEY,
-    Tally, Task,
+    Abi, Answer, Event, Frame, Next, Notes, Offence, Outcome, Reader, Region, Stats,
+    THREADS_PER_KEY, Tally, Task,
 };
 
 const TASK: Task = Task { pid: 7, tid: 8 };
@@ -39,6 +39,10 @@ fn call(task: Task, index: u64, outcome: Outcome, captured: &[u8]) -> Event<'_> 
         args: [index, 2, 3, 4, 5, 6],
         outcome,
         captured,
+        notes: Notes {
+            cycles: u64::MAX,
+            created: Some(false),
+        },
     }
 }
 
@@ -87,8 +91,10 @@ fn every_event_arrives_as_it_was_posted() {
         call(TASK, 1, Outcome::Pending, b"\0"),
         SMALL,
         Event::Forked {
-            parent: 1,
+            parent: Task { pid: 1, tid: 3 },
             child: 2,
+            state: 4,
+            notes: Notes::NONE,
         },
         Event::Stats {
             pid: 5,

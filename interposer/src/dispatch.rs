@@ -17,7 +17,7 @@ use crate::signals::{self, action, altstack, frame, lost_trap, mask, pending, wa
 use crate::sys::{Answer, Call, Failure};
 use crate::tasks::{clone, control, exec, exit};
 use crate::thread::Thread;
-use crate::{own_filter, report, trace};
+use crate::{audit, own_filter, report, trace};
 
 /// The length of `syscall`, and of all that replaces it.
 pub const SITE_LENGTH: u64 = 2;
@@ -123,6 +123,7 @@ fn answer(thread: &Thread, call: Call, context: &mut Context) -> Answer {
         // An exec traces itself, as its result may belong to the next program.
         (SYS_execve | SYS_execveat, Some((exec, _))) => return exec(thread, call, context),
         (_, Some((emulate, _))) if thread.is_interposed() => emulate(thread, call, context),
+        _ if crate::run::run().plan.audits(call.number) => return audit::perform(thread, call),
         _ => thread.perform(call),
     };
     match answer {

@@ -21,6 +21,7 @@
 #[macro_use]
 mod report;
 
+mod audit;
 mod code;
 mod dispatch;
 mod own_filter;

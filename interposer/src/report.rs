@@ -8,7 +8,7 @@ use syscomb_events::{Answer, Event, Offence, Tally, Ticket};
 use syscomb_trampoline::Context;
 
 use crate::code::backtrace;
-use crate::run::region;
+use crate::run::{region, run};
 use crate::sys::{self, Call, Text, call};
 use crate::thread::Thread;
 
@@ -39,6 +39,14 @@ pub fn lose_clock(thread: &Thread) {
     HAS_CLOCK.store(false, Relaxed);
 }
 
+/// The time for an event, or zero.
+pub fn cycles() -> u64 {
+    match HAS_CLOCK.load(Relaxed) {
+        true => syscomb_events::cycles(),
+        false => 0,
+    }
+}
+
 /// Never waits; the region counts what is lost.
 pub fn post(event: &Event) {
     remember(region().and_then(|region| region.post(event)));
@@ -53,7 +61,8 @@ pub fn post_patiently(thread: &Thread, event: &Event) {
 }
 
 fn remember(ticket: Option<Ticket>) {
-    if let Some(ticket) = ticket {
+    // `audit` outlives the program, and so no process need wait for the collector.
+    if let Some(ticket) = ticket.filter(|_| !run().plan.audit) {
         UNWRITTEN.fetch_max(ticket.into(), Relaxed);
     }
 }

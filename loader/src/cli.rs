@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser};
 
-use crate::{exchange, learn, machine, review, run};
+use crate::{audit, exchange, learn, machine, review, run};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -32,6 +32,8 @@ pub enum Command {
     /// Run a command and print its syscalls
     #[command(after_help = TRACE_EXAMPLES)]
     Trace(Trace),
+    /// Record the files, programs, sockets and tasks that a command touches
+    Audit(audit::Options),
     #[command(flatten)]
     Review(review::Command),
     #[command(flatten)]

@@ -4,6 +4,7 @@
 // descriptors, with no record of what was there, and a program would inherit both.
 #![no_main]
 
+mod audit;
 mod cli;
 mod console;
 mod exchange;
@@ -53,6 +54,7 @@ fn dispatch() -> Result<Status, Failure> {
         Command::Learn(options) => learn::learn(options, inherited),
         Command::Run(options) => run::run(options, inherited),
         Command::Trace(options) => trace::trace(options, inherited),
+        Command::Audit(options) => audit::audit(options, inherited),
         Command::Review(command) => command.run(),
         Command::Exchange(command) => command.run(),
         Command::Machine(command) => command.run(),

@@ -35,6 +35,9 @@ pub struct Plan {
     pub ebpf: bool,
     pub no_new_privs: bool,
     pub trace: bool,
+    /// Whether the library captures an audit.
+    #[serde(default)]
+    pub audit: bool,
     pub stats: bool,
     /// The file that holds the shared event region, if there is a collector.
     pub region: Option<PathBuf>,
@@ -79,6 +82,11 @@ impl Plan {
             Purpose::Apply(action) if action != Action::Log => Some(action),
             _ => None,
         }
+    }
+
+    /// Whether an audit needs to see the syscall `number`.
+    pub fn audits(&self, number: u32) -> bool {
+        self.audit && syscomb_events::is_audited(number)
     }
 
     /// Otherwise the guard does everything.

@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{self, Path, PathBuf};
 
-use syscomb_collector::{Collector, Outputs, Witness};
+use syscomb_collector::{AuditOutput, Capture, Collector, Outputs, Witness};
 use syscomb_policy::{Action, Mode, Point, Policy};
 
 use crate::{Layers, Plan, Purpose, Request, SessionError, pin_points, read_policy};
@@ -85,6 +85,7 @@ impl Session {
             // Also when nothing is enforced, so that the program then behaves as it will later.
             no_new_privs: layers.seccomp && policy.is_some(),
             trace: request.trace.is_some(),
+            audit: false,
             stats: request.stats.is_some(),
             region: None,
             page_zero: request.page_zero,
@@ -104,6 +105,7 @@ impl Session {
             log: request.log,
             trace: request.trace,
             stats: request.stats,
+            audit: None,
         };
         let mut session = Session {
             plan,
@@ -145,6 +147,11 @@ impl Session {
     pub fn with_landmarks(mut self, landmarks: Vec<u32>) -> Session {
         self.plan.landmarks = landmarks;
         self
+    }
+
+    pub fn set_audit(&mut self, audit: AuditOutput) {
+        self.plan.audit = audit.capture == Capture::Interposer;
+        self.outputs.audit = Some(audit);
     }
 
     /// The plan, as yet without a region.

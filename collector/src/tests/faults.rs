@@ -11,6 +11,7 @@ const GETPID: Event<'_> = Event::Call {
     args: [0; 6],
     outcome: Outcome::Returned(10),
     captured: b"",
+    notes: Notes::NONE,
 };
 
 fn random() -> impl FnMut() -> u64 {
@@ -86,6 +87,7 @@ fn an_output_that_cannot_be_opened_is_named() {
         log,
         trace: None,
         stats: None,
+        audit: None,
     };
     let error = Collector::open(outputs).err().unwrap().to_string();
     assert!(
@@ -154,9 +156,15 @@ fn forged_events_give_one_valid_line_each() {
                 args,
                 outcome,
                 captured: &captured,
+                notes: Notes::NONE,
             });
             rig.post(Event::Forked {
-                parent: value() as u32,
+                parent: Task {
+                    pid: value() as u32,
+                    tid: 1,
+                },
+                state,
+                notes: Notes::NONE,
                 child: value() as u32,
             });
             rig.post(Event::PointResolved {

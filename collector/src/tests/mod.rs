@@ -9,7 +9,7 @@ use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
 use serde_json::Value;
-use syscomb_events::{Answer, Event, Frame, Offence, Outcome, Tally, Task, capture};
+use syscomb_events::{Answer, Event, Frame, Notes, Offence, Outcome, Tally, Task, capture};
 use syscomb_policy::{Action, Policy};
 use tempfile::TempDir;
 
@@ -47,6 +47,7 @@ impl Rig {
             log: None,
             trace: None,
             stats: None,
+            audit: None,
         };
         choose(&mut outputs, directory.path().join("output"));
         let mut collector = Collector::open(outputs).unwrap();
@@ -111,6 +112,7 @@ impl Rig {
             args,
             outcome,
             captured: &buffer[..length],
+            notes: Notes::NONE,
         });
     }
 

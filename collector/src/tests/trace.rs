@@ -86,7 +86,9 @@ fn descriptors_are_followed_through_vfork_and_exec() {
             Returned(50),
         );
         rig.post(Event::Forked {
-            parent: TASK.pid,
+            parent: TASK,
+            state: 0,
+            notes: syscomb_events::Notes::NONE,
             child: CHILD.pid,
         });
         rig.call(CHILD, SYS_dup2, &[50, 51], Returned(51));

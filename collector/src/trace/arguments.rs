@@ -3,9 +3,9 @@
 use syscomb_events::Piece;
 use syscomb_events::signatures::Kind;
 
-use super::address::Address;
 use super::line::Context;
 use super::{Call, names};
+use crate::address::Address;
 use crate::text::Text;
 
 pub(super) struct Arguments<'a> {

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use syscomb_events::signatures::Kind;
 
-use super::address::Address;
-use super::descriptors::{Descriptor, Table};
 use super::{Call, syscall_name};
+use crate::address::Address;
+use crate::descriptors::{Descriptor, Table};
 
 const MAX_NAME: usize = 8192;
 
@@ -51,7 +51,7 @@ impl Changes {
             ))
         };
         let made = |name| Changes {
-            entries: [entry(result as i32, name, closes_on_exec(call)), None],
+            entries: [entry(result as i32, name, call.closes_on_exec()), None],
             is_result: true,
         };
         let renamed = |fd, name| {
@@ -66,7 +66,7 @@ impl Changes {
                 entry(
                     (u64::from_le_bytes(call.memory(index)?) >> shift) as i32,
                     label(name),
-                    closes_on_exec(call),
+                    call.closes_on_exec(),
                 )
             }),
             is_result: false,
@@ -106,26 +106,6 @@ impl Changes {
             .find(|(changed, _)| *changed == fd)
             .map(|(_, name)| name)
     }
-}
-
-fn closes_on_exec(call: &Call<'_>) -> bool {
-    if i64::from(call.number) == libc::SYS_fcntl {
-        return call.args[1] as i32 == libc::F_DUPFD_CLOEXEC;
-    }
-    call.signature()
-        .args()
-        .iter()
-        .enumerate()
-        .any(|(index, kind)| {
-            let flags = match kind {
-                Kind::OpenFlags | Kind::FdFlags | Kind::SocketFlags | Kind::SocketType => {
-                    call.args[index] as i32
-                }
-                Kind::OpenHow => call.memory(index).map_or(0, i32::from_le_bytes),
-                _ => 0,
-            };
-            flags & libc::O_CLOEXEC != 0
-        })
 }
 
 /// The path in argument `index`, joined to `directory` if that has a name.

@@ -6,8 +6,8 @@ use syscomb_events::signatures::Kind;
 
 use super::arguments::{self, Arguments};
 use super::changes::Changes;
-use super::descriptors::Table;
 use super::{Call, errno_name, syscall_name};
+use crate::descriptors::Table;
 use crate::text::Text;
 
 pub(super) struct Context<'a> {

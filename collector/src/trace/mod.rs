@@ -1,71 +1,25 @@
 //! `trace`: one line for each call, or totals at the end.
 
-mod address;
 mod arguments;
 mod changes;
-mod descriptors;
 mod line;
 mod names;
 mod tables;
 mod totals;
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
 
 use nix::errno::Errno;
-use syscomb_events::signatures::{Signature, signature};
-use syscomb_events::{Event, Outcome, Piece, Task, pieces};
+use syscomb_events::Event;
 use syscomb_policy::{Policy, syscalls};
 
 use self::changes::Changes;
-use self::descriptors::Descriptors;
 use self::totals::Totals;
+use crate::calls::{Call, Calls};
+use crate::descriptors::Descriptors;
 use crate::sink::Sink;
 use crate::voice::Voice;
 use crate::{CollectorError, TraceOutput};
-
-const MAX_PENDING_EXECS: usize = 1024;
-
-struct Call<'a> {
-    task: Task,
-    state: u32,
-    number: u32,
-    args: [u64; 6],
-    outcome: Outcome,
-    pieces: [Option<Piece<'a>>; 6],
-}
-
-impl Call<'_> {
-    fn signature(&self) -> &'static Signature {
-        signature(self.number).unwrap_or(&Signature::UNKNOWN)
-    }
-
-    fn result(&self) -> Option<i64> {
-        match self.outcome {
-            Outcome::Returned(result) | Outcome::Denied(result) => Some(result),
-            Outcome::Killed | Outcome::NoReturn | Outcome::Pending => None,
-        }
-    }
-
-    fn errno(&self) -> Option<i32> {
-        self.result()
-            .filter(|result| (-4095..0).contains(result))
-            .map(|result| -result as i32)
-    }
-
-    /// The start of the memory behind an argument.
-    fn memory<const SIZE: usize>(&self, index: usize) -> Option<[u8; SIZE]> {
-        self.pieces[index]?.bytes.first_chunk().copied()
-    }
-}
-
-/// An exec whose result has yet to come.
-struct PendingExec {
-    state: u32,
-    number: u32,
-    args: [u64; 6],
-    captured: Vec<u8>,
-}
 
 pub(crate) struct Trace {
     /// Without one, lines share standard error's buffer and so stay in order with its words.
@@ -75,7 +29,7 @@ pub(crate) struct Trace {
     /// The policy's states, if there is one.
     labels: Vec<String>,
     descriptors: Descriptors,
-    execs: BTreeMap<Task, PendingExec>,
+    calls: Calls,
 }
 
 impl Trace {
@@ -89,11 +43,9 @@ impl Trace {
                 .transpose()?,
             json: output.json,
             totals: output.summary.then(Totals::default),
-            labels: (policy.iter())
-                .flat_map(|policy| (0..policy.states().len()).map(|id| policy.label(id)))
-                .collect(),
+            labels: labels(policy),
             descriptors: Descriptors::inherited(),
-            execs: BTreeMap::new(),
+            calls: Calls::default(),
         })
     }
 
@@ -102,93 +54,20 @@ impl Trace {
     }
 
     pub(crate) fn record(&mut self, event: &Event<'_>, voice: &mut Voice) {
-        match *event {
-            Event::Call {
-                task,
-                state,
-                number,
-                args,
-                outcome: Outcome::Pending,
-                captured,
-            } => {
-                self.end_exec(task, Outcome::NoReturn, voice);
-                if self.execs.len() >= MAX_PENDING_EXECS {
-                    self.abandon_an_exec(voice);
-                }
-                self.execs.insert(
-                    task,
-                    PendingExec {
-                        state,
-                        number,
-                        args,
-                        captured: captured.to_vec(),
-                    },
-                );
-            }
-            Event::Call {
-                task,
-                state,
-                number,
-                args,
-                outcome,
-                captured,
-            } => {
-                self.write(
-                    &Call {
-                        task,
-                        state,
-                        number,
-                        args,
-                        outcome,
-                        pieces: pieces(captured),
-                    },
-                    voice,
-                );
-            }
-            Event::ExecEnded { task, result } => {
-                self.end_exec(task, Outcome::Returned(result), voice)
-            }
-            Event::Forked { parent, child } => self.descriptors.child_started(parent, child),
-            _ => {}
+        if let Event::Forked { parent, child, .. } = *event {
+            self.descriptors.child_started(parent.pid, child);
         }
+        let mut calls = std::mem::take(&mut self.calls);
+        calls.take(event, |call| self.write(call, voice));
+        self.calls = calls;
     }
 
     pub(crate) fn finish(&mut self, voice: &mut Voice) {
-        while !self.execs.is_empty() {
-            self.abandon_an_exec(voice);
-        }
+        std::mem::take(&mut self.calls).finish(|call| self.write(call, voice));
         if let Some(totals) = &self.totals
             && let Some(sink) = self.file.as_mut().or(voice.standard_error.as_mut())
         {
             totals.write(self.json, sink);
-        }
-    }
-
-    fn abandon_an_exec(&mut self, voice: &mut Voice) {
-        if let Some((&task, _)) = self.execs.first_key_value() {
-            self.end_exec(task, Outcome::NoReturn, voice);
-        }
-    }
-
-    fn end_exec(&mut self, task: Task, outcome: Outcome, voice: &mut Voice) {
-        if let Some(PendingExec {
-            state,
-            number,
-            args,
-            captured,
-        }) = self.execs.remove(&task)
-        {
-            self.write(
-                &Call {
-                    task,
-                    state,
-                    number,
-                    args,
-                    outcome,
-                    pieces: pieces(&captured),
-                },
-                voice,
-            );
         }
     }
 
@@ -213,8 +92,17 @@ impl Trace {
                 }
             });
         }
-        self.descriptors.apply(call, changes);
+        for (fd, descriptor) in changes.entries.into_iter().flatten() {
+            self.descriptors.set(call.task.pid, fd, descriptor);
+        }
+        self.descriptors.follow(call);
     }
+}
+
+pub(crate) fn labels(policy: Option<&Policy>) -> Vec<String> {
+    (policy.iter())
+        .flat_map(|policy| (0..policy.states().len()).map(|id| policy.label(id)))
+        .collect()
 }
 
 pub(crate) fn syscall_name(number: u32) -> Cow<'static, str> {

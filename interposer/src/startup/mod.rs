@@ -140,9 +140,7 @@ fn set_up(thread: &Thread, handover: Handover) -> Result<(), Refusal> {
     if let Some(region) = region() {
         region.end_exec(pid);
     }
-    if handover.task.pid != 0 {
-        trace::exec_ended(thread, handover.task, 0);
-    }
+    trace::program_started(thread, handover.task);
     if plan.no_new_privs && !handover.started {
         // SAFETY: touches no memory.
         unsafe { call!(SYS_prctl, libc::PR_SET_NO_NEW_PRIVS, 1).make() }

@@ -74,7 +74,7 @@ pub fn run(payer: &Thread, plan: Plan) -> Result<Run, Refusal> {
     let [closed, without_policy] =
         [(); 2].map(|()| routes.next().expect("two more than there are states"));
     if plan.policy.is_none() && plan.interposer && !plan.trace {
-        without_policy.open_where(|_| true);
+        without_policy.open_where(|number| !plan.audits(number));
     }
     let states = match &plan.policy {
         Some(policy) => states(payer, &plan, policy, routes)?,
@@ -144,7 +144,9 @@ fn states(
         // While learning, each number is opened once it has been seen.
         if plan.interposer && plan.purpose != Purpose::Learn && !plan.trace {
             routes.open_where(|number| {
-                compiled.states[id].table.always_allows(number) && !leads_elsewhere(number)
+                compiled.states[id].table.always_allows(number)
+                    && !leads_elsewhere(number)
+                    && !plan.audits(number)
             });
         }
         let mut marker = None;

@@ -150,7 +150,7 @@ extern "C" fn syscomb_on_birth(thread: &'static Thread, context: &mut Context, k
     } else {
         mask::unseal(thread);
     }
-    let parent = thread.task().pid;
+    let parent = thread.task();
     find_own_ids(thread, birth);
     if let Err(errno) = armed {
         notice!(

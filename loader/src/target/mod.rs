@@ -13,7 +13,9 @@ use syscomb_policy::Policy;
 use syscomb_session::{Layers, Request};
 
 pub use self::account::Account;
-pub use self::arrangement::Start;
+pub use self::arrangement::{Arrangement, Start};
+use crate::failure::Failure;
+use crate::program::Program;
 
 #[derive(Args)]
 #[group(skip)]
@@ -56,7 +58,13 @@ impl Target {
         })
     }
 
-    fn running(&self) -> Option<Subject> {
+    /// Panics if the target is running already.
+    pub fn program(&self, no_new_privs: bool) -> Result<Program, Failure> {
+        let new_ids = self.user.as_ref().map(Account::ids);
+        Program::find(self.command.clone(), no_new_privs, new_ids)
+    }
+
+    pub fn running(&self) -> Option<Subject> {
         let (process, thread) = (
             self.pid.map(Subject::Process),
             self.tid.map(Subject::Thread),

@@ -185,6 +185,7 @@ fn open_region() -> Result<(), String> {
         log: None,
         trace: None,
         stats: None,
+        audit: None,
     };
     Collector::open(outputs)
         .map_err(|error| error.to_string())?

@@ -6,8 +6,8 @@ use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::Call;
-use super::changes::Changes;
+use crate::calls::Call;
+use crate::execs::is_running;
 
 /// All names are forgotten rather than let them take more memory than this.
 const BUDGET: usize = 32 << 20;
@@ -15,15 +15,15 @@ const ENTRY_COST: usize = 64;
 const TABLE_COST: usize = 1024;
 
 #[derive(Clone)]
-pub(super) struct Descriptor {
-    pub(super) name: Arc<[u8]>,
-    pub(super) closes_on_exec: bool,
+pub(crate) struct Descriptor {
+    pub(crate) name: Arc<[u8]>,
+    pub(crate) closes_on_exec: bool,
 }
 
 /// One process's descriptors, with its working directory as `AT_FDCWD`.
 #[derive(Clone, Default)]
-pub(super) struct Table {
-    pub(super) open: BTreeMap<i32, Descriptor>,
+pub(crate) struct Table {
+    pub(crate) open: BTreeMap<i32, Descriptor>,
     birth: Birth,
 }
 
@@ -35,10 +35,12 @@ enum Birth {
     ToldByParent,
     ToldByChild,
     Settled,
+    /// Told by the child, which has ended since.
+    Outlived,
 }
 
 impl Table {
-    pub(super) fn name(&self, fd: i32) -> Option<&[u8]> {
+    pub(crate) fn name(&self, fd: i32) -> Option<&[u8]> {
         self.open.get(&fd).map(|descriptor| &*descriptor.name)
     }
 
@@ -52,16 +54,16 @@ impl Table {
     }
 }
 
-pub(super) struct Descriptors {
+pub(crate) struct Descriptors {
     /// For the first process to be heard from.
     inherited: Option<Table>,
     tables: BTreeMap<u32, Table>,
-    cost_since_audit: usize,
+    cost_since_count: usize,
 }
 
 impl Descriptors {
     /// The program starts with those of this process's descriptors that survive an exec.
-    pub(super) fn inherited() -> Descriptors {
+    pub(crate) fn inherited() -> Descriptors {
         // Listing the directory would start the program's malloc before its time.
         let open = (0..libc::FD_SETSIZE as i32)
             // SAFETY: reads a descriptor's flags, and fails if it has been closed.
@@ -85,32 +87,56 @@ impl Descriptors {
                 birth: Birth::Settled,
             }),
             tables: BTreeMap::new(),
-            cost_since_audit: 0,
+            cost_since_count: 0,
         }
     }
 
-    pub(super) fn of(&self, pid: u32) -> Option<&Table> {
+    pub(crate) fn of(&self, pid: u32) -> Option<&Table> {
         self.tables.get(&pid).or(self.inherited.as_ref())
     }
 
-    pub(super) fn apply(&mut self, call: &Call<'_>, changes: Changes) {
+    /// A descriptor without a name is forgotten.
+    pub(crate) fn set(&mut self, pid: u32, fd: i32, descriptor: Option<Descriptor>) {
+        self.adopt(pid);
+        let name = descriptor.as_ref().map_or(0, |named| named.name.len());
+        self.spend(TABLE_COST + name);
+        let open = &mut self.tables.entry(pid).or_default().open;
+        match descriptor {
+            Some(descriptor) => open.insert(fd, descriptor),
+            None => open.remove(&fd),
+        };
+    }
+
+    /// Every process's names, for when a directory has moved.
+    pub(crate) fn names_mut(&mut self) -> impl Iterator<Item = &mut Arc<[u8]>> {
+        (self.tables.values_mut().chain(&mut self.inherited))
+            .flat_map(|table| table.open.values_mut())
+            .map(|descriptor| &mut descriptor.name)
+    }
+
+    pub(crate) fn forget(&mut self, is_doubted: impl Fn(i32) -> bool) {
+        for table in self.tables.values_mut().chain(&mut self.inherited) {
+            table.open.retain(|&fd, _| !is_doubted(fd));
+        }
+    }
+
+    /// Whether `child` has reported its birth, and its parent has not.
+    pub(crate) fn is_announced(&self, child: u32) -> bool {
+        (self.tables.get(&child))
+            .is_some_and(|table| matches!(table.birth, Birth::ToldByChild | Birth::Outlived))
+    }
+
+    /// Follows the calls that close descriptors, and that begin and end processes.
+    pub(crate) fn follow(&mut self, call: &Call<'_>) {
         let pid = call.task.pid;
         self.adopt(pid);
-        for (fd, descriptor) in changes.entries.into_iter().flatten() {
-            self.spend(
-                TABLE_COST
-                    + descriptor
-                        .as_ref()
-                        .map_or(0, |descriptor| descriptor.name.len()),
-            );
-            let open = &mut self.tables.entry(pid).or_default().open;
-            match descriptor {
-                Some(descriptor) => open.insert(fd, descriptor),
-                None => open.remove(&fd),
-            };
-        }
         match (i64::from(call.number), call.result()) {
-            (libc::SYS_exit_group, _) => drop(self.tables.remove(&pid)),
+            (libc::SYS_exit_group, _) => {
+                let birth = self.tables.remove(&pid).map(|table| table.birth);
+                if birth == Some(Birth::ToldByChild) {
+                    self.tables.entry(pid).or_default().birth = Birth::Outlived;
+                }
+            }
             (libc::SYS_wait4, Some(child @ 1..))
                 if call.memory(1).is_none_or(|[status]| status & 0x7f != 0x7f) =>
             {
@@ -119,8 +145,16 @@ impl Descriptors {
             (
                 libc::SYS_fork | libc::SYS_vfork | libc::SYS_clone | libc::SYS_clone3,
                 Some(child @ 1..),
-            ) if !makes_thread(call) => {
-                self.fork(pid, child as u32, Birth::ToldByParent, Birth::ToldByChild);
+            ) if call.clone_flags() & libc::CLONE_THREAD == 0 => {
+                let child = child as u32;
+                if self
+                    .of(child)
+                    .is_some_and(|table| table.birth == Birth::Outlived)
+                {
+                    self.tables.remove(&child);
+                } else {
+                    self.fork(pid, child, Birth::ToldByParent, Birth::ToldByChild);
+                }
             }
             (_, Some(0)) => {
                 if let Some(table) = self.tables.get_mut(&pid) {
@@ -131,9 +165,11 @@ impl Descriptors {
         }
     }
 
-    pub(super) fn child_started(&mut self, parent: u32, child: u32) {
+    /// Returns whether this is the first word of the child.
+    pub(crate) fn child_started(&mut self, parent: u32, child: u32) -> bool {
         self.adopt(parent);
         self.fork(parent, child, Birth::ToldByChild, Birth::ToldByParent);
+        self.is_announced(child)
     }
 
     fn adopt(&mut self, pid: u32) {
@@ -167,13 +203,21 @@ impl Descriptors {
     }
 
     fn spend(&mut self, cost: usize) {
-        self.cost_since_audit += cost;
-        if self.cost_since_audit > BUDGET / 2 {
-            self.cost_since_audit = 0;
-            if self.tables.values().map(Table::cost).sum::<usize>() > BUDGET {
-                self.tables.clear();
+        self.cost_since_count += cost;
+        if self.cost_since_count > BUDGET / 2 {
+            self.cost_since_count = 0;
+            if self.is_over_budget() {
+                // A process that a signal ended may have left its table behind.
+                self.tables.retain(|&pid, _| is_running(pid));
+                if self.is_over_budget() {
+                    self.tables.clear();
+                }
             }
         }
+    }
+
+    fn is_over_budget(&self) -> bool {
+        self.tables.values().map(Table::cost).sum::<usize>() > BUDGET
     }
 }
 
@@ -200,13 +244,4 @@ fn close_or_mark(open: &mut BTreeMap<i32, Descriptor>, call: &Call<'_>) {
     if let Some(descriptor) = open.get_mut(&(first as i32)) {
         descriptor.closes_on_exec = closes_on_exec;
     }
-}
-
-fn makes_thread(call: &Call<'_>) -> bool {
-    let flags = match i64::from(call.number) {
-        libc::SYS_clone => call.args[0] as i32,
-        libc::SYS_clone3 => call.memory(0).map_or(0, i32::from_le_bytes),
-        _ => 0,
-    };
-    flags & libc::CLONE_THREAD != 0
 }

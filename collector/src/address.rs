@@ -3,14 +3,14 @@
 use std::borrow::Cow;
 use std::net::{IpAddr, SocketAddr};
 
-pub(super) struct Address<'a> {
-    pub(super) family: u16,
+pub(crate) struct Address<'a> {
+    pub(crate) family: u16,
     /// `host:port`, a path, or for other families the address's own bytes.
-    pub(super) place: Cow<'a, [u8]>,
+    pub(crate) place: Cow<'a, [u8]>,
 }
 
 impl<'a> Address<'a> {
-    pub(super) fn parse(bytes: &'a [u8]) -> Option<Address<'a>> {
+    pub(crate) fn parse(bytes: &'a [u8]) -> Option<Address<'a>> {
         let (family, rest) = bytes.split_first_chunk()?;
         let family = u16::from_le_bytes(*family);
         let internet = |host: IpAddr| {

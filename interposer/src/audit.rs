@@ -1,0 +1,125 @@
+//! Makes an audited call, and finds out what its arguments and result alone do not tell.
+//!
+//! Each way of finding out is taken only if the state allows it, and none changes what the
+//! program sees.
+
+use libc::{
+    O_CREAT, O_EXCL, O_PATH, O_TRUNC, O_WRONLY, SYS_accept, SYS_accept4, SYS_bind, SYS_chdir,
+    SYS_close, SYS_creat, SYS_fchdir, SYS_fcntl, SYS_open, SYS_openat,
+};
+use syscomb_events::Outcome;
+
+use crate::sys::{Answer, Call, Failure, call, memory};
+use crate::thread::Thread;
+use crate::trace::post_call;
+
+const ADDRESS_SIZE: usize = size_of::<libc::sockaddr_storage>();
+
+#[expect(non_upper_case_globals)]
+pub fn perform(thread: &Thread, call: Call) -> Answer {
+    let [first, second, ..] = call.args;
+    match call.number.into() {
+        SYS_open => open(thread, call, call, 1),
+        SYS_openat => open(thread, call, call, 2),
+        SYS_creat => {
+            let flags = O_CREAT | O_WRONLY | O_TRUNC;
+            let same = call!(SYS_openat, libc::AT_FDCWD, first, flags, second);
+            open(thread, call, same, 2)
+        }
+        SYS_accept | SYS_accept4 => accept(thread, call),
+        SYS_bind => bind(thread, call),
+        SYS_chdir | SYS_fchdir => change_directory(thread, call),
+        SYS_close => {
+            // First, as another thread may be given the number the moment that it is free.
+            post_call(thread, &call, Outcome::Returned(0), None);
+            thread.perform(call)
+        }
+        SYS_fcntl
+            if !matches!(
+                second as i32,
+                libc::F_DUPFD | libc::F_DUPFD_CLOEXEC | libc::F_SETFD
+            ) =>
+        {
+            thread.perform(call)
+        }
+        _ => told(thread, call, thread.perform(call), None),
+    }
+}
+
+fn told(thread: &Thread, call: Call, answer: Answer, created: Option<bool>) -> Answer {
+    let result = match answer {
+        Ok(value) => value as i64,
+        Err(Failure::Errno(errno)) => errno.result(),
+        Err(Failure::Cancelled) => return answer,
+    };
+    post_call(thread, &call, Outcome::Returned(result), created);
+    answer
+}
+
+/// Tries with `O_EXCL` first, which succeeds only in making the file. `same` does what `call`
+/// does, and has its flags in argument `index`.
+fn open(thread: &Thread, call: Call, same: Call, index: usize) -> Answer {
+    let flags = same.args[index];
+    let exclusive = same.with(index, flags | O_EXCL as u64);
+    let mut created = None;
+    if flags as i32 & (O_CREAT | O_EXCL | O_PATH) == O_CREAT && thread.may(&exclusive) {
+        match thread.perform(exclusive) {
+            Err(Failure::Errno(errno)) => created = (errno.0 == libc::EEXIST).then_some(false),
+            answer => return told(thread, call, answer, Some(true)),
+        }
+    }
+    told(thread, call, thread.perform(call), created)
+}
+
+/// Asks for the peer's address if the program does not, and tells none that was cut short.
+fn accept(thread: &Thread, call: Call) -> Answer {
+    let (mut peer, mut length) = ([0u8; ADDRESS_SIZE], ADDRESS_SIZE as u32);
+    let asking = (call.with(1, peer.as_mut_ptr() as u64)).with(2, &raw mut length as u64);
+    let call = if call.args[1] == 0 && thread.may(&asking) {
+        asking
+    } else {
+        call
+    };
+    let read_length = || (call.args[1] != 0).then(|| memory::read::<u32>(call.args[2]).ok());
+    let room = read_length();
+    match thread.perform(call) {
+        // An event loop ends each round with one of these.
+        answer @ Err(Failure::Errno(errno)) if errno.0 == libc::EAGAIN => answer,
+        answer if read_length() > room => told(thread, call.with(1, 0), answer, None),
+        answer => told(thread, call, answer, None),
+    }
+}
+
+/// Tells the address that the socket got, as the kernel may have chosen the port or the name.
+fn bind(thread: &Thread, call: Call) -> Answer {
+    let answer = thread.perform(call);
+    let (mut address, mut length) = ([0u8; ADDRESS_SIZE], ADDRESS_SIZE as u32);
+    let ask = call!(
+        SYS_getsockname,
+        call.args[0],
+        address.as_mut_ptr(),
+        &raw mut length
+    );
+    // SAFETY: the kernel writes within the two locals.
+    let call = match answer.is_ok() && unsafe { thread.spend(ask) }.is_ok() {
+        true => call.with(1, address.as_ptr() as u64).with(2, length.into()),
+        false => call,
+    };
+    told(thread, call, answer, None)
+}
+
+/// Tells the kernel's name for the new directory, which is free of links and of `..`.
+#[inline(never)]
+fn change_directory(thread: &Thread, call: Call) -> Answer {
+    let answer = thread.perform(call);
+    let mut path = [0u8; libc::PATH_MAX as usize];
+    let ask = call!(SYS_getcwd, path.as_mut_ptr(), path.len());
+    // SAFETY: the kernel writes within `path`.
+    let is_known = answer.is_ok() && unsafe { thread.spend(ask) }.is_ok() && path[0] == b'/';
+    let call = if is_known {
+        call!(SYS_chdir, path.as_ptr())
+    } else {
+        call
+    };
+    told(thread, call, answer, None)
+}

@@ -1,0 +1,164 @@
+//! `syscomb audit`
+
+mod kernel;
+
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::anyhow;
+use clap::Args;
+use syscomb_collector::{AuditOutput, Audited, Capture};
+use syscomb_policy::Action;
+use syscomb_session::{Request, Session};
+
+use crate::failure::{Failure, OWN_FAILURE, Status};
+use crate::inherited::Inherited;
+use crate::launch::Launch;
+use crate::program::Program;
+use crate::supervise::{Stopping, attached, supervise};
+use crate::target::{Arrangement, Target};
+use crate::{library, shipped};
+
+const EXAMPLES: &str = "\
+The record is captured in the kernel where that is possible, and otherwise in
+the interposer; --layers ebpf or --layers interposer insists on one of them.
+
+Examples:
+  syscomb audit -o build.jsonl -- make
+  syscomb audit -o nginx.jsonl --policy nginx -- nginx
+  syscomb graph build.jsonl --format prov";
+
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Options {
+    /// Where to write the record, as JSON Lines; an earlier one is kept as FILE.1
+    #[arg(short, long, value_name = "FILE")]
+    output: PathBuf,
+    /// The policy that gives the states: a file, or the name of a shipped one, such as nginx
+    #[arg(long, value_name = "FILE")]
+    policy: Option<PathBuf>,
+    /// What a violation of the policy gets: log (the default), errno (EPERM) or kill
+    #[arg(long, requires = "policy")]
+    action: Option<Action>,
+    /// Append violations to FILE as JSON Lines, and not to standard error in words
+    #[arg(long, value_name = "FILE", requires = "policy")]
+    log: Option<PathBuf>,
+    #[command(flatten)]
+    target: Target,
+}
+
+pub fn audit(options: Options, inherited: Inherited) -> Result<Status, Failure> {
+    let Options {
+        output,
+        policy,
+        action,
+        log,
+        target,
+    } = options;
+    for (other, role) in [(&policy, "policy"), (&log, "log")] {
+        if other
+            .as_deref()
+            .is_some_and(|other| is_same_file(other, &output))
+        {
+            return Err(anyhow!("{output:?} cannot be both the record and the {role}").into());
+        }
+    }
+    let request = Request {
+        action: Some(action.unwrap_or(Action::Log)),
+        policy,
+        log,
+        ..target.request()?
+    };
+    let arrangement = arrange(request, target, output)?;
+    let guard = arrangement.guard.map(|guard| Box::new(guard) as _);
+    let (plan, mut collector) = arrangement.session.collect(guard)?;
+    let status = match arrangement.start {
+        Some(start) => Launch::new(start, &plan, inherited)
+            .map_err(Failure::from)
+            .and_then(|launch| {
+                supervise(launch, &mut collector, Stopping::LeftToCommand, &mut |_| {})
+            }),
+        None => attached::stay(&mut collector, None, &mut |_| {})
+            .map(|()| 0)
+            .map_err(Failure::from),
+    };
+    let has_run = !plan.audit || collector.region().was_entered();
+    let summary = collector.finish();
+    let status = status?;
+    if !has_run {
+        let cause = "nothing was recorded: libsyscomb.so never started in the command";
+        return Err(
+            anyhow!("{cause}, which ended with status {status}; see `syscomb doctor`").into(),
+        );
+    }
+    Ok(if summary.write_errors.is_empty() {
+        status
+    } else {
+        OWN_FAILURE
+    })
+}
+
+/// Chooses the capture, and sets the layers up for it.
+fn arrange(request: Request, target: Target, file: PathBuf) -> Result<Arrangement, Failure> {
+    let layers = request.layers;
+    let means = match layers.ebpf || layers.is_auto {
+        true => kernel::find()?,
+        false => Err("--layers leaves the ebpf layer out".into()),
+    };
+    let (audited, obstacle) = match target.running() {
+        Some(subject) => (Audited::Attached(subject.to_string()), None),
+        None => {
+            let program = target.program(request.policy.is_some() && layers.seccomp)?;
+            let Program {
+                path,
+                arguments,
+                obstacle,
+                ..
+            } = program;
+            (
+                Audited::Command {
+                    program: path,
+                    arguments,
+                },
+                obstacle,
+            )
+        }
+    };
+    if let Err(why) = &means {
+        let reason = match obstacle {
+            _ if layers.ebpf => Some("only the ebpf layer can capture this"),
+            _ if !layers.interposer => Some("the seccomp layer captures nothing"),
+            _ => obstacle.as_deref(),
+        };
+        if let Some(reason) = reason {
+            return Err(anyhow!(
+                "cannot audit: {reason}, and there is no capture in the kernel: {why}"
+            )
+            .into());
+        }
+    }
+    let mut session = Session::reading(request, library::locate()?, shipped::read_policy)?;
+    let capture = if means.is_ok() {
+        Capture::Kernel
+    } else {
+        Capture::Interposer
+    };
+    session.set_audit(AuditOutput {
+        file,
+        capture,
+        audited,
+    });
+    match means {
+        Ok(means) => kernel::arrange(means, target, session),
+        Err(_) => target.arrange(session),
+    }
+}
+
+fn is_same_file(one: &Path, other: &Path) -> bool {
+    let identity = |path| fs::metadata(path).ok().map(|file| (file.dev(), file.ino()));
+    match (identity(one), identity(other)) {
+        (None, None) => one == other,
+        (first, second) => first == second && one.is_file(),
+    }
+}
