@@ -49,7 +49,7 @@ pub fn refuse_to_change(source: &Path) -> anyhow::Result<()> {
     match as_name(source).filter(|name| text_of(name).is_some()) {
         Some(name) => bail!(
             "the policy {name} is built in and cannot be changed; \
-             `syscomb merge {name} {name} -o {name}.json` makes a copy that can"
+             `syscomb merge {name} -o {name}.json` makes a copy that can"
         ),
         None => Ok(()),
     }

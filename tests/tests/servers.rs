@@ -32,7 +32,7 @@ fn survives_kill(name: &str) {
     let saved = || Policy::from_json(scratch.read("policy.json").as_bytes()).unwrap();
     let trainer = || Trainer::new(recipe, &scratch.path("syscomb")).unwrap();
 
-    command(&["merge", name, name, "-o", "policy.json"]).assert_success();
+    command(&["merge", name, "-o", "policy.json"]).assert_success();
     let most_entries = size(&saved()) + MOST_ADDITIONS;
     for updates in 0.. {
         let Some(violations) = first_violations(trainer(), &saved()) else {

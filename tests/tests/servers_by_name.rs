@@ -20,7 +20,7 @@ fn each_is_sound_names_its_package_and_has_its_recipes_points() {
     for recipe in RECIPES {
         let name = recipe.name;
         run_in(&scratch, &format!("check {name}")).assert_success();
-        run_in(&scratch, &format!("merge {name} {name} -o copy.json")).assert_success();
+        run_in(&scratch, &format!("merge {name} -o copy.json")).assert_success();
         run_in(&scratch, &format!("diff {name} copy.json")).assert_success();
         let copy = read_json(scratch.path("copy.json"));
         assert!(copy["learned_on"].as_str().unwrap().contains('.'), "{name}");
@@ -90,6 +90,6 @@ fn update_says_how_to_get_a_copy() {
     let outcome = run_in(&scratch, "update nginx log --yes");
     outcome
         .assert_code(125)
-        .assert_stderr_has("merge nginx nginx -o nginx.json");
+        .assert_stderr_has("merge nginx -o nginx.json");
     assert!(!scratch.path("nginx").exists());
 }

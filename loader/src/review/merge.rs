@@ -13,13 +13,19 @@ use crate::failure::{Failure, Status};
 use crate::output::Output;
 use crate::shipped::read_policy;
 
+const EXAMPLES: &str = "\
+Examples:
+  syscomb merge monday.json tuesday.json -o app.json
+  syscomb merge nginx -o nginx.json    # a copy of a shipped policy";
+
 #[derive(Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Options {
     /// The policy whose states keep their ids and names
     #[arg(value_name = "A")]
     first: PathBuf,
-    /// The policies to add to it
-    #[arg(value_name = "B", required = true)]
+    /// The policies to add to it; with none, the result is a copy of A
+    #[arg(value_name = "B")]
     others: Vec<PathBuf>,
     /// Where to write the result, which may be one of the inputs
     #[arg(short, long, value_name = "FILE")]

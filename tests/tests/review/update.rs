@@ -139,7 +139,7 @@ fn a_failure_leaves_the_policy_whole() {
             "too large",
         ),
         ("$0 merge p.json strict.json -o p.json", "modes differ"),
-        ("$0 merge p.json -o p.json", "required"),
+        ("$0 merge -o p.json", "required"),
     ] {
         shell(&scratch, script)
             .assert_code(125)
