@@ -11,11 +11,19 @@ use super::{only_with, say_notes};
 use crate::console;
 use crate::shipped::read_policy;
 
+const EXAMPLES: &str = "\
+Examples:
+  syscomb export --to oci app.json > seccomp.json
+  syscomb export --to systemd --action kill nginx > syscomb.conf
+  syscomb export --to kubernetes --startup no-new-privs app.json | kubectl apply -f -";
+
 #[derive(Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Options {
+    /// What to write
     #[arg(long, value_name = "FORMAT")]
     to: Format,
-    /// The policy
+    /// The policy: a file, or the name of a shipped one
     file: PathBuf,
     /// What a call outside the policy gets: errno, kill or log
     #[arg(long, default_value_t)]

@@ -13,8 +13,16 @@ use super::{only_with, say_notes};
 use crate::console::{self, counted, printable};
 use crate::output::Output;
 
+const EXAMPLES: &str = "\
+Examples:
+  syscomb import --from oci default.json --cap NET_BIND_SERVICE -o app.json
+  syscomb import --from systemd /lib/systemd/system/redis-server.service -o redis.json
+  syscomb import --from minijail block.policy --include-dir seccomp -o block.json";
+
 #[derive(Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Options {
+    /// What FILE is
     #[arg(long, value_name = "FORMAT")]
     from: Format,
     /// The file to read

@@ -10,18 +10,40 @@ use clap::Subcommand;
 use crate::failure::{Failure, Status};
 use crate::{console, library};
 
+const DOCTOR_EXAMPLES: &str = "\
+Examples:
+  syscomb doctor
+  sudo syscomb doctor    # also tries the eBPF guard";
+
+const STATUS_EXAMPLES: &str = "\
+Examples:
+  sudo syscomb status";
+
+const DETACH_EXAMPLES: &str = "\
+Examples:
+  sudo syscomb status
+  sudo syscomb detach 3";
+
+const LIB_EXAMPLES: &str = "\
+Examples:
+  SYSCOMB_POLICY=app.json LD_PRELOAD=$(syscomb lib) app";
+
 #[derive(Subcommand)]
 pub enum Command {
     /// Say which layers work on this machine, and why the others do not
+    #[command(after_help = DOCTOR_EXAMPLES)]
     Doctor,
     /// List the eBPF guards on this machine
+    #[command(after_help = STATUS_EXAMPLES)]
     Status,
     /// End an eBPF guard, and leave its processes running
+    #[command(after_help = DETACH_EXAMPLES)]
     Detach {
         /// As `syscomb status` lists it
         id: u32,
     },
     /// Print the path of libsyscomb.so, for LD_PRELOAD
+    #[command(after_help = LIB_EXAMPLES)]
     Lib,
 }
 

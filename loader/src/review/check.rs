@@ -10,6 +10,11 @@ use crate::console::{self, counted, printable};
 use crate::failure::{FINDINGS, Failure, Status};
 use crate::shipped::read_policy;
 
+pub const EXAMPLES: &str = "\
+Examples:
+  syscomb check app.json
+  syscomb check redis && syscomb run --policy redis -- redis-server";
+
 pub fn check(file: &Path) -> Result<Status, Failure> {
     let (errors, warnings) = match read_policy(file) {
         Ok(policy) => examine(&policy),

@@ -12,6 +12,11 @@ use crate::console::{self, field, printable};
 use crate::failure::{FINDINGS, Failure, Status};
 use crate::shipped::read_policy;
 
+pub const EXAMPLES: &str = "\
+Examples:
+  syscomb diff old.json new.json
+  syscomb diff nginx my-nginx.json    # against the shipped policy";
+
 pub fn diff(first: &Path, second: &Path) -> Result<Status, Failure> {
     let (first, second) = (read_policy(first)?, read_policy(second)?);
     let diff = Diff::between(&first, &second);

@@ -27,23 +27,44 @@ Examples:
 Exit status: 0 if the policy was written or needs nothing, 1 if the additions
 were not confirmed, 125 on failure.";
 
+const GRAPH_EXAMPLES: &str = "\
+Examples:
+  syscomb graph app.json | dot -Tsvg > app.svg
+  syscomb graph nginx --mermaid";
+
 #[derive(Subcommand)]
 pub enum Command {
     /// Look for mistakes in a policy; exit 1 if there are any
-    Check { file: PathBuf },
+    #[command(after_help = check::EXAMPLES)]
+    Check {
+        /// The policy: a file, or the name of a shipped one
+        file: PathBuf,
+    },
     /// Print what a policy allows in each state
-    Show { file: PathBuf },
+    #[command(after_help = show::EXAMPLES)]
+    Show {
+        /// The policy: a file, or the name of a shipped one
+        file: PathBuf,
+    },
     /// Add to a policy what a violation log says that it lacks
     #[command(after_help = UPDATE_EXAMPLES)]
     Update(update::Options),
     /// Write the union of policies, matching states by their points
     Merge(merge::Options),
     /// Print what each state gained and lost from A to B; exit 1 if they differ
-    Diff { a: PathBuf, b: PathBuf },
+    #[command(after_help = diff::EXAMPLES)]
+    Diff {
+        /// The earlier policy
+        a: PathBuf,
+        /// The later one
+        b: PathBuf,
+    },
     /// Measure how much of the kernel each state and each process can reach
     Report(report::Options),
     /// Print the state graph for Graphviz (DOT)
+    #[command(after_help = GRAPH_EXAMPLES)]
     Graph {
+        /// The policy: a file, or the name of a shipped one
         file: PathBuf,
         /// Write Mermaid, and not DOT
         #[arg(long)]

@@ -22,8 +22,15 @@ Blocked calls and CVEs are counted for hijacked code. They are Tables 2 and 5 of
 A process is as wide as all its threads together, and no policy makes a thread move on.
 ";
 
+const EXAMPLES: &str = "\
+Examples:
+  syscomb report app.json
+  syscomb report nginx --html > nginx.html";
+
 #[derive(Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Options {
+    /// The policy: a file, or the name of a shipped one
     file: PathBuf,
     /// Write JSON, with every list in full
     #[arg(long)]

@@ -11,6 +11,11 @@ use crate::console::{self, counted, field, printable};
 use crate::failure::{Failure, Status};
 use crate::shipped::read_policy;
 
+pub const EXAMPLES: &str = "\
+Examples:
+  syscomb show app.json
+  syscomb show nginx | less";
+
 pub fn show(file: &Path) -> Result<Status, Failure> {
     let policy = read_policy(file)?;
     let compiled = policy.compile();
