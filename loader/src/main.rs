@@ -9,6 +9,7 @@ mod cli;
 mod console;
 mod exchange;
 mod failure;
+mod footer;
 mod inherited;
 mod launch;
 mod learn;

@@ -3,11 +3,15 @@
 
 use std::fs::File;
 use std::io::{Read, Write};
+use std::os::unix::process::CommandExt;
 use std::process::{Child, Stdio};
 use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 
 use nix::pty::{Winsize, openpty};
+use nix::sys::signal::{Signal, killpg};
+use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
+use nix::unistd::Pid;
 use syscomb_tests::*;
 
 const ROWS: u16 = 12;
@@ -34,7 +38,7 @@ impl Terminal {
         let mut learn = learning.learn(&[]);
         learn.args(["sh", "-c", script]).env("TERM", "xterm");
         learn.current_dir(learning.scratch.root());
-        learn.stdin(Stdio::piped());
+        learn.stdin(Stdio::piped()).process_group(0);
         learn.stdout(pty.slave.try_clone().unwrap());
         let child = learn.stderr(pty.slave).spawn().unwrap();
 
@@ -101,6 +105,27 @@ fn it_gives_way_to_a_program_that_takes_the_screen() {
     terminal.go_on();
     terminal.await_last_row(str::is_empty);
     assert!(terminal.child.try_wait().unwrap().is_none());
+    terminal.go_on();
+    assert!(terminal.child.wait().unwrap().success());
+}
+
+#[test]
+fn ctrl_z_gives_the_row_back_until_the_job_goes_on() {
+    let mut terminal = Terminal::start("read _");
+    let job = Pid::from_raw(terminal.child.id().cast_signed());
+    terminal.await_last_row(|row| row.contains("syscalls"));
+    killpg(job, Signal::SIGTSTP).unwrap();
+    let stopped = waitpid(job, Some(WaitPidFlag::WUNTRACED));
+    assert_eq!(stopped, Ok(WaitStatus::Stopped(job, Signal::SIGTSTP)));
+    terminal.await_last_row(str::is_empty);
+
+    let shell_output = "\r\n".repeat(ROWS.into()) + "prompt";
+    (terminal.emulator.lock().unwrap()).process(shell_output.as_bytes());
+    assert_eq!(terminal.rows().last().unwrap(), "prompt");
+
+    killpg(job, Signal::SIGCONT).unwrap();
+    terminal.await_last_row(|row| row.contains("syscalls"));
+    assert_eq!(terminal.rows()[usize::from(ROWS) - 2], "prompt");
     terminal.go_on();
     assert!(terminal.child.wait().unwrap().success());
 }

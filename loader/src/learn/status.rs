@@ -1,7 +1,4 @@
 //! The line that says when the last new syscall came.
-//!
-//! The command writes to the same terminal at any time. So the line has the last row to itself,
-//! outside the region that scrolls, and each write puts the cursor back where it was.
 
 use std::collections::BTreeSet;
 use std::env;
@@ -14,18 +11,12 @@ use syscomb_events::Learned;
 use syscomb_policy::{Entry, Policy, syscalls};
 use terminal_size::{Height, Width, terminal_size_of};
 
-use crate::console::{self, counted};
+use crate::console::counted;
+use crate::footer;
 
 /// Also the first wait, so that a short command never gets the line.
 const REFRESH: Duration = Duration::from_millis(250);
 const USUAL_SIZE: (Width, Height) = (Width(80), Height(24));
-
-const SAVE_CURSOR: &str = "\x1b7";
-const RESTORE_CURSOR: &str = "\x1b8";
-/// Down and up, which scrolls if the cursor is in the last row. A newline would lose the column.
-const LEAVE_LAST_ROW: &str = "\x0b\x1b[A";
-const SCROLL_ALL_ROWS: &str = "\x1b[r";
-const ERASE_ROW: &str = "\x1b[0m\x1b[2K";
 
 pub struct StatusLine {
     /// For each state of the outline, with what `--append` starts from.
@@ -34,8 +25,6 @@ pub struct StatusLine {
     newest_at: Instant,
     refreshed_at: Instant,
     read_lines_at_first: bool,
-    /// The row that the line is in, and its text.
-    shown: Option<(u16, String)>,
 }
 
 impl StatusLine {
@@ -53,7 +42,6 @@ impl StatusLine {
             newest_at: Instant::now(),
             refreshed_at: Instant::now(),
             read_lines_at_first: reads_lines(),
-            shown: None,
         })
     }
 
@@ -72,11 +60,11 @@ impl StatusLine {
         let is_taken = self.read_lines_at_first && !reads_lines();
         let is_in_background = tcgetpgrp(io::stderr()).is_ok_and(|group| group != getpgrp());
         if is_taken || is_in_background || rows < 3 {
-            return self.withdraw();
+            return footer::withdraw();
         }
         let mut text = self.text();
         text.truncate(usize::from(columns) - 1);
-        self.show(rows, text);
+        footer::show(rows, text);
     }
 
     fn text(&self) -> String {
@@ -88,35 +76,11 @@ impl StatusLine {
             None => format!("syscomb: {calls}; no new one in {seconds} s"),
         }
     }
-
-    fn show(&mut self, row: u16, text: String) {
-        let make_room = match &self.shown {
-            Some(shown) if *shown == (row, text.clone()) => return,
-            Some((old_row, _)) if *old_row == row => "",
-            _ => {
-                self.withdraw();
-                LEAVE_LAST_ROW
-            }
-        };
-        let scroll_above = format!("\x1b[1;{}r", row - 1);
-        console::report(&format!(
-            "{make_room}{SAVE_CURSOR}{scroll_above}\x1b[{row};1H{ERASE_ROW}{text}{RESTORE_CURSOR}"
-        ));
-        self.shown = Some((row, text));
-    }
-
-    fn withdraw(&mut self) {
-        if let Some((row, _)) = self.shown.take() {
-            console::report(&format!(
-                "{SAVE_CURSOR}{SCROLL_ALL_ROWS}\x1b[{row};1H{ERASE_ROW}{RESTORE_CURSOR}"
-            ));
-        }
-    }
 }
 
 impl Drop for StatusLine {
     fn drop(&mut self) {
-        self.withdraw();
+        footer::withdraw();
     }
 }
 

@@ -9,6 +9,8 @@ use nix::sys::signal::{SigSet, Signal, raise};
 use nix::sys::time::TimeSpec;
 use nix::unistd::{getpgrp, getpid, getsid, tcgetpgrp};
 
+use crate::footer;
+
 /// Signals about our own faults and our own use of the terminal.
 const OUR_OWN: [Signal; 10] = [
     Signal::SIGBUS,
@@ -68,6 +70,7 @@ pub fn in_foreground() -> bool {
 
 /// Takes SIGTSTP's own course, so this returns at once if no shell could continue us.
 pub fn stop_until_continued() {
+    footer::withdraw();
     let set = SigSet::from(Signal::SIGTSTP);
     // These fail only for a signal that does not exist.
     let _ = raise(Signal::SIGTSTP)
