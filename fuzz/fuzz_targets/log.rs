@@ -10,7 +10,7 @@ use syscomb_review::Update;
 
 static POLICY: LazyLock<Policy> = LazyLock::new(|| {
     Policy::from_json(include_bytes!(
-        "../../policies/tests/fixtures/version-1.json"
+        "../../tests/fixtures/version-1/policy.json"
     ))
     .unwrap()
 });

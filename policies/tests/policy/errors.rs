@@ -34,9 +34,9 @@ fn a_file_cut_anywhere_is_called_truncated() {
 #[rustfmt::skip]
 fn faults_of_syntax_and_shape_have_a_line() {
     assert_refused(&[
-        ("\"bind\",", "\"bind\"", "line 11, column 9: not valid JSON: state 0: expected `,` or `]`"),
-        ("[2, 3]", "[2, 3,]", "line 26, column 21: not valid JSON: state 1: trailing comma"),
-        ("\"next\": [2", "\"nxt\": [2", "line 26, column 11: state 1: unknown field `nxt`"),
+        ("\"bind\",", "\"bind\"", "line 16, column 9: not valid JSON: state 0: expected `,` or `]`"),
+        ("[2, 3]", "[2, 3,]", "line 31, column 21: not valid JSON: state 1: trailing comma"),
+        ("\"next\": [2", "\"nxt\": [2", "line 31, column 11: state 1: unknown field `nxt`"),
         ("\"next\": [2", "\"\\u001b\": [2", "unknown field `\\u{1b}`"),
         ("\"id\": 2,", "\"id\": 2, \"id\": 2,", "state 2: duplicate field `id`"),
         ("\"version\": 1,", "\"mode\": \"seccomp\",", "duplicate field `mode`"),
@@ -72,7 +72,7 @@ fn faults_of_the_graph_name_the_state() {
         ("\"serve\"", "\"listen\"", "state 2 (\"listen\"): state 1 has the same name"),
         ("\"serve\"", "\"3\"", "the name is the id of state 3"),
         ("\"serve\"", "\"\"", "the name is empty"),
-        ("[2, 3]", "[2, 4]", "state 1 (\"listen\"): \"next\" names state 4, but the last state is 3"),
+        ("[2, 3]", "[2, 5]", "state 1 (\"listen\"): \"next\" names state 5, but the last state is 4"),
         ("\"id\": 0,", r#""id": 0, "probe": {"symbol": "main"},"#, "the start state cannot have a probe"),
         (r#""probe": {"syscall": "accept4"},"#, "", "state 2 (\"serve\"): no \"probe\""),
         (address, r#""syscall": "ACCEPT4""#, "state 3: state 2 (\"serve\") has the same point"),

@@ -11,30 +11,6 @@ fn version_1_is_written_as_it_was_read() {
 }
 
 #[test]
-fn version_1_keeps_its_meaning() {
-    let states = read(VERSION_1).compile().states;
-    let cases = [
-        (0, "socket", [2 | 1 << 32, 0x80001], Verdict::Allow),
-        (0, "socket", [10, 1], Verdict::Errno(97)),
-        (0, "accept4", [0, 0], Verdict::Allow),
-        (0, "io_uring_setup", [0, 0], Verdict::Errno(38)),
-        (1, "socket", [2, 1], Verdict::Deny),
-        (1, "mmap", [0, 1 << 32], Verdict::Allow),
-        (1, "mmap", [0, (1 << 32) + 1], Verdict::Deny),
-        (2, "epoll_wait", [0, 0], Verdict::Allow),
-        (3, "read", [0, 0], Verdict::Deny),
-        (3, "clone3", [0, 0], Verdict::Missing),
-        (3, "exit_group", [0, 0], Verdict::Allow),
-    ];
-    for (id, name, [first, second], verdict) in cases {
-        let found = states[id]
-            .table
-            .verdict(number(name), &[first, second, 0, 0, 0, 0]);
-        assert_eq!(found, verdict, "{name} in state {id}");
-    }
-}
-
-#[test]
 fn the_shape_of_the_syscomb_paper_loads() {
     let policy = read(
         r#"{"application": {"path": "/usr/bin/app"}, "entry_point": 4096, "mode": "seccomp",

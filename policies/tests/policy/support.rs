@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use syscomb_policy::seccomp::{ARCH_X86_64, Data, Runtime};
 use syscomb_policy::{Policy, syscalls};
 
-pub const VERSION_1: &str = include_str!("../fixtures/version-1.json");
+pub const VERSION_1: &str = include_str!("../../../tests/fixtures/version-1/policy.json");
 pub const ARCH_I386: u32 = 0x4000_0003;
 pub const DISPATCH: (u64, u64) = (0x7f12_3456_7000, 0x40);
 pub const RUNTIME: Runtime = Runtime {

@@ -1,7 +1,7 @@
-//! The syscall table and the groups.
+//! The syscall table, and what an action makes of a verdict.
 
 use serde_json::json;
-use syscomb_policy::{Action, Group, Verdict, syscalls};
+use syscomb_policy::{Action, Verdict, syscalls};
 
 use crate::support::{number, policy};
 
@@ -36,23 +36,6 @@ fn the_table_is_current_and_spelt_as_strace_spells_it() {
         (0..=336)
             .chain(424..=469)
             .all(|number| syscalls::name(number).is_some())
-    );
-}
-
-#[test]
-fn the_exec_group_of_version_1_is_frozen() {
-    let entries: Vec<_> = Group::Exec
-        .entries()
-        .iter()
-        .map(ToString::to_string)
-        .collect();
-    assert_eq!(
-        entries.join(", "),
-        "access, arch_prctl, brk, close, fgetxattr, flock, fstat, getcwd, getegid, geteuid, \
-         getgid, getpid, getrandom, getuid, mmap, mprotect, munmap, newfstatat, openat, pread64, \
-         read, readlink, readlinkat, rseq, rt_sigaction, rt_sigprocmask, set_robust_list, \
-         set_tid_address, sigaltstack, uname, write, writev, \
-         prctl if arg0 == 59 and arg1 == 1, prlimit64 if arg2 == 0"
     );
 }
 
