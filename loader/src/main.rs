@@ -3,6 +3,8 @@
 // Rust's own start-up ignores SIGPIPE and opens /dev/null on closed standard
 // descriptors, with no record of what was there, and a program would inherit both.
 #![no_main]
+// They panic on a closed pipe; `console` does not.
+#![deny(clippy::print_stdout, clippy::print_stderr)]
 
 mod audit;
 mod cli;

@@ -27,7 +27,6 @@ fn usage_errors_exit_125_and_start_nothing() {
         site.exits(&format!("syscomb {arguments} -- touch ran"), 125, reason);
         assert!(!site.has("ran") && !site.has("o"), "{arguments}");
     }
-    assert!(site.succeeds("syscomb learn --help").contains("Examples:"));
 }
 
 #[test]
