@@ -1,6 +1,6 @@
 //! A profile's rules, as libseccomp combines them when runc or crun hands them over.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
@@ -92,10 +92,14 @@ impl Reader<'_> {
             &first.default_errno,
         );
         let mut rules = Rules::new(self.outcome(default).context("defaultAction")?);
+        let mut of_default_action = BTreeSet::new();
         for (prefix, profile) in profiles {
             self.check_other_keys(&profile.others)?;
             for (index, rule) in profile.syscalls.iter().flatten().enumerate() {
                 let origin: Rc<str> = format!("{prefix}syscalls[{index}]").into();
+                if rule.action == first.default_action {
+                    of_default_action.insert(origin.clone());
+                }
                 let first_name = rule.name.iter().chain(rule.names.iter().flatten()).next();
                 self.add(rule, &origin, &mut rules).with_context(|| {
                     format!(
@@ -105,12 +109,16 @@ impl Reader<'_> {
                 })?;
             }
         }
+        // A trap and the two kills have one outcome here, but are three actions to the runtimes.
+        let repeats_default =
+            |rule: &Rule| rule.outcome == rules.default && of_default_action.contains(&rule.origin);
         for (&call, list) in &mut rules.by_call {
             if profiles.len() > 1 {
                 // The operator promises no order for a union, so the strictest one is taken.
                 list.sort_by_key(|rule| rule.outcome == Outcome::Allow);
             }
-            self.notes.extend(arrange(name(call), list, rules.default));
+            self.notes
+                .extend(arrange(name(call), list, repeats_default));
         }
         Ok(rules)
     }
@@ -186,7 +194,7 @@ impl Reader<'_> {
                 None => Ok(Outcome::Errno(parse_errno(word)?)),
             },
             (Action::Errno, number, _) => number.map_or(Ok(Outcome::EPERM), Outcome::errno),
-            (Action::Kill, ..) => Ok(Outcome::Kill),
+            (Action::Kill | Action::KillThread, ..) => Ok(Outcome::Kill),
             (Action::Trap, ..) => {
                 let note = "SCMP_ACT_TRAP counts as a kill: no SIGSYS handler gets to answer";
                 self.notes.push(note.into());
@@ -210,21 +218,20 @@ fn condition(argument: &Argument) -> Result<Condition> {
 }
 
 /// Puts one call's rules into the order in which they decide, and notes any contradiction.
-fn arrange(call: &str, rules: &mut Vec<Rule>, default: Outcome) -> Option<String> {
+fn arrange(
+    call: &str,
+    rules: &mut Vec<Rule>,
+    repeats_default: impl Fn(&Rule) -> bool,
+) -> Option<String> {
     let written = rules.clone();
     // The runtimes skip these, so they override nothing.
-    rules.retain(|rule| rule.outcome != default);
+    rules.retain(|rule| !repeats_default(rule));
     match rules.iter().find(|rule| rule.when.is_empty()) {
         Some(first) => *rules = vec![first.clone()],
         // Among conditional rules libseccomp's order is that of its tree, not of the file.
         None => rules.sort_by_key(|rule| rule.outcome == Outcome::Allow),
     }
-    rules.extend(
-        written
-            .iter()
-            .filter(|rule| rule.outcome == default)
-            .cloned(),
-    );
+    rules.extend(written.iter().filter(|rule| repeats_default(rule)).cloned());
 
     rules.iter().find_map(|winner| {
         let loses =

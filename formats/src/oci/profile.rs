@@ -79,8 +79,9 @@ pub(super) enum Action {
     #[serde(rename = "SCMP_ACT_ERRNO")]
     Errno,
     #[serde(rename = "SCMP_ACT_KILL_PROCESS")]
-    #[serde(alias = "SCMP_ACT_KILL", alias = "SCMP_ACT_KILL_THREAD")]
     Kill,
+    #[serde(rename = "SCMP_ACT_KILL_THREAD", alias = "SCMP_ACT_KILL")]
+    KillThread,
     #[serde(rename = "SCMP_ACT_TRAP")]
     Trap,
     #[serde(rename = "SCMP_ACT_TRACE")]

@@ -99,6 +99,22 @@ fn errnos_are_numbers_or_names() {
 }
 
 #[test]
+fn only_the_very_action_of_the_default_is_skipped() {
+    for (default, first, second, verdict) in [
+        ("KILL", "KILL_THREAD", "ALLOW", Allow),
+        ("KILL", "KILL_PROCESS", "ALLOW", Deny),
+        ("KILL", "TRAP", "ALLOW", Deny),
+        ("TRAP", "KILL", "ALLOW", Deny),
+        ("LOG", "LOG", "KILL", Deny),
+        ("LOG", "ALLOW", "KILL", Allow),
+    ] {
+        let rules = json!([rule("mkdir", first, &[]), rule("mkdir", second, &[])]);
+        let imported = from_oci(profile(default, rules)).unwrap();
+        assert_verdicts(&imported, &[("mkdir", &[], verdict)]);
+    }
+}
+
+#[test]
 fn a_contradiction_is_settled_as_libseccomp_settles_it_and_noted() {
     let rules = json!([
         rule("setns", "ALLOW", &[]),
