@@ -1,6 +1,6 @@
 //! The shape of the state graph.
 
-use crate::{Policy, State};
+use crate::{Mode, Policy, State};
 
 impl Policy {
     /// The states that a thread in state `id` can get to, that one included, in id order.
@@ -9,6 +9,14 @@ impl Policy {
         let mut reached = post_order(id, |id| &self.states()[id].next, &mut seen);
         reached.sort_unstable();
         reached
+    }
+
+    /// The states whose entries are enforced in state `id`, in id order.
+    pub fn sources_of(&self, id: usize) -> Vec<usize> {
+        match self.mode() {
+            Mode::Seccomp => self.reachable_from(id),
+            Mode::LeastPrivilege => vec![id],
+        }
     }
 }
 

@@ -19,4 +19,4 @@ pub use elf::{build_id, is_code, is_shared_library};
 pub use files::{Files, HostFiles};
 pub use image::{GLIBC_LOADER, HEAD_SIZE, Image, classify};
 pub use lookup::{Definition, SymbolError, find_symbol, function_at};
-pub use segments::{address_at, entry_point, file_offset, section_start};
+pub use segments::{address_at, entry_point, file_offset, section_start, segment_around};

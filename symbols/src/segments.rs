@@ -36,6 +36,15 @@ pub fn address_at(elf: &[u8], file_offset: u64) -> Option<u64> {
     segments(elf).find_map(|(start, offset, size)| translate(file_offset, offset, start, size))
 }
 
+/// The bytes of the segment that holds `address`, and its place among them.
+pub fn segment_around(elf: &[u8], address: u64) -> Option<(&[u8], usize)> {
+    segments(elf).find_map(|(start, offset, size)| {
+        let place = translate(address, start, 0, size)?;
+        let bytes = elf.get(offset as usize..)?.get(..size as usize)?;
+        Some((bytes, place as usize))
+    })
+}
+
 pub fn entry_point(elf: &[u8]) -> Option<u64> {
     Some(Header::parse(elf).ok()?.e_entry(LE))
 }

@@ -15,7 +15,7 @@ use crate::flat::Call;
 use crate::names::name;
 use crate::rules::patterns::{Pattern, patterns};
 use crate::rules::region::{
-    Region, bits_read, is_inhabited, masked, negated, on_argument, overlap, simplified, subtract,
+    Region, is_inhabited, masked, negated, on_argument, overlap, simplified, subtract,
 };
 
 /// For one entry. Each takes three to six of a filter's 4,096 instructions.
@@ -151,7 +151,7 @@ impl Spelling<'_> {
             _ => argument(Comparison::MaskedEq, mask, Some(bits)),
         };
         Some(match conditions {
-            [only] if self.keeps_orderings && bits_read(only) == u64::MAX => {
+            [only] if self.keeps_orderings && only.compared_bits() == u64::MAX => {
                 vec![argument(Comparison::of(only.op), only.value, None)]
             }
             _ => {

@@ -7,8 +7,6 @@ use std::collections::HashSet;
 
 use syscomb_policy::{Condition, Op};
 
-use super::region::bits_read;
-
 /// Masked conditions can pose problems of exponential size, so a search gives up after this.
 const MOST_STEPS: usize = 20_000;
 
@@ -58,12 +56,12 @@ impl Search {
                 None => open.push(condition),
             }
         }
-        let relevant = |condition: &Condition| (bits_read(condition) | condition.value) & low;
+        let relevant = |condition: &Condition| (condition.compared_bits() | condition.value) & low;
         let Some(top) = open.iter().map(relevant).max().and_then(u64::checked_ilog2) else {
             self.found.push(above);
             return (self.found.len() <= self.most).then_some(());
         };
-        let key = |each: &Condition| (each.op as u8, bits_read(each) & low, each.value & low);
+        let key = |each: &Condition| (each.op as u8, each.compared_bits() & low, each.value & low);
         let place = (top, open.iter().map(key).collect());
         if self.dead_ends.contains(&place) {
             return Some(());
@@ -74,7 +72,7 @@ impl Search {
         }
 
         let (bit, found_before) = (1 << top, self.found.len());
-        let read = open.iter().fold(0, |all, each| all | bits_read(each)) & bit;
+        let read = open.iter().fold(0, |all, each| all | each.compared_bits()) & bit;
         for choice in [Some(0), (read != 0).then_some(bit)].into_iter().flatten() {
             if let Some(tied) = still_tied(&open, bit, choice) {
                 let (mask, bits) = (above.mask | read, above.bits | choice);
@@ -90,7 +88,7 @@ impl Search {
 
 /// The result of a tied condition, if the `low` bits cannot change it.
 fn foregone(condition: &Condition, low: u64) -> Option<bool> {
-    let (largest, value) = (bits_read(condition) & low, condition.value & low);
+    let (largest, value) = (condition.compared_bits() & low, condition.value & low);
     match condition.op {
         Op::Eq | Op::Ne if largest == 0 => Some(holds(condition.op, 0, value)),
         Op::Eq | Op::Ne => None,
@@ -102,7 +100,7 @@ fn foregone(condition: &Condition, low: u64) -> Option<bool> {
 fn still_tied(open: &[Condition], bit: u64, choice: u64) -> Option<Vec<Condition>> {
     let mut tied = Vec::with_capacity(open.len());
     for condition in open {
-        let (left, right) = (choice & bits_read(condition), condition.value & bit);
+        let (left, right) = (choice & condition.compared_bits(), condition.value & bit);
         if left == right {
             tied.push(*condition);
         } else if !holds(condition.op, left, right) {
@@ -113,5 +111,9 @@ fn still_tied(open: &[Condition], bit: u64, choice: u64) -> Option<Vec<Condition
 }
 
 fn holds(op: Op, left: u64, right: u64) -> bool {
-    super::region::compare(0, op, right).holds(&[left; 6])
+    let comparison = Condition {
+        op,
+        ..Condition::equals(0, right)
+    };
+    comparison.holds(&[left; 6])
 }

@@ -1,7 +1,7 @@
 //! Sets of argument values: intersections, differences and emptiness.
 
 use anyhow::{Result, ensure};
-use syscomb_policy::{Condition, MAX_CONDITIONS, Op, Width};
+use syscomb_policy::{Condition, MAX_CONDITIONS, Op};
 
 use super::patterns::can_hold;
 
@@ -28,15 +28,6 @@ pub(crate) fn masked(index: u8, mask: u64, value: u64) -> Condition {
 
 pub(crate) fn any_bit(index: u8, bits: u64) -> Condition {
     negated(masked(index, bits, 0))
-}
-
-/// The bits of the register that `condition` looks at.
-pub(crate) fn bits_read(condition: &Condition) -> u64 {
-    let ones = match condition.width {
-        Width::Bits32 => u32::MAX.into(),
-        Width::Bits64 => u64::MAX,
-    };
-    condition.mask.unwrap_or(ones)
 }
 
 pub(crate) fn negated(condition: Condition) -> Condition {
@@ -91,7 +82,7 @@ pub(crate) fn subtract<'a>(
 
 fn fixed_bits(condition: &Condition) -> u32 {
     match condition.op {
-        Op::Eq => bits_read(condition).count_ones(),
+        Op::Eq => condition.compared_bits().count_ones(),
         _ => 0,
     }
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::{fs, io};
 
 use anyhow::{Context, bail};
-use syscomb_policy::{Entry, Mode, Policy, State};
+use syscomb_policy::{Entry, Policy, State};
 use syscomb_review::Diff;
 use syscomb_session::read_policy;
 
@@ -98,10 +98,7 @@ fn sparing_restrictions(
         let listed = own.filter_map(Entry::number);
         let restricted = listed.filter(|&number| !compiled.table.always_allows(number));
         let outranking: Vec<_> = restricted.map(Entry::Call).collect();
-        let sources = match whole.mode() {
-            Mode::Seccomp => whole.reachable_from(holder),
-            Mode::LeastPrivilege => vec![holder],
-        };
+        let sources = whole.sources_of(holder);
         for (state, id) in states.iter_mut().zip(&ids) {
             let Some(id) = id.filter(|id| sources.contains(id)) else {
                 continue;

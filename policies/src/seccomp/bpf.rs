@@ -43,7 +43,6 @@ pub const RET_ALLOW: u32 = 0x7fff_0000;
 pub const RET_ERRNO: u32 = 0x0005_0000;
 pub const RET_KILL_PROCESS: u32 = 0x8000_0000;
 pub(super) const RET_KILL_THREAD: u32 = 0;
-pub(super) const RET_ACTION: u32 = 0xffff_0000;
 
 // Every opcode that seccomp accepts. A is the accumulator, X the index register and K the
 // instruction's constant.

@@ -8,16 +8,6 @@ pub fn evaluate(program: &[Instruction], data: &Data) -> u32 {
     run(program, data).unwrap_or(RET_KILL_PROCESS)
 }
 
-/// The answer of a thread's filters, given in the order of their installation: the strictest
-/// action, and among equals the newest filter's. *Raw.*
-pub fn evaluate_stack<'a>(stack: impl IntoIterator<Item = &'a [Instruction]>, data: &Data) -> u32 {
-    let leniency = |answer: u32| (answer & RET_ACTION) as i32;
-    stack.into_iter().fold(RET_ALLOW, |older, program| {
-        let newer = evaluate(program, data);
-        std::cmp::min_by_key(newer, older, |&answer| leniency(answer))
-    })
-}
-
 /// Ends on every input, because jumps only go forward.
 fn run(program: &[Instruction], data: &Data) -> Option<u32> {
     let (mut a, mut x) = (0_u32, 0_u32);

@@ -13,7 +13,7 @@ mod search;
 pub use bpf::{
     ARCH_X86_64, Data, Instruction, MAX_INSTRUCTIONS, RET_ALLOW, RET_ERRNO, RET_KILL_PROCESS,
 };
-pub use evaluate::{evaluate, evaluate_stack};
+pub use evaluate::evaluate;
 pub use program::{
     QUERY, TooLong, native_calls_program, program, query_answer, whole_policy_program,
 };

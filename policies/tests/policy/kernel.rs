@@ -16,7 +16,7 @@ use syscomb_policy::seccomp::{
 };
 
 use crate::generate::{self, seeded};
-use crate::support::{RUNTIME, VERSION_1, call, call_numbers, number, read};
+use crate::support::{RUNTIME, VERSION_1, call, call_numbers, evaluate_stack, number, read};
 
 const SHIELD_ERRNO: u32 = 4000;
 /// As the last argument, lets the child's own calls through the shield.
@@ -56,13 +56,11 @@ fn passable(program: &[Instruction]) -> Vec<Instruction> {
 fn expected(stack: &[Vec<Instruction>], calls: &[Data]) -> Vec<Fate> {
     let mut fates = Vec::new();
     for data in calls {
-        fates.push(
-            match seccomp::evaluate_stack(stack.iter().map(Vec::as_slice), data) {
-                RET_ALLOW => Fate::Failed(SHIELD_ERRNO),
-                answer if answer & !0xffff == RET_ERRNO => Fate::Failed(answer & 0xffff),
-                _ => break,
-            },
-        );
+        fates.push(match evaluate_stack(stack, data) {
+            RET_ALLOW => Fate::Failed(SHIELD_ERRNO),
+            answer if answer & !0xffff == RET_ERRNO => Fate::Failed(answer & 0xffff),
+            _ => break,
+        });
     }
     if fates.len() < calls.len() {
         fates.push(Fate::Killed);

@@ -6,7 +6,7 @@ use syscomb_policy::{Action, Mode, Policy, Verdict};
 
 use crate::generate::{arguments, policy, seeded};
 use crate::naive::{List, reachable};
-use crate::support::{DISPATCH, RUNTIME, call, call_numbers, number};
+use crate::support::{DISPATCH, RUNTIME, call, call_numbers, evaluate_stack, number};
 
 const ARM_DISPATCH: [u64; 6] = [59, 1, DISPATCH.0, DISPATCH.1, 0, 7];
 const ADD_FILTER: [u64; 6] = [1, 0, 0x1000, 7, 7, 7];
@@ -113,7 +113,7 @@ proptest! {
                 continue;
             }
             let ask = |stack: &[Vec<_>], number, args| {
-                seccomp::evaluate_stack(stack.iter().map(Vec::as_slice), &call(number, args))
+                evaluate_stack(&stack, &call(number, args))
             };
             prop_assert_eq!(ask(&stack, number("seccomp"), ADD_FILTER), RET_ALLOW);
             stack.push(alone.clone());

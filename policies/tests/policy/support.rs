@@ -1,7 +1,7 @@
 //! Short ways to write policies and calls.
 
 use serde_json::{Value, json};
-use syscomb_policy::seccomp::{ARCH_X86_64, Data, Runtime};
+use syscomb_policy::seccomp::{ARCH_X86_64, Data, Instruction, RET_ALLOW, Runtime, evaluate};
 use syscomb_policy::{Policy, syscalls};
 
 pub const VERSION_1: &str = include_str!("../../../tests/fixtures/version-1/policy.json");
@@ -22,6 +22,14 @@ pub fn call(number: u32, args: [u64; 6]) -> Data {
         instruction_pointer: DISPATCH.0,
         args,
     }
+}
+
+/// The answer of a thread's filters, given in the order of their installation: the strictest
+/// action, and among equals the newest filter's.
+pub fn evaluate_stack(stack: &[Vec<Instruction>], data: &Data) -> u32 {
+    let leniency = |answer: &u32| (answer & 0xffff_0000).cast_signed();
+    let newest_first = stack.iter().rev().map(|program| evaluate(program, data));
+    newest_first.min_by_key(leniency).unwrap_or(RET_ALLOW)
 }
 
 /// Every number up to beyond the table, and both sides of each boundary above.

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use syscalls::Sysno;
 use syscomb_policy::{
-    Compiled, Condition, Entry, Group, Mode, Policy, PolicyError, Verdict, Width, companions,
+    Compiled, Condition, Entry, Group, Policy, PolicyError, Verdict, Width, companions,
 };
 
 use super::tally::{Tally, Variants};
@@ -75,13 +75,9 @@ fn apply(policy: &Policy, additions: &[Addition]) -> Result<Policy, PolicyError>
 fn heirs(policy: &Policy) -> Vec<Vec<usize>> {
     let mut heirs = vec![Vec::new(); policy.states().len()];
     for id in 0..heirs.len() {
-        let sources = match policy.mode() {
-            Mode::Seccomp => policy.reachable_from(id),
-            Mode::LeastPrivilege => vec![id],
-        };
-        sources
-            .into_iter()
-            .for_each(|source| heirs[source].push(id));
+        for source in policy.sources_of(id) {
+            heirs[source].push(id);
+        }
     }
     heirs
 }

@@ -4,9 +4,7 @@
 //! the policy it would take its caller into the routine's state.
 
 use memchr::{memchr_iter, memchr2_iter};
-use object::LittleEndian as LE;
-use object::elf::{FileHeader64, PT_LOAD};
-use object::read::elf::{FileHeader, ProgramHeader};
+use syscomb_symbols::segment_around;
 
 const CALL: u8 = 0xe8;
 const JUMP: u8 = 0xe9;
@@ -26,17 +24,5 @@ pub fn is_called_in(elf: &[u8], address: u64) -> bool {
         memchr2_iter(CALL, JUMP, code).any(is_near_branch)
             || memchr_iter(SHORT_JUMP, &code[near_before..target])
                 .any(|at| is_short_jump(near_before + at))
-    })
-}
-
-/// The bytes of the segment that holds `address`, and its place among them.
-fn segment_around(elf: &[u8], address: u64) -> Option<(&[u8], usize)> {
-    let segments = FileHeader64::<LE>::parse(elf).ok()?;
-    let segments = segments.program_headers(LE, elf).ok()?.iter();
-    let mut loaded = segments.filter(|segment| segment.p_type(LE) == PT_LOAD);
-    loaded.find_map(|segment| {
-        let offset = usize::try_from(address.checked_sub(segment.p_vaddr(LE))?).ok()?;
-        let bytes = segment.data(LE, elf).ok()?;
-        (offset < bytes.len()).then_some((bytes, offset))
     })
 }
