@@ -4,10 +4,8 @@ use std::fmt;
 
 use ::syscalls::Errno;
 
-use crate::{Condition, EntryError, Group, MAX_CONDITIONS, UnknownWord, syscalls, text};
+use crate::{Condition, EntryError, Group, MAX_CONDITIONS, MAX_ERRNO, UnknownWord, syscalls, text};
 
-/// The largest errno that the kernel passes on.
-pub const MAX_ERRNO: u16 = 4095;
 pub(crate) const PR_SET_SYSCALL_USER_DISPATCH: u64 = 59;
 pub(crate) const PR_SYS_DISPATCH_ON: u64 = 1;
 

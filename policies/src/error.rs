@@ -6,8 +6,10 @@ use std::fmt;
 
 use thiserror::Error;
 
-use crate::entry::MAX_ERRNO;
-use crate::{MAX_BYTES, MAX_CONDITIONAL_ENTRIES, MAX_CONDITIONS, MAX_STATES, VERSION, text};
+use crate::{
+    MAX_BYTES, MAX_CONDITIONAL_ENTRIES, MAX_CONDITIONS, MAX_ERRNO, MAX_STATES, UnknownWord,
+    VERSION, text,
+};
 
 #[derive(Clone, Debug, Error, PartialEq, Eq)]
 pub enum PolicyError {
@@ -145,15 +147,6 @@ pub enum PointError {
     Nul,
     #[error("{0:?} is not a number from 0 to 0xffffffffffffffff")]
     BadNumber(Box<str>),
-}
-
-/// A word that is not one of those that may stand in its place.
-#[derive(Clone, Debug, Error, PartialEq, Eq)]
-#[error("unknown {kind} {word:?}{hint}")]
-pub struct UnknownWord {
-    pub(crate) kind: &'static str,
-    pub(crate) word: Box<str>,
-    pub(crate) hint: Box<str>,
 }
 
 /// How messages refer to a state.

@@ -30,8 +30,8 @@ mod text;
 
 pub use compile::{Compiled, CompiledState};
 pub use condition::{Condition, Op, Width};
-pub use entry::{Entry, MAX_ERRNO, errno_name, parse_errno};
-pub use error::{EntryError, PointError, PolicyError, StateError, StateName, UnknownWord};
+pub use entry::{Entry, errno_name, parse_errno};
+pub use error::{EntryError, PointError, PolicyError, StateError, StateName};
 pub use findings::{Concern, Finding};
 pub use group::Group;
 pub use keywords::{Action, Mode};
@@ -39,7 +39,7 @@ pub use merge::MergeError;
 pub use point::Point;
 pub use policy::{Policy, State};
 pub use table::{Table, Verdict};
-pub use text::printable;
+pub use text::{UnknownWord, printable};
 
 /// The version of the file format, which also fixes what each group holds.
 pub const VERSION: u64 = 1;
@@ -51,3 +51,5 @@ pub const MAX_BYTES: usize = 16 << 20;
 pub const MAX_CONDITIONAL_ENTRIES: usize = 8192;
 /// The most conditions in one entry.
 pub const MAX_CONDITIONS: usize = 24;
+/// The largest errno that the kernel passes on.
+pub const MAX_ERRNO: u16 = 4095;

@@ -1,9 +1,18 @@
 //! Reading words and numbers that people typed, and quoting them back.
 
-use crate::UnknownWord;
+use thiserror::Error;
 
 /// Text longer than this is cut in messages and gets no suggestion.
 const LONGEST_WORD: usize = 80;
+
+/// A word that is not one of those that may stand in its place.
+#[derive(Clone, Debug, Error, PartialEq, Eq)]
+#[error("unknown {kind} {word:?}{hint}")]
+pub struct UnknownWord {
+    pub(crate) kind: &'static str,
+    pub(crate) word: Box<str>,
+    pub(crate) hint: Box<str>,
+}
 
 /// A decimal number, or a hexadecimal one after `0x`.
 pub(crate) fn parse_number(text: &str) -> Option<u64> {

@@ -9,6 +9,7 @@
 mod debug_file;
 mod demangle;
 mod elf;
+mod error;
 mod files;
 mod image;
 mod lookup;
@@ -16,7 +17,8 @@ mod query;
 mod segments;
 
 pub use elf::{build_id, is_code, is_shared_library};
+pub use error::SymbolError;
 pub use files::{Files, HostFiles};
 pub use image::{GLIBC_LOADER, HEAD_SIZE, Image, classify};
-pub use lookup::{Definition, SymbolError, find_symbol, function_at};
+pub use lookup::{Definition, find_symbol, function_at};
 pub use segments::{address_at, entry_point, file_offset, section_start, segment_around};

@@ -8,26 +8,13 @@ use object::elf::{self, Sym64};
 
 use crate::elf::{Elf, SymbolTable};
 use crate::query::Query;
-use crate::{Files, debug_file, demangle};
+use crate::{Files, SymbolError, debug_file, demangle};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Definition {
     /// The ELF virtual address.
     pub address: u64,
     pub size: u64,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum SymbolError {
-    #[error("not an x86-64 ELF file")]
-    NotElf,
-    #[error("a damaged ELF file ({0})")]
-    Damaged(object::Error),
-    #[error(
-        "{0:?} is an IFUNC: its symbol names the code that picks an implementation at \
-         load time, which no call reaches; choose a function that calls it"
-    )]
-    Indirect(String),
 }
 
 /// Every definition of the function `symbol` in the file `elf`, in address order.

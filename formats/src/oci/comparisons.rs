@@ -9,8 +9,7 @@ use std::cell::Cell;
 use anyhow::{Context, Result, ensure};
 use syscomb_policy::{Condition, Entry, Op};
 
-use super::export::Target;
-use super::profile::{Argument, Comparison, Rule};
+use super::profile::{Argument, Comparison, Rule, Target};
 use crate::flat::Call;
 use crate::names::name;
 use crate::rules::patterns::{Pattern, patterns};

@@ -9,11 +9,10 @@ use syscomb_policy::Policy;
 use syscomb_policy::seccomp::MAX_INSTRUCTIONS;
 
 use super::comparisons::{conditional_rules, least_instructions};
-use super::profile::{Action, Profile, Rule};
+use super::profile::{Action, Profile, Rule, Target};
 use crate::flat::{Call, Flat};
 use crate::names::{listed, sorted};
 use crate::rules::Outcome;
-
 use crate::{Converted, Export, Startup};
 
 /// What runc, its Go runtime and crun call between loading the filter and the program.
@@ -30,13 +29,6 @@ const PRIVILEGED_RUNTIME: &[Sysno] = &[
     capget, capset, chdir, faccessat2, fchown, getcwd, getegid, geteuid, getgid, getppid, getuid,
     pselect6, recvfrom, setgid, setgroups, setresgid, setresuid, setsid, setuid, stat,
 ];
-
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Target {
-    Runtime,
-    /// Its numbers are signed, and it has no `defaultErrnoRet`.
-    Kubernetes,
-}
 
 pub fn export(policy: &Policy, options: Export) -> Result<Converted<String>> {
     let Converted { result, notes } = profile(policy, options, Target::Runtime)?;

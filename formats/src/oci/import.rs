@@ -1,7 +1,7 @@
 //! A profile's rules, as libseccomp combines them when runc or crun hands them over.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::rc::Rc;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -9,12 +9,12 @@ use serde_json::Value;
 use syscomb_policy::{Condition, Policy, parse_errno};
 
 use super::profile::{self, Action, Argument, Profile, documents, typed};
-use super::{Host, kubernetes};
+use super::{Options, kubernetes};
 use crate::files::read_text;
 use crate::names::{Names, name};
 use crate::rules::region::{Region, compare, masked, overlap};
 use crate::rules::{Outcome, Rule, Rules};
-use crate::{Converted, Files, Unknown, parse_integer};
+use crate::{Converted, Files, parse_integer};
 
 /// The keys of a profile that change no verdict on x86-64.
 const IDLE_KEYS: [&str; 6] = [
@@ -25,16 +25,6 @@ const IDLE_KEYS: [&str; 6] = [
     "listenerPath",
     "state",
 ];
-
-#[derive(Clone, Debug, Default)]
-pub struct Options {
-    pub host: Host,
-    /// Which SeccompProfile to take, if not the first.
-    pub profile: Option<String>,
-    /// A file that holds the base profile.
-    pub base: Option<PathBuf>,
-    pub unknown: Unknown,
-}
 
 pub fn import(files: &dyn Files, path: &Path, options: &Options) -> Result<Converted<Policy>> {
     let documents = documents(&read_text(files, path)?)?;

@@ -8,8 +8,8 @@ use serde_json::Value;
 use syscomb_policy::Policy;
 
 use super::Options;
-use super::export::{Target, profile};
-use super::profile::{Profile, documents, typed};
+use super::export::profile;
+use super::profile::{Profile, Target, documents, typed};
 use crate::files::{directory_of, read_text};
 use crate::{Converted, Export, Files};
 

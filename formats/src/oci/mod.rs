@@ -6,9 +6,11 @@ mod export;
 mod host;
 mod import;
 mod kubernetes;
+mod options;
 mod profile;
 
 pub use export::export;
 pub use host::{Capability, Host, Kernel};
-pub use import::{Options, import};
+pub use import::import;
 pub use kubernetes::{export_resource, resource_name};
+pub use options::Options;

@@ -8,6 +8,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use syscomb_policy::Op;
 
+/// Who reads an exported profile.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Target {
+    Runtime,
+    /// Its numbers are signed, and it has no `defaultErrnoRet`.
+    Kubernetes,
+}
+
 #[derive(Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", expecting = "a seccomp profile")]
 pub(super) struct Profile {

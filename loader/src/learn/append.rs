@@ -9,7 +9,7 @@ use syscomb_policy::{Entry, Policy, State};
 use syscomb_review::Diff;
 use syscomb_session::read_policy;
 
-use super::draft::with_builds;
+use super::files::with_builds;
 use crate::console::counted;
 
 /// `None` if there is no file yet, or an empty one such as `mktemp` makes.

@@ -4,6 +4,7 @@ mod account;
 mod append;
 mod auto;
 mod draft;
+mod files;
 mod fold;
 mod observed;
 mod options;

@@ -7,9 +7,8 @@ use super::assembler::{Assembler, Target};
 use super::bpf::*;
 use super::runtime::{Runtime, runtime_list};
 use super::search::search;
-use crate::entry::MAX_ERRNO;
 use crate::syscalls::{self, LIMIT, X32};
-use crate::{Action, Compiled, Condition, Entry, MAX_STATES, Table, Verdict};
+use crate::{Action, Compiled, Condition, Entry, MAX_ERRNO, MAX_STATES, Table, Verdict};
 
 /// `seccomp` with this as its fourth argument asks which filter is the newest, and fails with
 /// the [`query_answer`]. The host program's filter can fake success for an installation, so the

@@ -14,7 +14,7 @@ use syscomb_symbols::{Files, HostFiles, find_symbol, function_at, is_code};
 use super::callers::is_called_in;
 use super::story::Story;
 use super::{Choice, Chosen};
-use crate::learn::draft::is_lasting;
+use crate::learn::files::is_lasting;
 use crate::learn::observed::Observed;
 
 const LONGEST_NAME: usize = 40;
