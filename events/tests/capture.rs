@@ -1,4 +1,5 @@
 //! What is copied from behind a call's arguments.
+#![forbid(unsafe_code)]
 
 use syscomb_events::{CAPTURE_LIMIT, Outcome, capture, pieces};
 

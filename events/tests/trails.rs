@@ -1,4 +1,5 @@
 //! Trails against the plain history that they stand for.
+#![forbid(unsafe_code)]
 
 use std::collections::BTreeMap;
 

@@ -1,4 +1,5 @@
 //! What `errno`, `kill` and `log` do, and the forms that a policy's entries take.
+#![forbid(unsafe_code)]
 
 use syscomb_tests::*;
 

@@ -1,4 +1,5 @@
 //! A bad policy or command line names its cause, exits 125 and starts nothing.
+#![forbid(unsafe_code)]
 
 use std::path::Path;
 

@@ -1,4 +1,5 @@
 //! The seccomp layer holds against code that evades the interposer.
+#![forbid(unsafe_code)]
 
 use syscomb_tests::*;
 

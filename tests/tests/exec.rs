@@ -1,4 +1,5 @@
 //! Exec sheds nothing, and programs that the library can't enter are not let loose.
+#![forbid(unsafe_code)]
 
 use std::path::PathBuf;
 

@@ -1,4 +1,5 @@
 //! The commands that start no program: `check`, `show`, `lib` and `doctor`.
+#![forbid(unsafe_code)]
 
 use std::fs;
 

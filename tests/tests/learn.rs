@@ -1,4 +1,5 @@
 //! `syscomb learn`: what it records, what it says, and how it ends.
+#![forbid(unsafe_code)]
 
 use std::collections::BTreeSet;
 use std::fs;

@@ -1,4 +1,5 @@
 //! The main job: learn the distribution's nginx under load, then enforce that.
+#![forbid(unsafe_code)]
 
 use std::path::PathBuf;
 

@@ -1,4 +1,5 @@
 //! Every way of naming a transition point. Each test's policy takes mkdir away there.
+#![forbid(unsafe_code)]
 
 use std::path::Path;
 use std::{env, fs};

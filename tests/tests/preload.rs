@@ -1,4 +1,5 @@
 //! `LD_PRELOAD=libsyscomb.so app`, steered by variables alone.
+#![forbid(unsafe_code)]
 
 use syscomb_tests::*;
 

@@ -1,4 +1,5 @@
 //! The program keeps its identity, and syscomb's own statuses are as in `env`.
+#![forbid(unsafe_code)]
 
 use std::process::Command;
 

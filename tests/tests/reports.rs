@@ -1,4 +1,5 @@
 //! How violations are told: in words on standard error, or as JSON Lines.
+#![forbid(unsafe_code)]
 
 use syscomb_tests::*;
 

@@ -1,4 +1,5 @@
 //! Each thread's way through the graph, under both strategies.
+#![forbid(unsafe_code)]
 
 use syscomb_tests::*;
 

@@ -1,4 +1,5 @@
 //! Syscalls in code that `tcc -run` compiles into memory.
+#![forbid(unsafe_code)]
 
 use std::process::Command;
 

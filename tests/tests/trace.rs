@@ -1,4 +1,5 @@
 //! `syscomb trace`, as text, as JSON and as a summary.
+#![forbid(unsafe_code)]
 
 use syscomb_tests::*;
 

@@ -1,4 +1,5 @@
 //! The loop on real servers: learn on little, meet more in log mode, update once, and survive.
+#![forbid(unsafe_code)]
 
 use std::path::{Path, PathBuf};
 use std::process::Command;

@@ -1,4 +1,5 @@
 //! Each format's traps, and seeded properties. `tests/tests/exchange` has the real consumers.
+#![forbid(unsafe_code)]
 
 mod exports;
 mod generate;

@@ -1,4 +1,5 @@
 //! The review crate, through its public interface.
+#![forbid(unsafe_code)]
 
 mod diff;
 #[path = "../../../policies/tests/policy/generate.rs"]

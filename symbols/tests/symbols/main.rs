@@ -1,4 +1,5 @@
 //! Files come from the system's compilers, and expected addresses from `nm`.
+#![forbid(unsafe_code)]
 
 mod debug_files;
 mod images;

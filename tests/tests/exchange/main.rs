@@ -1,4 +1,5 @@
 //! `import`, `export` and groups, against the programs whose formats they are.
+#![forbid(unsafe_code)]
 
 mod command;
 mod containers;

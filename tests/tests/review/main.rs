@@ -1,4 +1,5 @@
 //! `update`, `merge`, `diff`, `check` and `report` on files, and what their results enforce.
+#![forbid(unsafe_code)]
 
 mod update;
 
