@@ -113,7 +113,7 @@ proptest! {
                 continue;
             }
             let ask = |stack: &[Vec<_>], number, args| {
-                evaluate_stack(&stack, &call(number, args))
+                evaluate_stack(stack, &call(number, args))
             };
             prop_assert_eq!(ask(&stack, number("seccomp"), ADD_FILTER), RET_ALLOW);
             stack.push(alone.clone());
