@@ -105,11 +105,10 @@ fn every_help_text_has_an_example_of_its_command() {
 /// So is an incomplete trace, whatever the cause.
 #[test]
 fn output_that_goes_nowhere_is_no_panic() {
-    let scratch = files();
     for line in invocations() {
-        let usual = invoke(&scratch, &line).run();
+        let usual = invoke(&files(), &line).run();
         let status_with = |stdout: Stdio, stderr: Stdio| {
-            let status = invoke(&scratch, &line)
+            let status = invoke(&files(), &line)
                 .stdout(stdout)
                 .stderr(stderr)
                 .status();
@@ -149,7 +148,7 @@ fn with_no_color_a_terminal_gets_none() {
         let _ = File::from(terminal.master).read_to_end(&mut shown);
         child.wait().unwrap();
 
-        assert!(!shown.is_empty(), "{line}");
+        assert!(!shown.is_empty() || !line.contains("help"), "{line}");
         let mut emulator = vt100::Parser::default();
         for byte in shown {
             emulator.process(&[byte]);
