@@ -13,11 +13,12 @@ use syscomb_trampoline::{Context, Route, label};
 
 use crate::code::{loading, mappings};
 use crate::policy::{judge, transition};
+use crate::run::run;
 use crate::signals::{self, action, altstack, frame, lost_trap, mask, pending, wait};
 use crate::sys::{Answer, Call, Failure};
 use crate::tasks::{clone, control, exec, exit};
 use crate::thread::Thread;
-use crate::{audit, own_filter, report, trace};
+use crate::{audit, hook, own_filter, report, trace};
 
 /// The length of `syscall`, and of all that replaces it.
 pub const SITE_LENGTH: u64 = 2;
@@ -94,21 +95,27 @@ pub fn handle(thread: &Thread, context: &mut Context) {
     own_filter::sync::catch_up(thread);
     if context.rip == label::point_resume() {
         transition::at_point(thread, context);
+    } else if thread.signals_wait() {
+        conclude(context, Err(Failure::Cancelled));
+    } else if run().plan.hook.is_some() {
+        hook::handle(thread, context);
     } else {
-        match answer(thread, Call::of(context), context) {
-            Ok(value) => context.rax = value,
-            Err(Failure::Errno(errno)) => context.rax = errno.result() as u64,
-            Err(Failure::Cancelled) => context.rip -= SITE_LENGTH,
-        }
+        let answer = answer(thread, Call::of(context), context);
+        conclude(context, answer);
     }
     signals::settle(thread);
 }
 
-#[expect(non_upper_case_globals)]
-fn answer(thread: &Thread, call: Call, context: &mut Context) -> Answer {
-    if thread.signals_wait() {
-        return Err(Failure::Cancelled);
+pub fn conclude(context: &mut Context, answer: Answer) {
+    match answer {
+        Ok(value) => context.rax = value,
+        Err(Failure::Errno(errno)) => context.rax = errno.result() as u64,
+        Err(Failure::Cancelled) => context.rip -= SITE_LENGTH,
     }
+}
+
+#[expect(non_upper_case_globals)]
+pub fn answer(thread: &Thread, call: Call, context: &mut Context) -> Answer {
     if let Err(errno) = judge::call(thread, &call, context) {
         trace::call(thread, &call, Outcome::Denied(errno.result()));
         return Err(errno.into());
@@ -123,7 +130,7 @@ fn answer(thread: &Thread, call: Call, context: &mut Context) -> Answer {
         // An exec traces itself, as its result may belong to the next program.
         (SYS_execve | SYS_execveat, Some((exec, _))) => return exec(thread, call, context),
         (_, Some((emulate, _))) if thread.is_interposed() => emulate(thread, call, context),
-        _ if crate::run::run().plan.audits(call.number) => return audit::perform(thread, call),
+        _ if run().plan.audits(call.number) => return audit::perform(thread, call),
         _ => thread.perform(call),
     };
     match answer {

@@ -6,7 +6,7 @@
 //! kernel, at any moment of the program's life.
 //!
 //! 1. No libc, no thread-local and no `std` that uses either: the program may
-//!    own FS, and may be in the middle of `malloc`.
+//!    own FS, and may be in the middle of `malloc`. Only [`hook`] calls out.
 //! 2. A syscall of our own goes through [`thread::Thread::spend`], which makes
 //!    it only if the thread's state, and the program's own filters, allow it.
 //! 3. The program's memory is reached through [`sys::memory`]; a bad pointer
@@ -24,6 +24,7 @@ mod report;
 mod audit;
 mod code;
 mod dispatch;
+mod hook;
 mod own_filter;
 mod policy;
 mod run;

@@ -16,8 +16,10 @@ pub enum SessionError {
     Variable { name: &'static str, problem: String },
     #[error("{0} is set without SYSCOMB_POLICY, so nothing would be enforced or reported")]
     WithoutPolicy(&'static str),
-    #[error("SYSCOMB_HOOK is set, but hooks are not in this release")]
-    Hook,
+    #[error("cannot load the hook {path:?}: {cause}")]
+    Hook { path: PathBuf, cause: io::Error },
+    #[error("a hook runs in the interposer layer, which this choice of layers leaves out")]
+    HookWithoutInterposer,
     #[error(
         "the seccomp layer alone cannot {0}, because syscomb then sees no syscalls; \
          add the interposer layer"

@@ -39,6 +39,9 @@ pub struct Plan {
     #[serde(default)]
     pub audit: bool,
     pub stats: bool,
+    /// Absolute. Every program loads it anew.
+    #[serde(default)]
+    pub hook: Option<PathBuf>,
     /// The file that holds the shared event region, if there is a collector.
     pub region: Option<PathBuf>,
     pub page_zero: PageZero,
@@ -106,6 +109,6 @@ impl Plan {
 
     /// Whether nothing at all was asked for, so that a later program may ask.
     pub fn is_idle(&self) -> bool {
-        self.purpose == Purpose::Observe && self.region.is_none()
+        self.purpose == Purpose::Observe && self.region.is_none() && self.hook.is_none()
     }
 }

@@ -17,6 +17,7 @@ pub struct Request {
     pub layers: Layers,
     pub trace: Option<TraceOutput>,
     pub stats: Option<PathBuf>,
+    pub hook: Option<PathBuf>,
     pub page_zero: PageZero,
     pub rewrite: bool,
 }
@@ -25,9 +26,6 @@ impl Request {
     /// All the variables of bare `LD_PRELOAD`. An empty one counts as unset.
     pub fn from_variables(get: impl Fn(&str) -> Option<OsString>) -> Result<Request, SessionError> {
         let variables = Variables(&get);
-        if variables.value("SYSCOMB_HOOK").is_some() {
-            return Err(SessionError::Hook);
-        }
         let trace_to = |file| TraceOutput {
             file: Some(file),
             json: false,
@@ -54,7 +52,7 @@ impl Request {
         }
     }
 
-    /// Only the variables for which the command has no flag.
+    /// Only the variables that the command reads too.
     pub fn from_tuning_variables(
         get: impl Fn(&str) -> Option<OsString>,
     ) -> Result<Request, SessionError> {
@@ -67,6 +65,7 @@ impl Request {
             layers: Layers::AUTO,
             trace: None,
             stats: variables.value("SYSCOMB_STATS").map(PathBuf::from),
+            hook: variables.value("SYSCOMB_HOOK").map(PathBuf::from),
             page_zero: page_zero.unwrap_or_default(),
             rewrite: variables
                 .parse("SYSCOMB_REWRITE", parse_switch)?

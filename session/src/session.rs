@@ -61,6 +61,9 @@ impl Session {
                 }
                 _ => true,
             };
+        if request.hook.is_some() && (is_guard_alone || !layers.interposer) {
+            return Err(SessionError::HookWithoutInterposer);
+        }
         if !layers.interposer
             && !is_guard_alone
             && let Some(need) = need_for_interposer(&request, purpose, policy.as_ref())
@@ -87,6 +90,7 @@ impl Session {
             trace: request.trace.is_some(),
             audit: false,
             stats: request.stats.is_some(),
+            hook: request.hook.map(find_hook).transpose()?,
             region: None,
             page_zero: request.page_zero,
             rewrite: request.rewrite,
@@ -252,6 +256,11 @@ fn settle_paths(request: &mut Request) -> Result<(), SessionError> {
         .as_mut()
         .filter(|path| path.exists() && !path.is_dir());
     file.map_or(Ok(()), make_absolute)
+}
+
+/// Never by a search, and free of links, so that each later program loads the same file.
+fn find_hook(path: PathBuf) -> Result<PathBuf, SessionError> {
+    fs::canonicalize(&path).map_err(|cause| SessionError::Hook { path, cause })
 }
 
 fn identity(path: &Path) -> Option<(u64, u64)> {

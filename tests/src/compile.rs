@@ -18,6 +18,12 @@ pub fn compile(relative: &str) -> PathBuf {
     Source::new(relative).compile()
 }
 
+/// Compiles one C file as a hook.
+#[track_caller]
+pub fn compile_hook(relative: &str) -> PathBuf {
+    Source::new(relative).shared().flags(&["-lm"]).compile()
+}
+
 /// One C or C++ (`.cc`) file, built with `-O2 -g -Wall -Werror -pthread -D_GNU_SOURCE`.
 #[derive(Hash)]
 pub struct Source {

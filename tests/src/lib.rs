@@ -26,13 +26,13 @@ mod scratch;
 mod setting;
 mod trial;
 
-pub use compile::{Source, compile, source_path};
+pub use compile::{Source, compile, compile_hook, source_path};
 pub use learning::{Learning, STRATEGIES, traced_calls};
 pub use loopback::{free_address, http, is_idle, threads_of};
 pub use nginx::Nginx;
 pub use policy::{Policy, State, every_syscall};
 pub use process::{Outcome, Run, Running, eventually};
-pub use product::{enforce, library, native, preloaded, syscomb, syscomb_path};
+pub use product::{enforce, example_library, library, native, preloaded, syscomb, syscomb_path};
 pub use records::{Stats, json_lines, read_json, read_stats, state_syscalls};
 pub use redis::Redis;
 pub use scratch::Scratch;

@@ -19,14 +19,17 @@ pub(crate) fn target_directory() -> PathBuf {
 
 fn build_release() -> PathBuf {
     let target = target_directory();
-    let build = Command::new(env!("CARGO"))
-        .current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/.."))
-        .args(["build", "--release", "--target-dir"])
-        .arg(&target)
-        .output()
-        .expect("cannot start cargo");
-    let messages = String::from_utf8_lossy(&build.stderr);
-    assert!(build.status.success(), "the build failed:\n{messages}");
+    for what in [&[][..], &["--package", "syscomb-hook", "--examples"]] {
+        let build = Command::new(env!("CARGO"))
+            .current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/.."))
+            .args(["build", "--release", "--target-dir"])
+            .arg(&target)
+            .args(what)
+            .output()
+            .expect("cannot start cargo");
+        let messages = String::from_utf8_lossy(&build.stderr);
+        assert!(build.status.success(), "the build failed:\n{messages}");
+    }
     target.join("release")
 }
 
@@ -36,6 +39,11 @@ pub fn syscomb_path() -> PathBuf {
 
 pub fn library() -> PathBuf {
     BUILD.join("libsyscomb.so")
+}
+
+/// One of the Rust hooks in `hook/examples`.
+pub fn example_library(name: &str) -> PathBuf {
+    BUILD.join(format!("examples/lib{name}.so"))
 }
 
 /// `program`, in the C locale and free of the caller's syscomb and loader settings.

@@ -6,7 +6,9 @@ use std::{env, fs};
 
 use syscomb_policy::Verdict::{Allow, Deny, Errno, Missing};
 use syscomb_policy::{Entry, Group, Policy, Verdict, syscalls};
-use syscomb_tests::{Run, Scratch, native, source_path, syscomb, syscomb_path};
+use syscomb_tests::{
+    Run, Scratch, Trial, compile_hook, native, preloaded, source_path, steps, syscomb, syscomb_path,
+};
 
 fn fixture(name: &str) -> PathBuf {
     source_path("fixtures/version-1").join(name)
@@ -211,4 +213,17 @@ fn the_commands_flags_and_variables_still_work() {
         shell.args(["-c", line]).env("PATH", &search);
         shell.current_dir(scratch.root()).run().assert_success();
     }
+}
+
+#[test]
+fn a_hook_built_with_the_first_header_works() {
+    let mut command = preloaded(steps());
+    command.env(
+        "SYSCOMB_HOOK",
+        compile_hook("fixtures/version-1/hook/hook.c"),
+    );
+    let script = "mkdir refused mkdir made mkdir old symlink unwanted fork [ mkdir passed ]";
+    let trial = Trial::of(&mut command, script);
+    (trial.assert_made("made new passed unwanted"))
+        .assert_stdout("refused: EROFS\nmade: ok\nold: ok\nunwanted: ok\npassed: ok\n");
 }

@@ -26,6 +26,10 @@ const FLAGS: [&str; 5] = [
 static PLUGIN: LazyLock<PathBuf> =
     LazyLock::new(|| Source::new("hazards/plugin.c").shared().compile());
 
+static PASSING_HOOK: LazyLock<PathBuf> = LazyLock::new(|| compile_hook("programs/hooks/passing.c"));
+static FORWARDING_HOOK: LazyLock<PathBuf> =
+    LazyLock::new(|| compile_hook("programs/hooks/forwarding.c"));
+
 /// How calls reach the gate.
 #[derive(Clone, Copy)]
 enum Route {
@@ -78,15 +82,21 @@ enum Guard {
     Learned,
     /// The same, by the eBPF guard, with a policy that the guard learned without the library.
     InKernel,
+    /// Both layers, and a hook that lets every call pass.
+    PassingHook,
+    /// Both layers, and a hook that uses libc and makes every call itself.
+    ForwardingHook,
 }
 
-const GUARDS: [(&str, Guard); 6] = [
+const GUARDS: [(&str, Guard); 8] = [
     ("bare", Guard::Bare),
     ("no_policy", Guard::NoPolicy),
     ("interposer", Guard::Interposer),
     ("both_layers", Guard::BothLayers),
     ("learned", Guard::Learned),
     ("in_kernel", Guard::InKernel),
+    ("passing_hook", Guard::PassingHook),
+    ("forwarding_hook", Guard::ForwardingHook),
 ];
 
 struct Hazard {
@@ -142,11 +152,18 @@ impl Hazard {
         let mut command = match guard {
             Guard::Bare | Guard::NoPolicy => preloaded(self.program()),
             Guard::Interposer => self.denying_mkdir("interposer", &scratch),
-            Guard::BothLayers => self.denying_mkdir("interposer,seccomp", &scratch),
+            Guard::BothLayers | Guard::PassingHook | Guard::ForwardingHook => {
+                self.denying_mkdir("interposer,seccomp", &scratch)
+            }
             Guard::Learned => self.held_to_its_own_calls(route, "seccomp", &scratch),
             Guard::InKernel => self.held_to_its_own_calls(route, "ebpf", &scratch),
         };
         route.select(&mut command);
+        match guard {
+            Guard::PassingHook => command.env("SYSCOMB_HOOK", &*PASSING_HOOK),
+            Guard::ForwardingHook => command.env("SYSCOMB_HOOK", &*FORWARDING_HOOK),
+            _ => &mut command,
+        };
         if guard != Guard::Bare {
             command.env("SYSCOMB_STATS", scratch.path("stats"));
         }
@@ -154,7 +171,7 @@ impl Hazard {
         if guard != Guard::Bare {
             route.assert_taken(read_stats(scratch.path("stats")));
         }
-        if matches!(guard, Guard::Interposer | Guard::BothLayers) {
+        if command.get_envs().any(|(name, _)| name == "HAZARD_DENIED") {
             assert!(!scratch.path("probe").exists(), "a mkdir escaped");
         }
     }
@@ -263,6 +280,7 @@ fn main() -> ExitCode {
                     && !hazard.text.contains("\n// needs the library:");
                 if (is_learned && hazard.text.contains("\n// unlearnable:"))
                     || (guard == Guard::InKernel && !has_guard)
+                    || (guard == Guard::ForwardingHook && in_guest())
                 {
                     continue;
                 }

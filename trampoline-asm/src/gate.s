@@ -72,6 +72,8 @@ routine syscomb_gate
 .Lsecond_look:
     load_routes
     movzx r11d, byte ptr [r11 + rcx + ROUTES_SIZE / 2 - ROUTES_BIAS]
+    lea ecx, [r11 - ROUTE_HOOK]
+    jrcxz 8f
     lea ecx, [r11 - ROUTE_UNLESS_R10]
     jrcxz 1f
     lea ecx, [r11 - ROUTE_UNLESS_R8]
@@ -87,6 +89,13 @@ routine syscomb_gate
 4:  jrcxz 5f
     jmp syscomb_enter
 5:  jmp syscomb_gate_instruction
+
+    # The hook's own calls find no stack, and Rust sorts them out.
+8:  mov rcx, gs:[CORE_HOOK_STACK]
+    jrcxz 9f
+    mov r11, gs:[CORE_STACK]
+    jmp syscomb_to_hook
+9:
 
 label syscomb_enter
     load_tag_mismatch

@@ -54,6 +54,8 @@ pub enum Route {
     UnlessR10,
     UnlessR8,
     UnlessR9,
+    /// To the hook, and to the kernel if that lets the call pass as it is.
+    Hook,
 }
 
 /// The part of a thread that assembly reads.
@@ -65,6 +67,10 @@ pub struct Core {
     pub state: AtomicU32,
     /// Set while a signal waits for the thread to leave Rust.
     pub attention: AtomicBool,
+    /// Set while a signal waits for the hook to return.
+    pub hook_attention: AtomicBool,
+    /// The top of the hook's stack, or 0 while the thread's calls are not to be hooked.
+    pub hook_stack: AtomicU64,
 }
 
 /// The general registers, in the order of the kernel's `sigcontext`.

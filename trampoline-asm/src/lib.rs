@@ -5,7 +5,10 @@
 //!
 //! - `syscomb_on_call(core, context)`, for a call that the gate routes to Rust;
 //! - `syscomb_on_birth(core, context, kernel_rsp)`, first thing in a new task;
-//! - `syscomb_on_lost_thread()`, for a point that nothing could judge.
+//! - `syscomb_on_lost_thread()`, for a point that nothing could judge;
+//! - `syscomb_on_hook(core, context)`, on the hook's stack, which returns whether
+//!   the call may go straight to the kernel;
+//! - `syscomb_after_hook(core, context)`, if not, with `context` yet to be filled in.
 
 #![no_std]
 
@@ -31,6 +34,7 @@ macro_rules! assemble {
             include_str!("gate.s"),
             include_str!("kernel.s"),
             include_str!("runtime.s"),
+            include_str!("hook.s"),
             include_str!("point.s"),
             include_str!("page_zero.s"),
             include_str!("memory.s"),
@@ -56,10 +60,13 @@ assemble! {
     ROUTE_UNLESS_R10 = Route::UnlessR10 as u8,
     ROUTE_UNLESS_R8 = Route::UnlessR8 as u8,
     ROUTE_UNLESS_R9 = Route::UnlessR9 as u8,
+    ROUTE_HOOK = Route::Hook as u8,
     CORE_ROUTES = from_gs(offset_of!(Core, routes)),
     CORE_STACK = from_gs(offset_of!(Core, stack)),
     CORE_STATE = from_gs(offset_of!(Core, state)),
     CORE_ATTENTION = from_gs(offset_of!(Core, attention)),
+    CORE_HOOK_ATTENTION = from_gs(offset_of!(Core, hook_attention)),
+    CORE_HOOK_STACK = from_gs(offset_of!(Core, hook_stack)),
     CONTEXT_SIZE = size_of::<Context>(),
     CONTEXT_R12 = offset_of!(Context, r12),
     CONTEXT_RBP = offset_of!(Context, rbp),
@@ -139,6 +146,7 @@ labels! {
     gate_known, gate_known_lowered, gate_known_pushed,
     gate_instruction, gate_returned, gate_popped, gate_raised, gate_aside,
     leaving, delivery, save_end,
+    to_hook, to_hook_framed, from_hook, from_hook_to_rust,
     interruptible_check, interruptible_returned, interruptible_cancelled,
     sigreturn_check, sigreturn_cancelled, restorer,
     point, point_resume,
@@ -175,6 +183,21 @@ pub mod register {
         // SAFETY: the caller's promise.
         unsafe { asm!("rdgsbase {}", out(reg) base, options(nostack, preserves_flags)) };
         base
+    }
+
+    /// Runs `body` with FS at `base`.
+    ///
+    /// # Safety
+    /// The CPU has FSGSBASE, and `base` is a thread pointer for whatever `body` calls.
+    #[inline]
+    pub unsafe fn with_fs_base<T>(base: u64, body: impl FnOnce() -> T) -> T {
+        let own: u64;
+        // SAFETY: the caller's promise.
+        unsafe { asm!("rdfsbase {}", "wrfsbase {}", out(reg) own, in(reg) base, options(nostack)) };
+        let result = body();
+        // SAFETY: this is the base that the thread had.
+        unsafe { asm!("wrfsbase {}", in(reg) own, options(nostack, preserves_flags)) };
+        result
     }
 
     /// Runs `body`, and then puts the protection key rights back.

@@ -1,5 +1,6 @@
 # Nothing here is visible outside the library, and neither is the Rust that it calls.
 .hidden syscomb_on_call, syscomb_on_birth, syscomb_on_lost_thread
+.hidden syscomb_on_hook, syscomb_after_hook
 
 .macro label name
 .globl \name
@@ -40,6 +41,27 @@ label \name\()_end
     xor edx, edx
     mov eax, XSAVE_FEATURES
     xrstor64 [rsp]
+.endm
+
+# Pushes a Context. In: rcx = the gate's frame, which it clobbers.
+.macro push_context
+    pushfq
+    push qword ptr [rcx]
+    lea rcx, [rcx + RED_ZONE + 8]
+    .irp register, rcx, rcx, rax, rdx, rbx, rbp, rsi, rdi, r15, r14, r13, r12, r11, r10, r9, r8
+    push \register
+    .endr
+.endm
+
+# Loads the Context at rsp, all but its rcx, rsp and rip.
+.macro load_context
+    push qword ptr [rsp + CONTEXT_FLAGS]
+    popfq
+    .set .Loffset, 0
+    .irp register, r8, r9, r10, r11, r12, r13, r14, r15, rdi, rsi, rbp, rbx, rdx, rax
+    mov \register, [rsp + .Loffset]
+    .set .Loffset, .Loffset + 8
+    .endr
 .endm
 
 .macro gate_frame

@@ -16,12 +16,7 @@
 routine syscomb_save
     .cfi_signal_frame
     .cfi_undefined rip
-    pushfq
-    push qword ptr [rcx]
-    lea rcx, [rcx + RED_ZONE + 8]
-    .irp register, rcx, rcx, rax, rdx, rbx, rbp, rsi, rdi, r15, r14, r13, r12, r11, r10, r9, r8
-    push \register
-    .endr
+    push_context
     lea r12, [r11 - GS_SKEW]
     lea r13, [rip + syscomb_on_call]
 
@@ -68,13 +63,7 @@ label syscomb_leaving
     jne syscomb_delivery
     mov rsp, rbx
     .cfi_undefined rip
-    push qword ptr [rsp + CONTEXT_FLAGS]
-    popfq
-    .set .Loffset, 0
-    .irp register, r8, r9, r10, r11, r12, r13, r14, r15, rdi, rsi, rbp, rbx, rdx, rax
-    mov \register, [rsp + .Loffset]
-    .set .Loffset, .Loffset + 8
-    .endr
+    load_context
     mov rcx, [rsp + CONTEXT_RIP]
     mov rsp, [rsp + CONTEXT_RSP]
     jmp rcx

@@ -33,6 +33,15 @@ pub fn build_release() -> Result<PathBuf> {
     Ok(target_directory()?.join("release"))
 }
 
+/// Leaves them in `examples`, under the release build.
+pub fn build_example_hooks() -> Result<()> {
+    let examples = ["--package", "syscomb-hook", "--examples"];
+    command()
+        .args(["build", "--release"])
+        .args(examples)
+        .succeed()
+}
+
 /// Returns the binary of each file in `tests/tests`, by name.
 pub fn build_end_to_end_tests() -> Result<BTreeMap<String, PathBuf>> {
     let messages = command()

@@ -19,10 +19,18 @@ pub struct Stage(TempDir);
 impl Stage {
     pub fn new(release: &Path, tests: &BTreeMap<String, PathBuf>) -> Result<Self> {
         let stage = Self(TempDir::with_prefix("syscomb-stage-")?);
-        for directory in ["bin", "release", "tests", "root", "user"] {
+        for directory in [
+            "bin",
+            "release",
+            "release/examples",
+            "tests",
+            "root",
+            "user",
+        ] {
             fs::create_dir(stage.path(directory))?;
         }
-        for file in ["syscomb", "libsyscomb.so"] {
+        let hooks = ["examples/libredirect.so", "examples/librot13.so"];
+        for file in ["syscomb", "libsyscomb.so"].into_iter().chain(hooks) {
             fs::copy(release.join(file), stage.path("release").join(file))?;
         }
         for (name, binary) in tests {
@@ -32,6 +40,12 @@ impl Stage {
         Command::new("cp")
             .arg("-R")
             .args([cargo::workspace().join("tests"), stage.path("sources")])
+            .succeed()?;
+        // The tests find these beside their sources, as in the checkout.
+        Command::new("cp")
+            .arg("-R")
+            .args(["hook"].map(|name| cargo::workspace().join(name)))
+            .arg(stage.0.path())
             .succeed()?;
         Command::new("chmod")
             .args(["-R", "a+rX"])

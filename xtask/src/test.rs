@@ -176,6 +176,7 @@ pub fn run_long_form(files: &[String]) -> Result<ExitCode> {
 fn prepare(wanted: &[String]) -> Result<(Stage, Vec<String>)> {
     install::for_tests()?;
     let release = cargo::build_release()?;
+    cargo::build_example_hooks()?;
     let mut tests = cargo::build_end_to_end_tests()?;
     if let Some(unknown) = wanted.iter().find(|name| !tests.contains_key(*name)) {
         let known = Vec::from_iter(tests.into_keys()).join(", ");

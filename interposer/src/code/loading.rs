@@ -64,16 +64,26 @@ pub fn loader_call(thread: &Thread, call: Call, _: &mut Context) -> Answer {
     Ok(result)
 }
 
+/// The hook has answered an `openat` of the loader's, with who knows which file.
+pub fn opened_by_hook(thread: &Thread) {
+    let loading = &mut lock(thread).loading;
+    (loading.path_length, loading.header) = (0, None);
+}
+
 fn adopt(thread: &Thread, code: &mut Code) {
     let Some((bias, headers)) = code.loading.header.take().and_then(read_headers) else {
         return;
     };
     let path = absolute(thread, &code.loading.path[..code.loading.path_length]);
-    objects::register(code, &path, Role::Program, bias, &headers);
+    let role = match thread.visit.acts_for_itself() {
+        true => Role::Hook,
+        false => Role::Program,
+    };
+    objects::register(code, &path, role, bias, &headers);
     let obstacle = has_text_relocations(bias, &headers)
         .then_some("the loader has yet to relocate this library's code");
     // The program is running, so it is too late to refuse to start.
-    if let Err(reason) = points::hook_in(thread, code, &path, bias, Role::Program, obstacle) {
+    if let Err(reason) = points::hook_in(thread, code, &path, bias, role, obstacle) {
         notice!(
             thread,
             "{reason}; threads that pass it stay in the state that they are in"

@@ -23,6 +23,8 @@ pub enum Role {
     /// Has no file, and takes a new protection only as a whole.
     Vdso,
     Ourselves,
+    /// The hook, or a library of its namespace.
+    Hook,
 }
 
 #[derive(Clone, PartialEq, Eq)]

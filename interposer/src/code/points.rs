@@ -29,7 +29,7 @@ pub fn hook_in(
     role: Role,
     obstacle: Option<&str>,
 ) -> Result<(), String> {
-    if matches!(role, Role::Vdso | Role::Ourselves) {
+    if matches!(role, Role::Vdso | Role::Ourselves | Role::Hook) {
         return Ok(());
     }
     let identity = std::cell::LazyCell::new(|| identity(thread, path));

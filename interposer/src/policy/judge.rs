@@ -43,9 +43,11 @@ pub fn call(thread: &Thread, call: &Call, context: &Context) -> Result<(), Errno
         .iter()
         .find(|(number, _)| *number == call.number);
     let point = point.map(|&(_, state)| state);
-    explore::at_call(thread, call, point);
-    if let Some(state) = point {
-        transition::reach(thread, state, &site);
+    if !thread.visit.acts_for_itself() {
+        explore::at_call(thread, call, point);
+        if let Some(state) = point {
+            transition::reach(thread, state, &site);
+        }
     }
     // Such as one that was running before the start line.
     if run().closed.are_given_to(thread) {

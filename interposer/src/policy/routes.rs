@@ -9,10 +9,10 @@ use syscomb_policy::syscalls::LIMIT;
 use syscomb_trampoline::{ROUTES_SIZE, Route, encode_routes};
 
 use crate::dispatch::route_when_allowed;
-use crate::own_filter;
 use crate::run::{self, run};
 use crate::sys::{Errno, anonymous_memory};
 use crate::thread::Thread;
+use crate::{hook, own_filter};
 
 /// Sends every number to Rust until it is opened.
 #[derive(Clone, Copy)]
@@ -33,7 +33,11 @@ impl Routes {
     /// Lets the gate decide on `number` from now on.
     pub fn open(self, number: u32) {
         if (number as usize) < LIMIT {
-            let route = route_when_allowed(number);
+            let route = match route_when_allowed(number) {
+                route if !hook::wants(number) => route,
+                Route::Kernel => Route::Hook,
+                _ => Route::Rust,
+            };
             let table = if route == Route::Kernel {
                 0
             } else {
@@ -49,6 +53,17 @@ impl Routes {
         (0..LIMIT as u32)
             .filter(|&number| is_allowed(number))
             .for_each(|number| self.open(number));
+    }
+
+    /// For routes that were opened before the hook said what it wants.
+    pub fn reopen(self) {
+        for number in (0..LIMIT).filter(|&number| hook::wants(number as u32)) {
+            let places = [&self.0[number], &self.0[ROUTES_SIZE / 2 + number]];
+            if places.map(|place| place.swap(Route::Rust as u8, Relaxed)) != [Route::Rust as u8; 2]
+            {
+                self.open(number as u32);
+            }
+        }
     }
 
     fn encoded(self) -> u64 {

@@ -8,8 +8,8 @@ use super::action::{self, IGNORE};
 use super::place::{self, Place};
 use super::{Delivery, FAULTS, Info, RESERVED, bit, fatal, frame, lost_trap, mask, pending, trap};
 use crate::code::{page_zero, thunks};
-use crate::report;
 use crate::thread::Thread;
+use crate::{hook, report};
 
 const SYS_SECCOMP: i32 = 1;
 const SYS_USER_DISPATCH: i32 = 2;
@@ -29,6 +29,7 @@ pub fn open_handler() -> u64 {
 extern "C" fn on_signal<const SEALED: bool>(signal: i32, info: &mut Info, frame: &mut UserContext) {
     // SAFETY: the frame is on the signal stack, which is in the thread's block.
     let thread = unsafe { Thread::containing(&raw const *frame as u64) };
+    hook::keep_from_kernel(thread, &mut frame.registers);
     let interrupted = frame.registers;
     let was_sent = info.code <= 0 || (signal == libc::SIGBUS && info.code == BUS_MCEERR_AO);
     // A crash handler may send itself a fault's very siginfo.
@@ -67,6 +68,11 @@ extern "C" fn on_signal<const SEALED: bool>(signal: i32, info: &mut Info, frame:
         Place::BeforeCall if is_fault || is_single_step => trap::call_at_site(thread, frame),
         Place::BeforePoint if is_single_step => frame.registers = interrupted,
         _ if is_fault => on_fault(thread, info, frame),
+        _ if bit(signal) & RESERVED == 0 && hook::is_running(thread, &frame.registers) => {
+            frame.registers = interrupted;
+            defer(thread, *info, frame);
+            thread.core.hook_attention.store(true, SeqCst);
+        }
         _ if bit(signal) & RESERVED == 0 => frame::deliver(
             thread,
             frame,
@@ -92,6 +98,7 @@ extern "C" fn on_signal<const SEALED: bool>(signal: i32, info: &mut Info, frame:
         }
     }
     lost_trap::note_return(thread, &frame.registers);
+    hook::note_resumption(thread, &frame.registers);
     thread.signals.is_sealed.set(false);
 }
 
@@ -113,15 +120,17 @@ fn on_fault(thread: &Thread, info: &mut Info, frame: &mut UserContext) {
     fatal::force(thread, frame, *info);
 }
 
+fn defer(thread: &Thread, info: Info, frame: &mut UserContext) {
+    let action = thread.signals.action(info.signal);
+    thread.signals.deferred.set(Some(Delivery { info, action }));
+    frame.mask |= !RESERVED;
+}
+
 /// Keeps a signal that found the thread in Rust, and makes the thread hurry out.
 fn postpone(thread: &Thread, mut info: Info, frame: &mut UserContext) {
     let signals = &thread.signals;
     if bit(info.signal) & RESERVED == 0 {
-        signals.deferred.set(Some(Delivery {
-            info,
-            action: signals.action(info.signal),
-        }));
-        frame.mask |= !RESERVED;
+        defer(thread, info, frame);
     } else if info.signal == libc::SIGSYS && info.code == SYS_SECCOMP {
         // SAFETY: only `rip` is read, which Rust leaves alone while it makes the call.
         info.address = unsafe { (&raw const (*thread.context()).rip).read_volatile() };
@@ -154,6 +163,10 @@ fn postpone(thread: &Thread, mut info: Info, frame: &mut UserContext) {
 /// Returns if there is nothing to deliver after all.
 fn deliver_what_waits(thread: &Thread, frame: &mut UserContext) {
     let signals = &thread.signals;
+    if hook::is_running(thread, &frame.registers) {
+        thread.core.attention.store(false, SeqCst);
+        return thread.core.hook_attention.store(true, SeqCst);
+    }
     if !signals.is_sealed.get() {
         mask::seal(thread);
     }

@@ -4,6 +4,7 @@ use syscomb_trampoline::{UserContext, fault, syscomb_trap};
 
 use super::action::{self, Action};
 use super::{Delivery, Info, SET_SIZE, bit, frame, mask};
+use crate::hook;
 use crate::run::{self, region};
 use crate::sys::{self, call, memory};
 use crate::tasks::exit;
@@ -19,7 +20,14 @@ pub(super) fn is_handled(thread: &Thread, signal: i32) -> bool {
 /// A signal that the interrupted instruction raised. If this returns, so must
 /// the handler, and the process then dies.
 pub(super) fn force(thread: &Thread, frame: &mut UserContext, info: Info) {
-    if is_handled(thread, info.signal) {
+    if hook::is_running(thread, &frame.registers) {
+        // The program's handler would find the hook's registers, stack and thread pointer.
+        let (signal, address) = (info.signal, frame.registers.rip);
+        notice!(
+            thread,
+            "the hook has crashed: signal {signal} at {address:#x}"
+        );
+    } else if is_handled(thread, info.signal) {
         let action = action::take_for_delivery(thread, info.signal);
         frame::deliver(thread, frame, Delivery { info, action });
     }

@@ -12,7 +12,7 @@ use super::{Delivery, Info, RESERVED, altstack, bit, fatal, lost_trap, pending, 
 use crate::sys::memory::{self, Plain};
 use crate::sys::{Answer, Call, Errno, Failure};
 use crate::thread::Thread;
-use crate::trace;
+use crate::{hook, trace};
 
 /// Direction, resume and trap, which a handler starts without.
 const CLEARED_FLAGS: u64 = 1 << 10 | 1 << 16 | 1 << 8;
@@ -75,6 +75,7 @@ pub(super) fn deliver(thread: &Thread, interrupted: &mut UserContext, delivery: 
         super::settle(thread);
     }
     // The vector state stays as the kernel set it for us, which is as it sets it for any handler.
+    hook::note_resumption(thread, &entry);
     trap::resume(thread, entry, None, settle)
 }
 
@@ -160,6 +161,7 @@ pub fn sigreturn(thread: &Thread, call: Call, context: &mut Context) -> Answer {
         }
     }
     lost_trap::note_return(thread, &saved.registers);
+    hook::note_resumption(thread, &saved.registers);
     // SAFETY: the program's frame, with our stack and without our signals.
     unsafe { syscomb_sigreturn(&real, attention) };
 

@@ -22,13 +22,18 @@ pub fn sigprocmask(thread: &Thread, call: Call, _: &mut Context) -> Answer {
             _ => return Err(failure(libc::EINVAL)),
         };
         let real = set & !RESERVED;
-        if (new ^ old) & !(RESERVED | super::UNBLOCKABLE) != 0 {
+        if (new ^ old) & !(RESERVED | super::UNBLOCKABLE) != 0 && !waits_for_hook(thread) {
             thread.perform(call.with(1, &raw const real as u64).with(2, 0))?;
         }
         thread.signals.set_mask(new);
     }
     memory::write_optional(old_address, &old)?;
     Ok(0)
+}
+
+/// Whether a signal waits for the hook to return, so that all others must stay blocked.
+pub(super) fn waits_for_hook(thread: &Thread) -> bool {
+    thread.signals.deferred.get().is_some() && !thread.signals_wait()
 }
 
 pub fn sigpending(thread: &Thread, call: Call, _: &mut Context) -> Answer {

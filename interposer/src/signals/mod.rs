@@ -129,7 +129,7 @@ impl Signals {
         self.mask.load(Relaxed)
     }
 
-    fn set_mask(&self, mask: u64) {
+    pub fn set_mask(&self, mask: u64) {
         self.mask.store(mask & !UNBLOCKABLE, Relaxed);
     }
 
@@ -182,4 +182,5 @@ pub fn keep_after_fork(thread: &Thread) {
         PROCESS_ACTIONS.copy_from(actions);
     }
     pending::forget(thread);
+    thread.signals.deferred.set(None);
 }

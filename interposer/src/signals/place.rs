@@ -5,6 +5,7 @@ use syscomb_trampoline::{Context, GATE_NUMBER_DEPTH, GATE_RESUME_DEPTH, RED_ZONE
 use crate::code::thunks::{self, Origin};
 use crate::code::{page_zero, sites};
 use crate::dispatch::SITE_LENGTH;
+use crate::hook;
 use crate::sys::{Errno, memory};
 use crate::thread::Thread;
 
@@ -75,11 +76,15 @@ pub fn restore(thread: &Thread, context: &mut Context) -> Place {
         } else {
             resume
         };
+        let r11 = match context.rip == label::gate_instruction() {
+            true => hook::mark_if_seen(context),
+            false => context.flags,
+        };
         *context = Context {
             rip,
             rsp,
             rcx: resume,
-            r11: context.flags,
+            r11,
             ..*context
         };
         return place;
@@ -115,7 +120,7 @@ fn in_gate(&Context { rip, rsp, rcx, .. }: &Context) -> Option<(u64, u64, Place)
     // With the `syscall` itself, to which the kernel steps back to restart a call.
     let is_pushed = (label::gate_known_pushed()..label::gate_returned()).contains(&rip)
         || (label::gate_pushed()..label::gate_end()).contains(&rip)
-        || rip == label::gate_aside();
+        || [label::gate_aside(), label::to_hook()].contains(&rip);
     match rip {
         _ if entries.contains(&rip) => Some((rcx, rsp, Place::BeforeCall)),
         _ if is_lowered => Some((rcx, rsp + RED_ZONE, Place::BeforeCall)),

@@ -57,6 +57,10 @@ fn under_mask(
         return wait(address);
     };
     let signals = &thread.signals;
+    if super::mask::waits_for_hook(thread) {
+        let all = !RESERVED;
+        return wait(&raw const all as u64);
+    }
     let real = mask & !RESERVED;
     signals.waiting_mask.set(Some(mask & !UNBLOCKABLE));
     pending::ask_attention_if_due(thread);

@@ -24,6 +24,10 @@ impl Environment {
         }
     }
 
+    pub fn as_mut_ptr(&mut self) -> *mut *mut c_char {
+        self.0.as_mut_ptr()
+    }
+
     fn variables(&self) -> impl DoubleEndedIterator<Item = &[u8]> {
         // SAFETY: each is a C string that the kernel copied.
         self.0

@@ -2,6 +2,7 @@
 //! place where the library may call libc.
 
 mod environment;
+mod hook;
 mod loaded;
 mod prepare;
 
@@ -66,6 +67,9 @@ fn start(mut environment: Environment) -> Result<(), Refusal> {
     if let (Some(path), None) = (&unmet, plan.enforcing()) {
         return Err(format!("cannot apply SYSCOMB_POLICY={path:?}: {NESTED}").into());
     }
+    if plan.hook.is_some() {
+        hook::measure()?;
+    }
     let payer = Thread::new();
     inherited::adopt(&payer.own_filters, handover.refused_calls);
     run::begin(prepare::run(&payer, plan)?);
@@ -98,6 +102,10 @@ fn start(mut environment: Environment) -> Result<(), Refusal> {
     }
     if run().plan.interposer {
         arm_dispatch().map_err(failed("arm Syscall User Dispatch, which needs Linux 5.11"))?;
+    }
+    if let Some(path) = &run().plan.hook {
+        hook::load(thread, path, &mut environment)
+            .map_err(|cause| format!("cannot load the hook {path:?}: {cause}"))?;
     }
     if !run::has_started() {
         draw_start_line(thread);

@@ -47,16 +47,28 @@ pub fn read_optional<T: Plain>(address: u64) -> Result<Option<T>, Errno> {
 
 /// Fills as much of `buffer` as is readable, and returns how much that is.
 pub fn read_some(address: u64, buffer: &mut [u8]) -> usize {
+    // SAFETY: `buffer` has room.
+    unsafe { copy_some(buffer.as_mut_ptr(), address as _, buffer.len()) }
+}
+
+/// Copies up to the first bad page on either side, and returns how much that is.
+///
+/// # Safety
+/// Whatever is writable at `to` may be overwritten.
+pub unsafe extern "C" fn copy_some(to: *mut u8, from: *const u8, length: usize) -> usize {
+    let left_in_page = |address: *const u8| (PAGE - address as u64 % PAGE) as usize;
     let mut done = 0;
     // A page at a time, as a fault may leave any part of one copy undone.
-    while done < buffer.len() {
-        let from = address.wrapping_add(done as u64);
-        let length = (buffer.len() - done).min((PAGE - from % PAGE) as usize);
-        // SAFETY: `buffer` has room.
-        if unsafe { syscomb_try_copy(buffer[done..].as_mut_ptr(), from as _, length) } != 0 {
+    while done < length {
+        let (to, from) = (to.wrapping_add(done), from.wrapping_add(done));
+        let step = (length - done)
+            .min(left_in_page(from))
+            .min(left_in_page(to));
+        // SAFETY: the caller's promise.
+        if unsafe { syscomb_try_copy(to, from, step) } != 0 {
             break;
         }
-        done += length;
+        done += step;
     }
     done
 }

@@ -13,7 +13,7 @@ use crate::policy::{explore, routes, transition};
 use crate::signals::{self, action, lost_trap, mask};
 use crate::sys::{Answer, Call, Errno, Failure, call, failure, memory};
 use crate::thread::{Birth, Thread, pool, programs_gs_base};
-use crate::{code, report, run, stats, trace};
+use crate::{code, hook, report, run, stats, trace};
 
 static PROCESSES_CREATED: AtomicU32 = AtomicU32::new(0);
 
@@ -40,6 +40,7 @@ pub fn clone(parent: &Thread, call: Call, _: &mut Context) -> Answer {
     }
     if !request.has(libc::CLONE_VM) {
         // A fork must not copy a half-made patch or a locked heap.
+        let _hooks = hook::forks::hold_others(parent);
         let _code = code::lock(parent);
         let own_birth = parent.birth.get();
         let answer = create(parent, parent, &mut request);
@@ -89,6 +90,7 @@ fn new_thread(parent: &Thread, request: &Request) -> Result<&'static Thread, Err
         request.has(libc::CLONE_SIGHAND),
         request.has(libc::CLONE_VFORK),
     );
+    hook::inherit(child, parent, request.has(libc::CLONE_THREAD));
     if request.has(libc::CLONE_SIGHAND) && parent.is_lodger.get() {
         // The handlers that they share may be in the parent's block.
         parent.claim.set(None);
@@ -177,6 +179,7 @@ fn become_own_process(thread: &Thread) {
     pool::release_all_but(thread);
     // SAFETY: this task forked while it held the lock, and has left that frame for good.
     unsafe { code::unlock_after_fork() };
+    hook::forks::forget_others();
     thread.is_lodger.set(false);
     explore::follow(thread, explore::trail_of(thread));
     report::forget_parents_events();

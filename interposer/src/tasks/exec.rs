@@ -112,7 +112,7 @@ fn exec_unfollowed(thread: &Thread, call: Call, target: Target, reason: &str) ->
         trace::call(thread, &call, Outcome::Denied(Errno(libc::EPERM).result()));
         return Err(failure(libc::EPERM));
     }
-    if let Some(region) = region() {
+    if region().is_some() || plan.hook.is_some() {
         let consequence = match plan.purpose {
             _ if plan.ebpf => {
                 "the ebpf layer goes on, with `syscall:` points and those that name a static or setuid program"
@@ -127,9 +127,9 @@ fn exec_unfollowed(thread: &Thread, call: Call, target: Target, reason: &str) ->
             thread,
             "cannot follow the exec of \"{path}\": {reason}; {consequence}"
         );
-        if plan.purpose == Purpose::Learn {
-            region.learned().record_unfollowed_exec();
-        }
+    }
+    if let (Purpose::Learn, Some(region)) = (plan.purpose, region()) {
+        region.learned().record_unfollowed_exec();
     }
     trace::call(thread, &call, Outcome::NoReturn);
     report::flush(thread);

@@ -13,6 +13,7 @@ use syscomb_trampoline::{
     XSAVE_SIZE, register,
 };
 
+use crate::hook::Visit;
 use crate::own_filter::OwnFilters;
 use crate::policy::explore::Explorer;
 use crate::signals::{Actions, Signals};
@@ -29,6 +30,7 @@ pub struct Thread {
     pub filters_synced: Cell<usize>,
     pub has_left_start: Cell<bool>,
     pub explorer: Explorer,
+    pub visit: Visit,
     /// Runs in another process's memory, as the child of `vfork` does.
     pub is_lodger: Cell<bool>,
     /// Its hold on its block. `None` keeps the block for good.
@@ -67,6 +69,8 @@ impl Thread {
                 stack: 0,
                 state: AtomicU32::new(0),
                 attention: AtomicBool::new(false),
+                hook_attention: AtomicBool::new(false),
+                hook_stack: AtomicU64::new(0),
             },
             pid: AtomicU32::new(0),
             tid: AtomicU32::new(0),
@@ -75,6 +79,7 @@ impl Thread {
             filters_synced: Cell::new(0),
             has_left_start: Cell::new(false),
             explorer: Explorer::default(),
+            visit: Visit::default(),
             is_lodger: Cell::new(false),
             claim: Cell::new(None),
             exec_scratch: Cell::new(None),

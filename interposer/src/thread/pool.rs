@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use syscomb_trampoline::{BLOCK_SIZE, CORE_OFFSET};
 
 use super::Thread;
+use crate::hook::room;
 use crate::sys::{anonymous_memory, call};
 
 /// Chunk `n` holds `FIRST_CHUNK << n` blocks.
@@ -21,6 +22,11 @@ const fn first_index(chunk: usize) -> usize {
     FIRST_CHUNK * ((1 << chunk) - 1)
 }
 
+/// Below each block lies the hook's room, if there is a hook.
+fn stride() -> usize {
+    room::size() + BLOCK_SIZE
+}
+
 /// Every mapped block, with its claim.
 fn blocks() -> impl Iterator<Item = (u64, &'static AtomicBool)> {
     let bases = CHUNKS
@@ -29,7 +35,7 @@ fn blocks() -> impl Iterator<Item = (u64, &'static AtomicBool)> {
         .take_while(|&base| base != 0);
     bases.enumerate().flat_map(|(chunk, base)| {
         let claims = &CLAIMS[first_index(chunk)..first_index(chunk + 1)];
-        (base..).step_by(BLOCK_SIZE).zip(claims)
+        (base..).step_by(stride()).zip(claims)
     })
 }
 
@@ -38,12 +44,15 @@ fn grow(payer: &Thread) -> bool {
     let Some(chunk) = CHUNKS.iter().position(|base| base.load(Relaxed) == 0) else {
         return false;
     };
-    let size = ((FIRST_CHUNK << chunk) + 1) * BLOCK_SIZE;
+    let size = (FIRST_CHUNK << chunk) * stride() + BLOCK_SIZE;
     // SAFETY: maps fresh memory.
     let Ok(address) = (unsafe { payer.spend(anonymous_memory(size)) }) else {
         return false;
     };
-    let base = address.next_multiple_of(BLOCK_SIZE as u64);
+    let base = address.next_multiple_of(BLOCK_SIZE as u64) + room::size() as u64;
+    for block in (base..).step_by(stride()).take(FIRST_CHUNK << chunk) {
+        room::guard(payer, block);
+    }
     if CHUNKS[chunk]
         .compare_exchange(0, base, Release, Relaxed)
         .is_err()

@@ -143,6 +143,9 @@ fn without_library(
     obstacle: &str,
     start: &mut Start,
 ) -> anyhow::Result<Option<Guard>> {
+    if session.plan().hook.is_some() {
+        bail!("{obstacle}, so it cannot have a hook");
+    }
     let (layers, purpose) = (session.layers(), session.plan().purpose);
     let filter_action = session.plan().enforcing().filter(|_| layers.seccomp);
     session.leave_library_out();

@@ -5,6 +5,7 @@ mod arrangement;
 
 use std::env;
 use std::ffi::OsString;
+use std::path::PathBuf;
 
 use anyhow::{Context, bail};
 use clap::{ArgGroup, Args, value_parser};
@@ -24,6 +25,9 @@ pub struct Target {
     /// auto, or some of interposer,seccomp,ebpf
     #[arg(long, value_name = "LIST", default_value = "auto")]
     layers: Layers,
+    /// A library whose syscomb_hook sees each syscall first
+    #[arg(long, value_name = "LIBRARY", conflicts_with_all = ["pid", "tid", "uid"])]
+    hook: Option<PathBuf>,
     /// Start the command as this user, once the layers are loaded
     #[arg(long, value_name = "NAME", value_parser = Account::find, conflicts_with_all = ["pid", "tid", "uid"])]
     user: Option<Account>,
@@ -52,9 +56,11 @@ impl Target {
             Some(_) if [Layers::AUTO, Layers::EBPF].contains(&self.layers) => Layers::EBPF,
             Some(_) => bail!("only the ebpf layer can attach to running tasks; leave --layers out"),
         };
+        let request = Request::from_tuning_variables(|name| env::var_os(name))?;
         Ok(Request {
             layers,
-            ..Request::from_tuning_variables(|name| env::var_os(name))?
+            hook: self.hook.clone().or(request.hook),
+            ..request
         })
     }
 

@@ -1,0 +1,26 @@
+//! What syscomb lends to a hook.
+
+use std::ffi::{c_int, c_long};
+
+use crate::Refusal;
+
+/// `struct syscomb_host`.
+#[repr(C)]
+pub struct Host {
+    size: usize,
+    want: extern "C" fn(c_long) -> c_int,
+    pub(crate) copy: unsafe extern "C" fn(*mut u8, *const u8, usize) -> usize,
+}
+
+/// What a hook can do only as it starts.
+pub struct Setup(pub(crate) &'static Host);
+
+impl Setup {
+    /// Asks for these syscalls. A hook that asks for none gets all.
+    pub fn want(&self, numbers: &[c_long]) -> Result<(), Refusal> {
+        match numbers.iter().find(|&&number| (self.0.want)(number) != 0) {
+            Some(number) => Err(format!("no syscall has the number {number}").into()),
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,73 @@
+//! A fork copies the locks of the hook's libc, whose own fork handlers nobody runs. So a
+//! fork waits until no other thread is in the hook, and keeps them out meanwhile.
+
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
+
+use super::HOOK;
+use crate::thread::{Thread, pool};
+
+/// A hook may wait for the very thread that forks. This many pauses are about a second.
+const PATIENCE: usize = 15_000;
+
+static FORKS: AtomicU32 = AtomicU32::new(0);
+
+pub struct Hold;
+
+impl Drop for Hold {
+    fn drop(&mut self) {
+        FORKS.fetch_sub(1, Release);
+    }
+}
+
+pub fn hold_others(thread: &Thread) -> Option<Hold> {
+    HOOK.get()?.thread_image.as_ref()?;
+    FORKS.fetch_add(1, SeqCst);
+    let is_any_busy = || pool::siblings(thread).any(|other| other.visit.is_busy.load(SeqCst));
+    (0..PATIENCE)
+        .take_while(|_| is_any_busy())
+        .for_each(|_| thread.pause());
+    Some(Hold)
+}
+
+/// In the child, which never drops its parent's hold.
+pub fn forget_others() {
+    FORKS.store(0, Relaxed);
+}
+
+#[inline]
+fn become_busy(thread: &Thread) {
+    loop {
+        thread.visit.is_busy.store(true, SeqCst);
+        if FORKS.load(SeqCst) == 0 {
+            return;
+        }
+        await_forks(thread);
+    }
+}
+
+#[cold]
+fn await_forks(thread: &Thread) {
+    thread.visit.is_busy.store(false, Release);
+    while FORKS.load(SeqCst) != 0 {
+        thread.pause();
+    }
+}
+
+#[inline]
+pub(super) fn while_busy<T>(thread: &Thread, body: impl FnOnce() -> T) -> T {
+    become_busy(thread);
+    let result = body();
+    thread.visit.is_busy.store(false, Release);
+    result
+}
+
+/// For the program's own call, which may wait for good, and is not made from inside `malloc`.
+pub(super) fn while_idle<T>(thread: &Thread, body: impl FnOnce() -> T) -> T {
+    let was_busy = thread.visit.is_busy.swap(false, Release);
+    let result = body();
+    if was_busy {
+        become_busy(thread);
+    }
+    result
+}

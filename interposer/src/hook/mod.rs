@@ -1,0 +1,103 @@
+//! The user's hook, which sees a call before the policy does.
+//!
+//! It is no part of the library's runtime. It runs as the program's code does, and its
+//! own calls come through the gate, but it has a stack and a thread pointer to itself
+//! ([`room`]). The program's handlers wait until it has returned, so it is never
+//! re-entered, and never skipped by a `longjmp`.
+//!
+//! ```text
+//! gate ──► syscomb_to_hook ──► visit::syscomb_on_hook ──► the hook ──► own_calls
+//!  │            ▲       │ passed as it was
+//!  ▼            │       ├─────────────────────► kernel
+//! Rust: handle ─┘       └─► visit::syscomb_after_hook ──► verdict
+//! ```
+
+pub mod forks;
+pub mod room;
+
+mod interruption;
+mod own_calls;
+mod visit;
+
+use std::ffi::{c_int, c_long};
+use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
+
+use spin::Once;
+use syscomb_policy::syscalls::LIMIT;
+use syscomb_trampoline::Context;
+
+pub use self::interruption::{is_running, keep_from_kernel, mark_if_seen, note_resumption};
+use self::visit::Stage;
+pub use self::visit::Visit;
+use crate::dispatch;
+use crate::run::run;
+use crate::signals::RESERVED;
+use crate::sys::Call;
+use crate::thread::Thread;
+
+pub type Function = unsafe extern "C" fn(c_long, *mut [u64; 6], *mut c_long) -> c_int;
+
+pub struct Hook {
+    pub function: Function,
+    /// `None` for every call.
+    pub wanted: Option<Box<[bool; LIMIT]>>,
+    /// Spans the code of its namespace, and perhaps other code between.
+    pub text: Range<u64>,
+    /// `None` for a hook that has neither a libc nor thread-local variables.
+    pub thread_image: Option<room::ThreadImage>,
+}
+
+static HOOK: Once<Hook> = Once::new();
+
+/// From here on `thread`, and all that it starts, are hooked.
+pub fn install(thread: &Thread, hook: Hook) {
+    HOOK.call_once(|| hook);
+    let routes = run().states.iter().map(|state| state.routes);
+    routes
+        .chain([run().without_policy])
+        .for_each(|routes| routes.reopen());
+    visit::enter_stage(thread, Stage::Program);
+}
+
+/// Until [`install`], all that `thread` does is the hook's.
+pub fn begin_loading(thread: &Thread) {
+    visit::enter_stage(thread, Stage::HooksOwn);
+}
+
+fn hook() -> &'static Hook {
+    HOOK.get().expect("nothing is hooked before then")
+}
+
+pub fn wants(number: u32) -> bool {
+    HOOK.get().is_some_and(|hook| {
+        let wanted = hook.wanted.as_ref();
+        wanted.is_none_or(|wanted| wanted.get(number as usize) == Some(&true))
+    })
+}
+
+/// A call that has reached Rust in a run that has a hook.
+pub fn handle(thread: &Thread, context: &mut Context) {
+    let call = Call::of(context);
+    let is_seen = interruption::take_seen(thread, context);
+    let answer = match thread.visit.stage.get() {
+        Stage::InHook => own_calls::answer(thread, call, context),
+        Stage::Program if is_seen => return visit::pass(thread, context),
+        Stage::Program if wants(call.number) => return visit::begin(thread, context),
+        _ => dispatch::answer(thread, call, context),
+    };
+    dispatch::conclude(context, answer);
+}
+
+/// Sets up a `child` that shares its parent's memory, and is not running yet.
+pub fn inherit(child: &Thread, parent: &Thread, is_thread: bool) {
+    if parent.visit.acts_for_itself() {
+        visit::enter_stage(child, Stage::HooksOwn);
+        if is_thread {
+            // A signal that is sent to the process is for the program's threads.
+            child.signals.set_mask(!RESERVED);
+        }
+    } else if parent.core.hook_stack.load(Relaxed) != 0 {
+        visit::enter_stage(child, Stage::Program);
+    }
+}

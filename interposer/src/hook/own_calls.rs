@@ -1,0 +1,105 @@
+//! The calls that the hook makes during a visit.
+//!
+//! One of them may be the call that it was shown. That one is the program's: it has the
+//! program's site, reaches points and gives way to signals. The others make signals wait.
+
+use libc::*;
+use syscomb_trampoline::Context;
+
+use super::visit::{Reply, Stage, programs_context};
+use super::{forks, interruption};
+use crate::dispatch;
+use crate::sys::{Answer, Call, Failure, failure};
+use crate::thread::Thread;
+
+/// `SYSCOMB_ELATER`. Unlike `EINTR`, nobody tries again at once on it.
+const LATER: i32 = 512;
+const IO_PGETEVENTS: c_long = 333;
+
+pub(super) fn answer(thread: &Thread, call: Call, context: &mut Context) -> Answer {
+    // SAFETY: the thread is on a visit.
+    let mut programs = unsafe { programs_context(thread).read() };
+    if !is_same(&call, &Call::of(&programs)) {
+        return dispatch::answer(thread, call, context);
+    }
+    let put_off = |reply| {
+        thread.visit.put_off.set(Some(reply));
+        Err(failure(LATER))
+    };
+    // A filter of the program's may trap to a handler, which answers in the program's registers.
+    if needs_programs_registers(call.number) || thread.own_filters.refuse(&call) {
+        let is_unchanged = call.args == Call::of(&programs).args;
+        return put_off(if is_unchanged {
+            Reply::Pass
+        } else {
+            Reply::Change(call.args)
+        });
+    }
+    let yields = yields_to_signals(call.number);
+    if yields {
+        interruption::heed_signals(thread);
+    }
+    if thread.signals_wait() {
+        return if yields {
+            put_off(Reply::Again)
+        } else {
+            Err(Failure::Cancelled)
+        };
+    }
+    thread.visit.put_off.set(None);
+    thread.visit.was_forwarded.set(true);
+    thread.visit.stage.set(Stage::Forwarding);
+    let answer = forks::while_idle(thread, || dispatch::answer(thread, call, &mut programs));
+    thread.visit.stage.set(Stage::InHook);
+    match answer {
+        Err(Failure::Cancelled) if yields => put_off(Reply::Again),
+        answer => answer,
+    }
+}
+
+/// Whether `made` is `shown`, perhaps with other arguments. A hook that logs or opens
+/// files of its own makes calls with the same number, which must not be taken for it.
+#[expect(non_upper_case_globals)]
+fn is_same(made: &Call, shown: &Call) -> bool {
+    let telling = match shown.number.into() {
+        SYS_pause | SYS_fork | SYS_vfork | SYS_rt_sigreturn => 0,
+        SYS_write | SYS_writev | SYS_openat | SYS_openat2 | SYS_rt_sigprocmask => 2,
+        SYS_clone => 4,
+        _ => 1,
+    };
+    made.number == shown.number && made.args[..telling] == shown.args[..telling]
+}
+
+/// Whether the call passes on, restores or replaces the registers that it is made with.
+#[expect(non_upper_case_globals)]
+fn needs_programs_registers(number: u32) -> bool {
+    matches!(
+        number.into(),
+        SYS_rt_sigreturn | SYS_arch_prctl | SYS_clone | SYS_clone3 | SYS_fork | SYS_vfork
+    )
+}
+
+/// Whether the call may wait without end, or changes what becomes of a signal. It then
+/// must not start while one is due.
+#[expect(non_upper_case_globals)]
+#[rustfmt::skip]
+pub(super) fn yields_to_signals(number: u32) -> bool {
+    matches!(
+        number.into(),
+        SYS_read | SYS_readv | SYS_pread64 | SYS_preadv | SYS_preadv2
+            | SYS_write | SYS_writev | SYS_pwrite64 | SYS_pwritev | SYS_pwritev2
+            | SYS_sendfile | SYS_splice | SYS_tee | SYS_vmsplice
+            | SYS_open | SYS_openat | SYS_openat2 | SYS_creat | SYS_ioctl | SYS_fcntl | SYS_flock
+            | SYS_accept | SYS_accept4 | SYS_connect
+            | SYS_recvfrom | SYS_recvmsg | SYS_recvmmsg | SYS_sendto | SYS_sendmsg | SYS_sendmmsg
+            | SYS_poll | SYS_ppoll | SYS_select | SYS_pselect6
+            | SYS_epoll_wait | SYS_epoll_pwait | SYS_epoll_pwait2
+            | SYS_io_getevents | IO_PGETEVENTS | SYS_io_uring_enter
+            | SYS_futex | SYS_futex_waitv | SYS_semop | SYS_semtimedop
+            | SYS_msgsnd | SYS_msgrcv | SYS_mq_timedsend | SYS_mq_timedreceive
+            | SYS_pause | SYS_nanosleep | SYS_clock_nanosleep | SYS_wait4 | SYS_waitid
+            | SYS_rt_sigprocmask | SYS_rt_sigsuspend | SYS_rt_sigtimedwait | SYS_rt_sigreturn
+            | SYS_clone | SYS_clone3 | SYS_fork | SYS_vfork
+            | SYS_execve | SYS_execveat | SYS_exit | SYS_exit_group
+    )
+}

@@ -1,0 +1,103 @@
+//! Finding out what glibc expects at a thread pointer.
+
+use libc::PT_TLS;
+
+use super::glibc::Library;
+use crate::hook::room::{self, DTV_ENTRIES, Module, ThreadImage, VARIABLES_LIMIT};
+use crate::startup::Refusal;
+use crate::sys::PAGE;
+
+/// Before that, `malloc` in a second libc takes no locks unless that libc starts a thread.
+const TOO_OLD: &str = "hooks need glibc 2.36 or later";
+
+/// Of the variables that lie at a fixed distance from the thread pointer, and of `struct pthread`.
+fn static_size() -> Result<usize, Refusal> {
+    type Ask = unsafe extern "C" fn(&mut usize, &mut usize);
+    let (mut size, mut alignment) = (0, 0);
+    // SAFETY: that is its type; the sanitisers rely on it too.
+    unsafe {
+        let ask = Library::ANY.symbol::<Ask>(c"_dl_get_tls_static_info");
+        ask.ok_or(TOO_OLD)?(&mut size, &mut alignment);
+    }
+    Ok(size)
+}
+
+/// Has the pool leave room for the hook beside each thread.
+pub fn measure() -> Result<(), Refusal> {
+    room::make_for(static_size()?);
+    Ok(())
+}
+
+fn thread_pointer() -> u64 {
+    // SAFETY: touches no memory. On x86-64 the descriptor lies at the thread pointer.
+    unsafe { libc::pthread_self() }
+}
+
+/// The first thread's `struct pthread`, in which no code has kept anything yet.
+pub fn copy_descriptor() -> Result<Vec<u64>, Refusal> {
+    // SAFETY: glibc tells debuggers the size in this word.
+    unsafe {
+        let size = Library::ANY.symbol::<&u32>(c"_thread_db_sizeof_pthread");
+        let words = *size.ok_or(TOO_OLD)? as usize / size_of::<u64>();
+        Ok(std::slice::from_raw_parts(thread_pointer() as *const u64, words).to_vec())
+    }
+}
+
+/// `None` if nothing in the namespace of `hook` has a use for a thread pointer.
+pub fn of(hook: Library, descriptor: Vec<u64>) -> Result<Option<ThreadImage>, Refusal> {
+    let static_size = static_size()?;
+    let (mut modules, mut depth) = (Vec::new(), static_size);
+    let mut is_needed = hook.namespace().nth(1).is_some();
+    // The program's files are there for a hook that has the loader call the program's `malloc`.
+    let programs = Library::program().namespace().map(|file| (file, false));
+    for (file, is_hooks) in programs.chain(hook.namespace().map(|file| (file, true))) {
+        let mut headers = file.headers().ok_or(TOO_OLD)?.iter();
+        let Some(header) = headers.find(|header| header.p_type == PT_TLS && header.p_memsz != 0)
+        else {
+            continue;
+        };
+        is_needed |= is_hooks;
+        let (id, address) = file.variables();
+        let (size, alignment) = (header.p_memsz as usize, header.p_align.max(1) as usize);
+        let static_depth = thread_pointer().wrapping_sub(address) as usize;
+        if static_depth > static_size {
+            depth = (depth + size).next_multiple_of(alignment);
+        }
+        let is_too_much = depth - static_size > VARIABLES_LIMIT || id >= DTV_ENTRIES / 2;
+        if is_too_much || header.p_align > PAGE {
+            let limit = VARIABLES_LIMIT >> 10;
+            return Err(format!("its thread-local variables take more than {limit} KiB").into());
+        }
+        let initial = (file.bias() + header.p_vaddr) as *const u8;
+        modules.push(Module {
+            id,
+            depth: if static_depth > static_size {
+                depth
+            } else {
+                static_depth
+            },
+            size,
+            // SAFETY: part of a file that stays loaded.
+            initial: unsafe { std::slice::from_raw_parts(initial, header.p_filesz as usize) },
+            is_handed_on: file.is_libc(),
+        });
+    }
+    // SAFETY: the size, count and offset of a field; and two functions of libc's.
+    let (tid_field, run_destructors, use_locale) = unsafe {
+        (
+            Library::ANY.symbol::<&[u32; 3]>(c"_thread_db_pthread_tid"),
+            hook.symbol(c"__call_tls_dtors"),
+            hook.symbol(c"uselocale"),
+        )
+    };
+    let image = ThreadImage {
+        descriptor,
+        origin: thread_pointer(),
+        tid_offset: tid_field.ok_or(TOO_OLD)?[2] as usize,
+        modules,
+        depth,
+        run_destructors,
+        use_locale,
+    };
+    Ok(is_needed.then_some(image))
+}

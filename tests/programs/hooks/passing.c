@@ -1,0 +1,4 @@
+/* Sees every call, and lets each pass. */
+#include "../../../hook/include/syscomb.h"
+
+int syscomb_hook(long number, long args[6], long *result) { return SYSCOMB_PASS; }
