@@ -65,7 +65,10 @@ pub enum Problem {
     Unreadable(#[from] io::Error),
     #[error("longer than {} MiB, so this is no violation log", MAX_LINE >> 20)]
     TooLong,
-    #[error("{0}; if this is a violation log, as `run --log` writes, remove that line")]
+    #[error(
+        "{0}; if this is a violation log, as `run --log FILE` writes, remove that line; \
+         saved standard error is no such log"
+    )]
     Malformed(String),
     #[error("unknown log version {0}; this syscomb reads version {VERSION}")]
     UnknownVersion(u64),

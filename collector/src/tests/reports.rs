@@ -46,10 +46,19 @@ fn words_name_the_caller_and_say_what_to_do() {
         format!(
             "syscomb: denied mkdir in state \"serve\" (pid 10, thread 11): it failed with EPERM, at {site}\n\
              syscomb:   if that is expected, add \"mkdir\" to \"syscalls\" of state \"serve\" in /etc/app.json; \
-             run with --action log to see all that the policy lacks\n\
+             or run with --action log --log FILE, then `syscomb update`\n\
              syscomb: denied mkdir in state \"serve\" 1 more time, at {site}\n"
         )
     );
+}
+
+#[test]
+fn a_call_that_went_ahead_points_to_update() {
+    let rig = Rig::enforcing(false);
+    rig.violate(TASK, MKDIR, Answer::Allowed, &jit(1));
+    let words = rig.finish().words;
+    let advice = "in /etc/app.json; `syscomb update` does so from a --log FILE\n";
+    assert!(words.ends_with(advice), "{words}");
 }
 
 #[test]

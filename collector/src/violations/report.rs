@@ -128,9 +128,10 @@ impl Reporter {
         let mut words =
             format!("  if that is expected, add {addition} of state \"{state}\" in ").into_bytes();
         words.extend(file);
-        if violation.answer != Answer::Allowed {
-            words.put("; run with --action log to see all that the policy lacks");
-        }
+        words.put(match violation.answer {
+            Answer::Allowed => "; `syscomb update` does so from a --log FILE",
+            _ => "; or run with --action log --log FILE, then `syscomb update`",
+        });
         words
     }
 

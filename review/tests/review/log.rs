@@ -63,6 +63,7 @@ fn a_bad_line_is_an_error_that_names_it() {
         (r#"{"event": "sys"#, "breaks off"),
         (r#"{"event": "sys{"event": "loss"}"#, "column 17"),
         ("syscomb: denied mkdir", "no JSON object"),
+        ("[NOTICE] Loading success.", "standard error is no such log"),
         (r#"[1, "loss", null, null, 0, null, 0]"#, "no JSON object"),
         (r#"{"syscall": "read", "result": 0}"#, "`event`"),
         (r#"{"event": "syscall", "state": "a"}"#, "no syscall"),

@@ -118,6 +118,16 @@ fn update_keeps_the_link_the_owner_the_permissions_and_other_keys() {
 }
 
 #[test]
+fn update_notices_that_its_files_are_swapped() {
+    let scratch = files();
+    let outcome = run(&scratch, "update log p.json --yes");
+    outcome.assert_code(125);
+    outcome.assert_stderr_has("\"p.json\" is a policy, and the policy comes first");
+    assert_eq!(scratch.read("log"), LOG);
+    assert_eq!(scratch.read("p.json"), POLICY);
+}
+
+#[test]
 fn a_failure_leaves_the_policy_whole() {
     let scratch = files();
     scratch.write("other", LOG.replace("serve", "drain"));

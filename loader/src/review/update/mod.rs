@@ -30,7 +30,13 @@ pub struct Options {
 pub fn update(options: &Options) -> Result<Status, Failure> {
     let Options { file, log, yes } = options;
     crate::shipped::refuse_to_change(file)?;
-    let policy = read_policy(file)?;
+    let policy = read_policy(file).map_err(|error| {
+        if log.is_file() && read_policy(log).is_ok() {
+            anyhow!("{error}; {log:?} is a policy, and the policy comes first, then the log")
+        } else {
+            error.into()
+        }
+    })?;
     if !file.is_file() {
         return Err(anyhow!("{file:?} is no regular file, so it cannot be updated").into());
     }
