@@ -20,6 +20,11 @@ pub fn command() -> Command {
     cargo
 }
 
+pub fn home() -> Result<PathBuf> {
+    let home = std::env::var_os("CARGO_HOME").context("run this through cargo")?;
+    Ok(home.into())
+}
+
 pub fn target_directory() -> Result<PathBuf> {
     // This program is TARGET/PROFILE/xtask.
     let xtask = std::env::current_exe()?;

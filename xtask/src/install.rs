@@ -15,6 +15,8 @@ type Need<'a> = (&'a str, &'a str);
 
 pub const CLANG: Need = ("clang", "clang");
 pub const CURL: Need = ("curl", "curl");
+pub const DEBOOTSTRAP: Need = ("debootstrap", "debootstrap");
+pub const GIT: Need = ("git", "git");
 pub const PATCHELF: Need = ("patchelf", "patchelf");
 pub const PYTHON: Need = ("python3", "/usr/bin/python3");
 pub const SHELLCHECK: Need = ("shellcheck", "shellcheck");
@@ -27,6 +29,7 @@ const FOR_TESTS: &[Need] = &[
     CLANG,
     CURL,
     GCC,
+    GIT,
     LIBC,
     MAKE,
     PYTHON,
@@ -34,7 +37,6 @@ const FOR_TESTS: &[Need] = &[
     ("default-jdk-headless", "javac"),
     ("g++", "g++"),
     ("gdb", "gdb"),
-    ("git", "git"),
     ("golang-go", "go"),
     ("musl-tools", "musl-gcc"),
     ("nodejs", "node"),

@@ -6,6 +6,7 @@ mod cache;
 mod cargo;
 mod command;
 mod demo;
+mod fresh;
 mod guest;
 mod install;
 mod servers;
@@ -32,6 +33,8 @@ enum Task {
     Install,
     /// Install what is missing, then run the tests here and in the guests
     Test(test::Selection),
+    /// Run the demo and the tests from a fresh clone, in a fresh Debian root with only Rust
+    Fresh(fresh::Options),
     /// Run the long form of the outside suites, the runtimes and the soak
     Suites {
         /// Files of tests/tests, without `.rs`
@@ -78,6 +81,7 @@ fn run(task: Task) -> Result<ExitCode> {
         Task::Demo => demo::run().map(|()| ExitCode::SUCCESS),
         Task::Install => install::for_tests().map(|()| ExitCode::SUCCESS),
         Task::Test(selection) => test::run(&selection),
+        Task::Fresh(options) => fresh::run(&options).map(|()| ExitCode::SUCCESS),
         Task::Suites { files } => test::run_long_form(&files),
         Task::Kernel => {
             println!("{}", guest::kernel::get()?.display());
