@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser};
 
-use crate::{audit, exchange, learn, machine, review, run};
+use crate::{audit, exchange, learn, machine, manuals, review, run};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -40,6 +40,8 @@ pub enum Command {
     Exchange(exchange::Command),
     #[command(flatten)]
     Machine(machine::Command),
+    /// Write the man pages, and completions for bash, zsh and fish
+    Manuals(manuals::Options),
 }
 
 #[derive(Args)]

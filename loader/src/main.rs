@@ -17,6 +17,7 @@ mod launch;
 mod learn;
 mod library;
 mod machine;
+mod manuals;
 mod output;
 mod program;
 mod review;
@@ -61,5 +62,6 @@ fn dispatch() -> Result<Status, Failure> {
         Command::Review(command) => command.run(),
         Command::Exchange(command) => command.run(),
         Command::Machine(command) => command.run(),
+        Command::Manuals(options) => manuals::write(options),
     }
 }

@@ -45,7 +45,8 @@ pub fn run(options: Options, inherited: Inherited) -> Result<Status, Failure> {
         log: options.log,
         ..options.target.request()?
     };
-    let session = Session::reading(request, library::locate()?, shipped::read_policy)?;
+    let library = library::locate_for(request.layers)?;
+    let session = Session::reading(request, library, shipped::read_policy)?;
     let arrangement = options.target.arrange(session)?;
     let guard = arrangement.guard.map(|guard| Box::new(guard) as _);
     let Some(start) = arrangement.start else {

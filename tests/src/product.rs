@@ -56,6 +56,11 @@ pub fn native(program: impl AsRef<OsStr>) -> Command {
         }
     }
     command.env("LC_ALL", "C");
+    if env::var_os("SYSCOMB_TEST_BUILD").is_none() {
+        // A private checkout's library is copied, and /var/lib is no place for a test's.
+        let copies = format!("/tmp/syscomb-test-libraries-{}", nix::unistd::geteuid());
+        command.env("SYSCOMB_LIBRARY_DIR", copies);
+    }
     command
 }
 

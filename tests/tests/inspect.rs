@@ -67,11 +67,9 @@ fn show_prints_inherited_calls_and_the_runtime_list() {
 
 #[test]
 fn lib_prints_the_librarys_path() {
-    let path = fs::canonicalize(library()).unwrap();
     let outcome = syscomb().arg("lib").run();
-    outcome
-        .assert_success()
-        .assert_stdout(&format!("{}\n", path.display()));
+    let path = outcome.assert_success().stdout.strip_suffix('\n').unwrap();
+    assert!(fs::read(path).unwrap() == fs::read(library()).unwrap());
 }
 
 #[test]

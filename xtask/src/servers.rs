@@ -111,7 +111,7 @@ pub fn unpack_into(tree: &Path, names: &[String]) -> Result<()> {
         }
     }
     Command::new("chmod")
-        .args(["-R", "a+rX"])
+        .args(["-R", "a+rX,go-w"])
         .arg(tree)
         .succeed()
 }

@@ -138,7 +138,8 @@ fn arrange(request: Request, target: Target, file: PathBuf) -> Result<Arrangemen
             .into());
         }
     }
-    let mut session = Session::reading(request, library::locate()?, shipped::read_policy)?;
+    let library = library::locate_for(layers)?;
+    let mut session = Session::reading(request, library, shipped::read_policy)?;
     let capture = if means.is_ok() {
         Capture::Kernel
     } else {

@@ -40,7 +40,8 @@ pub fn learn(options: Options, inherited: Inherited) -> Result<Status, Failure> 
         ..options.target.request()?
     };
     let output = Output::prepare(&path).with_context(|| cannot_write(&path))?;
-    let session = Session::learning(request, outline.policy, library::locate()?)?;
+    let library = library::locate_for(request.layers)?;
+    let session = Session::learning(request, outline.policy, library)?;
 
     let mut status_line = StatusLine::new(&given, outline.marks.len());
     let (collector, status) = supervise::learning(

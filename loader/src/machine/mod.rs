@@ -54,7 +54,8 @@ impl Command {
             Command::Status => guards::status(),
             Command::Detach { id } => guards::detach(id),
             Command::Lib => {
-                console::print([library::locate()?.as_os_str().as_bytes(), b"\n"].concat())?;
+                let library = library::locate_to_keep()?;
+                console::print([library.as_os_str().as_bytes(), b"\n"].concat())?;
                 Ok(0)
             }
         }

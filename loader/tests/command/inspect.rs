@@ -90,7 +90,7 @@ fn a_closed_pipe_is_no_failure_but_a_full_disk_is() {
 #[test]
 fn the_library_is_beside_the_real_executable() {
     let site = Site::new();
-    site.succeeds("ln -s bin/syscomb link; test $(./link lib) = $(realpath bin/libsyscomb.so)");
+    site.succeeds("ln -s bin/syscomb link; cmp $(./link lib) bin/libsyscomb.so");
 }
 
 #[test]
@@ -99,8 +99,7 @@ fn a_library_that_would_not_load_starts_nothing() {
         ("rm bin/*.so", "No such file"),
         ("truncate -s 2000 bin/*.so", "not a whole"),
         ("cp /bin/true bin/libsyscomb.so", "not a whole"),
-        ("mv bin 'b in'", "a space"),
-        ("mv bin b:in", "a colon"),
+        ("chmod 700 bin; SYSCOMB_LIBRARY_DIR+='/a b'", "a space"),
     ] {
         let site = Site::new();
         site.exits(
@@ -110,6 +109,30 @@ fn a_library_that_would_not_load_starts_nothing() {
         );
         assert!(!site.has("ran"));
     }
+}
+
+#[test]
+fn every_command_has_a_man_page_and_is_completed() {
+    let site = Site::new();
+    let help = site.succeeds("syscomb manuals share; syscomb --help");
+    let listing = help.lines().skip_while(|line| *line != "Commands:").skip(1);
+    let commands = listing.map_while(|line| line.split_whitespace().next());
+    let commands = Vec::from_iter(commands.filter(|command| *command != "help"));
+    assert!(commands.contains(&"learn"), "{help}");
+    let completed = site.succeeds(
+        ". share/bash-completion/completions/syscomb; COMP_WORDS=(syscomb ''); COMP_CWORD=1
+         _syscomb syscomb '' syscomb; printf '%s\\n' ${COMPREPLY[@]}",
+    );
+    let zsh = site.read("share/zsh/site-functions/_syscomb");
+    let fish = site.read("share/fish/vendor_completions.d/syscomb.fish");
+    for command in commands {
+        let page = site.read(&format!("share/man/man1/syscomb-{command}.1"));
+        assert!(page.contains(&format!("syscomb {command}")), "{page}");
+        assert!(completed.lines().any(|line| line == command), "{completed}");
+        assert!(zsh.contains(&format!("'{command}:")), "{command}");
+        assert!(fish.contains(&format!("-a \"{command}\"")), "{command}");
+    }
+    site.exits("syscomb manuals p.json", 125, "Not a directory");
 }
 
 #[test]

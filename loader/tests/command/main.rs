@@ -6,8 +6,9 @@ mod learn;
 mod run;
 mod signals;
 
-use std::fs::{self, File};
+use std::fs::{self, File, Permissions};
 use std::io::{BufRead, BufReader, Read, Write};
+use std::os::unix::fs::PermissionsExt;
 use std::process::{Child, ChildStdout, Command, Output, Stdio};
 
 use memmap2::MmapRaw;
@@ -16,12 +17,18 @@ use syscomb_policy::{Policy, syscalls};
 use syscomb_session::{Plan, handover};
 use tempfile::TempDir;
 
-/// A directory with `bin/syscomb`, `bin/libsyscomb.so` and a policy `p.json`.
-struct Site(TempDir);
+/// A directory with `bin/syscomb`, `bin/libsyscomb.so` and a policy `p.json`, and
+/// a place for the library's copy in case the checkout is private.
+struct Site(TempDir, TempDir);
 
 impl Site {
     fn new() -> Site {
-        let site = Site(TempDir::new_in(env!("CARGO_TARGET_TMPDIR")).unwrap());
+        let copies = TempDir::new_in("/tmp").unwrap();
+        fs::set_permissions(&copies, Permissions::from_mode(0o755)).unwrap();
+        let site = Site(
+            TempDir::new_in(env!("CARGO_TARGET_TMPDIR")).unwrap(),
+            copies,
+        );
         site.write(
             "p.json",
             r#"{"mode": "seccomp", "states": [{"id": 0, "syscalls": [], "next": []}]}"#,
@@ -56,6 +63,7 @@ impl Site {
         shell
             .env_clear()
             .env("PATH", path)
+            .env("SYSCOMB_LIBRARY_DIR", self.1.path())
             .env("TMPDIR", self.0.path());
         shell
     }

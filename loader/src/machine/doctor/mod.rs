@@ -77,7 +77,7 @@ pub fn doctor() -> Result<Status, Failure> {
         found: library::locate()
             .map(|path| path.display().to_string())
             .map_err(|error| format!("{error:#}")),
-        remedy: "`cargo build --release` builds it beside the command",
+        remedy: "install syscomb again, or name a safe place for the library in SYSCOMB_LIBRARY_DIR",
     };
     let dispatch = Facility::new(
         "Syscall User Dispatch",

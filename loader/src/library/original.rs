@@ -1,0 +1,82 @@
+//! The library that belongs to this executable: carried in it, or installed with it.
+
+use std::env;
+use std::fs::{self, Metadata};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, ensure};
+use syscomb_symbols::{HostFiles, is_shared_library};
+
+use super::{NAME, safety};
+
+/// Empty unless `build.rs` chose to carry the library.
+static CARRIED: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/carried.so"));
+
+/// Where the .deb and the tarball have it, from the executable's directory.
+const PACKAGED: &str = "../lib/syscomb";
+
+pub struct Original {
+    /// Free of symbolic links.
+    pub file: Option<PathBuf>,
+    /// Differs between builds, so that an upgrade leaves running programs their copy.
+    pub edition: String,
+    bytes: Box<dyn AsRef<[u8]>>,
+}
+
+impl Original {
+    pub fn find() -> anyhow::Result<Original> {
+        let executable = env::current_exe().context("cannot find syscomb's own executable")?;
+        let beside = executable.with_file_name(NAME);
+        let packaged = executable.with_file_name(PACKAGED).join(NAME);
+        let path = match beside.symlink_metadata().is_err() && packaged.exists() {
+            true => packaged,
+            false => beside,
+        };
+        let installed = Original::installed(&path, &executable);
+        if CARRIED.is_empty() {
+            return installed.with_context(|| format!("cannot use the library {path:?}"));
+        }
+        // A file of another build is a leftover, which this command may not understand.
+        let same = installed.ok().filter(|file| file.bytes() == CARRIED);
+        Ok(Original {
+            file: same.and_then(|same| same.file),
+            edition: env!("CARRIED_DIGEST").to_owned(),
+            bytes: Box::new(CARRIED),
+        })
+    }
+
+    fn installed(path: &Path, executable: &Path) -> anyhow::Result<Original> {
+        let (bytes, metadata) = HostFiles::open(path)
+            .context("it must be a readable file beside the syscomb executable")?;
+        // Whoever owns the executable is trusted by running it.
+        let supplier = fs::metadata(executable)?.uid();
+        for owner in [metadata.uid(), path.symlink_metadata()?.uid()] {
+            ensure!(
+                owner == supplier || safety::is_trusted(owner),
+                "it belongs to uid {owner}, who does not own the executable; install it again"
+            );
+        }
+        ensure!(
+            is_shared_library(&bytes),
+            "it is not a whole x86-64 shared library; build or install it again"
+        );
+        Ok(Original {
+            file: Some(fs::canonicalize(path)?),
+            edition: edition_of(&metadata),
+            bytes: Box::new(bytes),
+        })
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        (*self.bytes).as_ref()
+    }
+}
+
+/// Reads no content. Every write moves the time of change, which no user can set.
+fn edition_of(file: &Metadata) -> String {
+    let mut digest = DefaultHasher::new();
+    (file.ino(), file.size(), file.ctime(), file.ctime_nsec()).hash(&mut digest);
+    format!("{:016x}", digest.finish())
+}
