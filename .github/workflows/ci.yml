@@ -1,0 +1,36 @@
+name: CI
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+
+concurrency:
+  group: ${{ github.workflow }}-${{ github.ref }}
+  cancel-in-progress: true
+
+jobs:
+  ci:
+    runs-on: ubuntu-latest
+    timeout-minutes: 120
+    container:
+      # The shipped policies, the guest's kernel and its source are Debian 12's.
+      image: rust:1.95-bookworm
+      # The tests mount, load eBPF programs and start containers, with no filter but their
+      # own. Daemons that they start need an init to reap them.
+      options: --privileged --init
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: actions/cache@v4
+        with:
+          path: ~/.cache/syscomb/kernel-*
+          key: kernel-${{ hashFiles('xtask/src/guest/kernel.*') }}
+      - run: rustup component add clippy rustfmt
+      # The runner's user owns the checkout, and the container's root runs git in it.
+      - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
+      - run: .ci/run
