@@ -16,6 +16,7 @@ type Need<'a> = (&'a str, &'a str);
 pub const CLANG: Need = ("clang", "clang");
 pub const CURL: Need = ("curl", "curl");
 pub const DEBOOTSTRAP: Need = ("debootstrap", "debootstrap");
+pub const DPKG_DEV: Need = ("dpkg-dev", "dpkg-shlibdeps");
 pub const GIT: Need = ("git", "git");
 pub const PATCHELF: Need = ("patchelf", "patchelf");
 pub const PYTHON: Need = ("python3", "/usr/bin/python3");
@@ -28,6 +29,7 @@ const MAKE: Need = ("make", "make");
 const FOR_TESTS: &[Need] = &[
     CLANG,
     CURL,
+    DPKG_DEV,
     GCC,
     GIT,
     LIBC,
@@ -38,6 +40,7 @@ const FOR_TESTS: &[Need] = &[
     ("g++", "g++"),
     ("gdb", "gdb"),
     ("golang-go", "go"),
+    ("libseccomp2", "/usr/lib/x86_64-linux-gnu/libseccomp.so.2"),
     ("musl-tools", "musl-gcc"),
     ("nodejs", "node"),
     ("openssl", "openssl"),

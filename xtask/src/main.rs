@@ -6,6 +6,7 @@ mod cache;
 mod cargo;
 mod command;
 mod demo;
+mod dist;
 mod fresh;
 mod guest;
 mod install;
@@ -29,6 +30,8 @@ use crate::command::Checked;
 enum Task {
     /// Learn nginx's phases on loopback, enforce them and show a denial
     Demo,
+    /// Write a .deb and a tarball to target/dist
+    Dist,
     /// Install the tools that the build and the tests need
     Install,
     /// Install what is missing, then run the tests here and in the guests
@@ -79,6 +82,7 @@ fn main() -> ExitCode {
 fn run(task: Task) -> Result<ExitCode> {
     match task {
         Task::Demo => demo::run().map(|()| ExitCode::SUCCESS),
+        Task::Dist => dist::run().map(|()| ExitCode::SUCCESS),
         Task::Install => install::for_tests().map(|()| ExitCode::SUCCESS),
         Task::Test(selection) => test::run(&selection),
         Task::Fresh(options) => fresh::run(&options).map(|()| ExitCode::SUCCESS),

@@ -48,7 +48,7 @@ impl Stage {
             .arg(stage.0.path())
             .succeed()?;
         Command::new("chmod")
-            .args(["-R", "a+rX"])
+            .args(["-R", "a+rX,go-w"])
             .arg(stage.0.path())
             .succeed()?;
         let (uid, gid) = user::ordinary_ids();
@@ -75,6 +75,11 @@ impl Stage {
         self.0.path().join(name)
     }
 
+    /// Where `dist::rehearsal` installs syscomb in each way.
+    pub fn installations(&self) -> PathBuf {
+        self.path("installed")
+    }
+
     pub fn test_binary(&self, name: &str) -> PathBuf {
         self.path("tests").join(name)
     }
@@ -98,6 +103,7 @@ impl Stage {
             ("SYSCOMB_SERVERS", self.path("servers")),
             ("SYSCOMB_TEST_BUILD", self.path("release")),
             ("SYSCOMB_TEST_CACHE", self.home(as_root).join("programs")),
+            ("SYSCOMB_TEST_INSTALLED", self.installations()),
             ("SYSCOMB_TEST_SOURCES", self.path("sources")),
             ("SYSCOMB_TEST_STRICT", "1".into()),
         ];

@@ -9,7 +9,7 @@ use clap::{Args, ValueEnum};
 
 use crate::guest::{Boot, Kernel, Preemption};
 use crate::stage::Stage;
-use crate::{cargo, guest, install, user};
+use crate::{cargo, dist, guest, install, user};
 
 /// The files of `tests/tests` whose results depend on how sites are rewritten.
 const IN_GUEST: [&str; 4] = ["actions", "bypass", "hazards", "tcc"];
@@ -97,6 +97,10 @@ pub fn run(selection: &Selection) -> Result<ExitCode> {
     let mut steps = Steps::default();
     if selection.has(Pass::Crates) {
         steps.run("each crate's own tests".into(), || crate_tests(arguments))?;
+    }
+    let runs_here = selection.has(Pass::User) || selection.has(Pass::Root);
+    if runs_here && files.iter().any(|file| file == "installed") {
+        dist::rehearsal::install_into(&stage.installations())?;
     }
     for (pass, who) in [(Pass::User, "an ordinary user"), (Pass::Root, "root")] {
         if !selection.has(pass) {
