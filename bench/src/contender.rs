@@ -3,7 +3,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
@@ -35,6 +35,15 @@ pub enum Contender {
     EbpfLog,
     Classic(Mechanism),
     Preloaded(Peer),
+    /// Both layers and a hook.
+    Hooked(Hook),
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Hook {
+    pub name: String,
+    pub library: PathBuf,
+    pub wants_getpid: bool,
 }
 
 /// A plain filter, and each choice of layers that needs no privilege.
@@ -59,13 +68,14 @@ impl Contender {
             Self::EbpfLog => "ebpf-log",
             Self::Classic(mechanism) => mechanism.name(),
             Self::Preloaded(peer) => &peer.name,
+            Self::Hooked(hook) => &hook.name,
         }
     }
 
     fn layers_and_action(&self) -> Option<(&str, &str)> {
         match self {
             Self::Seccomp | Self::Interposer | Self::Both => Some((self.name(), "errno")),
-            Self::SlowPath => Some((BOTH, "errno")),
+            Self::SlowPath | Self::Hooked(_) => Some((BOTH, "errno")),
             Self::Ebpf => Some(("ebpf", "kill")),
             Self::EbpfLog => Some(("ebpf", "log")),
             _ => None,
@@ -77,7 +87,10 @@ impl Contender {
     }
 
     pub fn is_interposer(&self) -> bool {
-        matches!(self, Self::Interposer | Self::Both | Self::SlowPath)
+        matches!(
+            self,
+            Self::Interposer | Self::Both | Self::SlowPath | Self::Hooked(_)
+        )
     }
 
     /// Plain seccomp and the classic mechanisms are left to the program to set up.
@@ -90,6 +103,7 @@ impl Contender {
         }
         match self {
             Self::SlowPath => _ = command.env("SYSCOMB_REWRITE", "off"),
+            Self::Hooked(hook) => _ = command.env("SYSCOMB_HOOK", &hook.library),
             Self::Preloaded(peer) => {
                 command
                     .env("LD_PRELOAD", &peer.library)

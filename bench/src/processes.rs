@@ -44,14 +44,14 @@ pub fn wait_until(mut holds: impl FnMut() -> Result<bool>) -> Result<()> {
     Ok(())
 }
 
-/// Builds a shared library from a file of `programs`, with one macro defined.
-pub fn build_library(directory: &Path, source: &str, definition: &str) -> Result<PathBuf> {
-    let library = directory.join(format!("{source}-{}.so", definition.replace('=', "-")));
+/// Builds a shared library from a file of `programs`, with these macros defined.
+pub fn build_library(directory: &Path, source: &str, definitions: &[&str]) -> Result<PathBuf> {
+    let name = definitions.concat().replace('=', "-");
+    let library = directory.join(format!("{source}-{name}.so"));
     succeed(
         Command::new("clang")
-            .args([
-                "-shared", "-fPIC", "-O2", "-Wall", "-Werror", "-D", definition,
-            ])
+            .args(["-shared", "-fPIC", "-O2", "-Wall", "-Werror"])
+            .args(definitions.iter().flat_map(|definition| ["-D", definition]))
             .arg(crate::workspace().join("bench/programs").join(source))
             .arg("-o")
             .arg(&library),

@@ -24,6 +24,12 @@ pub fn compile_hook(relative: &str) -> PathBuf {
     Source::new(relative).shared().flags(&["-lm"]).compile()
 }
 
+/// A hook that uses libc, and makes every call itself.
+pub fn forwarding_hook() -> PathBuf {
+    let source = Source::new("programs/hooks/spoiling.c").shared();
+    source.flags(&["-DFORWARDS", "-lm"]).compile()
+}
+
 /// One C or C++ (`.cc`) file, built with `-O2 -g -Wall -Werror -pthread -D_GNU_SOURCE`.
 #[derive(Hash)]
 pub struct Source {

@@ -26,7 +26,7 @@ mod scratch;
 mod setting;
 mod trial;
 
-pub use compile::{Source, compile, compile_hook, source_path};
+pub use compile::{Source, compile, compile_hook, forwarding_hook, source_path};
 pub use learning::{Learning, STRATEGIES, traced_calls};
 pub use loopback::{free_address, http, is_idle, threads_of};
 pub use nginx::Nginx;

@@ -26,9 +26,10 @@ const FLAGS: [&str; 5] = [
 static PLUGIN: LazyLock<PathBuf> =
     LazyLock::new(|| Source::new("hazards/plugin.c").shared().compile());
 
-static PASSING_HOOK: LazyLock<PathBuf> = LazyLock::new(|| compile_hook("programs/hooks/passing.c"));
-static FORWARDING_HOOK: LazyLock<PathBuf> =
-    LazyLock::new(|| compile_hook("programs/hooks/forwarding.c"));
+static PLAIN_HOOK: LazyLock<PathBuf> = LazyLock::new(|| compile_hook("programs/hooks/passing.c"));
+static PASSING_HOOK: LazyLock<PathBuf> =
+    LazyLock::new(|| compile_hook("programs/hooks/spoiling.c"));
+static FORWARDING_HOOK: LazyLock<PathBuf> = LazyLock::new(forwarding_hook);
 
 /// How calls reach the gate.
 #[derive(Clone, Copy)]
@@ -70,7 +71,7 @@ impl Route {
 }
 
 /// What is asked of syscomb.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy)]
 enum Guard {
     /// `LD_PRELOAD` alone, so there is not even a collector.
     Bare,
@@ -82,21 +83,20 @@ enum Guard {
     Learned,
     /// The same, by the eBPF guard, with a policy that the guard learned without the library.
     InKernel,
-    /// Both layers, and a hook that lets every call pass.
-    PassingHook,
-    /// Both layers, and a hook that uses libc and makes every call itself.
-    ForwardingHook,
+    /// Both layers, and this hook.
+    Hooked(&'static LazyLock<PathBuf>),
 }
 
-const GUARDS: [(&str, Guard); 8] = [
+const GUARDS: [(&str, Guard); 9] = [
     ("bare", Guard::Bare),
     ("no_policy", Guard::NoPolicy),
     ("interposer", Guard::Interposer),
     ("both_layers", Guard::BothLayers),
     ("learned", Guard::Learned),
     ("in_kernel", Guard::InKernel),
-    ("passing_hook", Guard::PassingHook),
-    ("forwarding_hook", Guard::ForwardingHook),
+    ("plain_hook", Guard::Hooked(&PLAIN_HOOK)),
+    ("passing_hook", Guard::Hooked(&PASSING_HOOK)),
+    ("forwarding_hook", Guard::Hooked(&FORWARDING_HOOK)),
 ];
 
 struct Hazard {
@@ -152,23 +152,22 @@ impl Hazard {
         let mut command = match guard {
             Guard::Bare | Guard::NoPolicy => preloaded(self.program()),
             Guard::Interposer => self.denying_mkdir("interposer", &scratch),
-            Guard::BothLayers | Guard::PassingHook | Guard::ForwardingHook => {
+            Guard::BothLayers | Guard::Hooked(_) => {
                 self.denying_mkdir("interposer,seccomp", &scratch)
             }
             Guard::Learned => self.held_to_its_own_calls(route, "seccomp", &scratch),
             Guard::InKernel => self.held_to_its_own_calls(route, "ebpf", &scratch),
         };
         route.select(&mut command);
-        match guard {
-            Guard::PassingHook => command.env("SYSCOMB_HOOK", &*PASSING_HOOK),
-            Guard::ForwardingHook => command.env("SYSCOMB_HOOK", &*FORWARDING_HOOK),
-            _ => &mut command,
-        };
-        if guard != Guard::Bare {
+        if let Guard::Hooked(hook) = guard {
+            command.env("SYSCOMB_HOOK", &**hook);
+        }
+        let has_stats = !matches!(guard, Guard::Bare);
+        if has_stats {
             command.env("SYSCOMB_STATS", scratch.path("stats"));
         }
         run_in(&scratch, &mut command).assert_success();
-        if guard != Guard::Bare {
+        if has_stats {
             route.assert_taken(read_stats(scratch.path("stats")));
         }
         if command.get_envs().any(|(name, _)| name == "HAZARD_DENIED") {
@@ -279,8 +278,8 @@ fn main() -> ExitCode {
                     && matches!(route, Route::Detour)
                     && !hazard.text.contains("\n// needs the library:");
                 if (is_learned && hazard.text.contains("\n// unlearnable:"))
-                    || (guard == Guard::InKernel && !has_guard)
-                    || (guard == Guard::ForwardingHook && in_guest())
+                    || (matches!(guard, Guard::InKernel) && !has_guard)
+                    || (in_guest() && ["plain_hook", "forwarding_hook"].contains(&guard_name))
                 {
                     continue;
                 }

@@ -21,12 +21,19 @@
     jnz \target
 .endm
 
+.macro call_rust_for_hook
+    mov rdi, r12
+    mov rsi, rbx
+    lea rdx, [rbx - EXCHANGE_SIZE]
+    call syscomb_on_hook
+.endm
+
 .pushsection .text.syscomb, "ax", @progbits
 .p2align 6
 # In:       the program's registers and the gate's frame; rcx = the top of the hook's
 #           stack; r11 = the thread.
 # Out:      to the gate's `syscall` as it came, or to `syscomb_after_hook` in Rust.
-# Stack:    the hook's: a Context, an xsave area, then the hook's frames.
+# Stack:    the hook's: a Context, an Exchange, an xsave area, then the hook's frames.
 routine syscomb_to_hook
     .cfi_signal_frame
     .cfi_undefined rip
@@ -39,6 +46,63 @@ routine syscomb_to_hook
 label syscomb_to_hook_framed
     mov rbx, rsp
     context_frame
+    push 0
+    push 0
+    .irp offset, CONTEXT_R9, CONTEXT_R8, CONTEXT_R10, CONTEXT_RDX, CONTEXT_RSI, CONTEXT_RDI
+    push qword ptr [rbx + \offset]
+    .endr
+    mov qword ptr [r12 + CORE_HOOK_STACK + GS_SKEW], 0
+    # Rust may use vector registers, so a plain hook is called from here.
+    .irp span, SHORTCUT_SPANS, SHORTCUT_SPANS+16
+    mov rax, [rbx + CONTEXT_RIP]
+    sub rax, [rip + {shortcut} + \span]
+    cmp rax, [rip + {shortcut} + \span + 8]
+    jb .Lhook_saves_vectors
+    .endr
+    mov rax, [rip + {shortcut} + SHORTCUT_FUNCTION]
+    test rax, rax
+    jz .Lhook_saves_vectors
+    movsxd rdi, dword ptr [rbx + CONTEXT_RAX]
+    mov rsi, rsp
+    lea rdx, [rsp + EXCHANGE_RESULT]
+    call rax
+    mov edx, eax
+
+    # In: edx = what the hook returned.
+.Lhook_restored:
+    lea rax, [rbx + CONTEXT_SIZE]
+    mov [r12 + CORE_HOOK_STACK + GS_SKEW], rax
+    mov [rbx - EXCHANGE_SIZE + EXCHANGE_HAS_ANSWERED], edx
+    mov edx, edx
+    or dl, [r12 + CORE_HOOK_NEEDS_RUST + GS_SKEW]
+    .set .Largument, -EXCHANGE_SIZE
+    .irp offset, CONTEXT_RDI, CONTEXT_RSI, CONTEXT_RDX, CONTEXT_R10, CONTEXT_R8, CONTEXT_R9
+    mov rax, [rbx + .Largument]
+    xor rax, [rbx + \offset]
+    or rdx, rax
+    .set .Largument, .Largument + 8
+    .endr
+    jnz syscomb_from_hook_to_rust
+
+    # A signal that comes from here on sends the thread to Rust after all.
+label syscomb_from_hook
+    cmp byte ptr [r12 + CORE_HOOK_ATTENTION + GS_SKEW], 0
+    jne syscomb_from_hook_to_rust
+    mov rsp, rbx
+    .cfi_undefined rip
+    load_context
+    mov rsp, [rsp + CONTEXT_RSP]
+    lea rsp, [rsp - RED_ZONE - 8]
+    jmp syscomb_gate_instruction
+
+    # In: r12 = the thread, and the program's vector state.
+label syscomb_from_hook_to_rust
+    lea r13, [rip + syscomb_after_hook]
+    lea rsp, [r12 - CONTEXT_SIZE]
+    jmp .Lsave_vectors
+
+    context_frame
+.Lhook_saves_vectors:
     sub rsp, XSAVE_SIZE
     and rsp, -64
     # xsave costs more than a whole getpid, and asking the processor what is in use
@@ -71,9 +135,7 @@ label syscomb_to_hook_framed
     jnz .Lhook_saves_upper_halves
     vzeroupper
 
-    mov rdi, r12
-    mov rsi, rbx
-    call syscomb_on_hook
+    call_rust_for_hook
     mov edx, eax
     unless_x87_is_initial .Lhook_used_x87
 .Lhook_restores_lightly:
@@ -83,28 +145,8 @@ label syscomb_to_hook_framed
     .irp n, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
     movaps xmm\n, [rsp + SAVED_XMM + 16 * \n]
     .endr
-.Lhook_restored:
-    test dl, dl
-    jz syscomb_from_hook_to_rust
+    jmp .Lhook_restored
 
-    # A signal that comes from here on sends the thread to Rust after all.
-label syscomb_from_hook
-    cmp byte ptr [r12 + CORE_HOOK_ATTENTION + GS_SKEW], 0
-    jne syscomb_from_hook_to_rust
-    mov rsp, rbx
-    .cfi_undefined rip
-    load_context
-    mov rsp, [rsp + CONTEXT_RSP]
-    lea rsp, [rsp - RED_ZONE - 8]
-    jmp syscomb_gate_instruction
-
-    # In: r12 = the thread, and the program's vector state.
-label syscomb_from_hook_to_rust
-    lea r13, [rip + syscomb_after_hook]
-    lea rsp, [r12 - CONTEXT_SIZE]
-    jmp .Lsave_vectors
-
-    context_frame
 .Lhook_used_x87:
     fninit
     jmp .Lhook_restores_lightly
@@ -120,9 +162,7 @@ label syscomb_from_hook_to_rust
 1:  fninit
     mov dword ptr [rsp + SCRATCH], DEFAULT_MXCSR
     ldmxcsr [rsp + SCRATCH]
-    mov rdi, r12
-    mov rsi, rbx
-    call syscomb_on_hook
+    call_rust_for_hook
     mov ecx, eax
     restore_all_vectors
     mov edx, ecx

@@ -69,8 +69,29 @@ pub struct Core {
     pub attention: AtomicBool,
     /// Set while a signal waits for the hook to return.
     pub hook_attention: AtomicBool,
+    /// Rust has had a part in this visit to the hook, and must see it end.
+    pub hook_needs_rust: AtomicBool,
     /// The top of the hook's stack, or 0 while the thread's calls are not to be hooked.
     pub hook_stack: AtomicU64,
+}
+
+/// What the hook is given and gives back. It lies just below the program's [`Context`].
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Exchange {
+    pub args: [u64; 6],
+    pub has_answered: u64,
+    /// Last, as the way to the kernel overwrites this word, and a signal may still turn it to Rust.
+    pub result: i64,
+}
+
+/// What assembly needs to call a plain hook without Rust.
+#[repr(C)]
+pub struct Shortcut {
+    /// Zero unless the hook is proven to use only the general registers.
+    pub function: AtomicU64,
+    /// Each a start and a length. A call from one may be the hook's own, which only Rust can tell.
+    pub spans: [[AtomicU64; 2]; 2],
 }
 
 /// The general registers, in the order of the kernel's `sigcontext`.
@@ -147,6 +168,8 @@ const _: () = {
         offset_of!(UserContext, xsave_image) - offset_of!(UserContext, registers)
             == offset_of!(libc::mcontext_t, fpregs)
     );
+    // Eight pushes, which leave the stack aligned for a call.
+    assert!(size_of::<Exchange>() == 64 && size_of::<Context>().is_multiple_of(16));
     // A new task's xsave area must lie where its parent's does in a block.
     assert!(CORE_OFFSET.is_multiple_of(64));
 };

@@ -6,9 +6,9 @@
 //! - `syscomb_on_call(core, context)`, for a call that the gate routes to Rust;
 //! - `syscomb_on_birth(core, context, kernel_rsp)`, first thing in a new task;
 //! - `syscomb_on_lost_thread()`, for a point that nothing could judge;
-//! - `syscomb_on_hook(core, context)`, on the hook's stack, which returns whether
-//!   the call may go straight to the kernel;
-//! - `syscomb_after_hook(core, context)`, if not, with `context` yet to be filled in.
+//! - `syscomb_on_hook(core, context, exchange)`, on the hook's stack, to call the hook;
+//! - `syscomb_after_hook(core, context)`, unless the call then goes straight to the
+//!   kernel, with `context` yet to be filled in.
 
 #![no_std]
 
@@ -26,6 +26,11 @@ pub static SITE_CACHE: [AtomicU64; 1 << 13] = [const { AtomicU64::new(0) }; 1 <<
 /// Whether the way into Rust may ask which registers are in use, and save only those.
 pub static MAY_SAVE_LIGHTLY: AtomicBool = AtomicBool::new(false);
 
+pub static HOOK_SHORTCUT: Shortcut = Shortcut {
+    function: AtomicU64::new(0),
+    spans: [const { [AtomicU64::new(0), AtomicU64::new(0)] }; 2],
+};
+
 macro_rules! assemble {
     ($($name:ident = $value:expr,)*) => {
         core::arch::global_asm!(
@@ -40,6 +45,7 @@ macro_rules! assemble {
             include_str!("memory.s"),
             $($name = const $value,)*
             site_cache = sym SITE_CACHE,
+            shortcut = sym HOOK_SHORTCUT,
             may_save_lightly = sym MAY_SAVE_LIGHTLY,
         );
     };
@@ -67,7 +73,20 @@ assemble! {
     CORE_ATTENTION = from_gs(offset_of!(Core, attention)),
     CORE_HOOK_ATTENTION = from_gs(offset_of!(Core, hook_attention)),
     CORE_HOOK_STACK = from_gs(offset_of!(Core, hook_stack)),
+    CORE_HOOK_NEEDS_RUST = from_gs(offset_of!(Core, hook_needs_rust)),
+    SHORTCUT_FUNCTION = offset_of!(Shortcut, function),
+    SHORTCUT_SPANS = offset_of!(Shortcut, spans),
+    EXCHANGE_SIZE = size_of::<Exchange>(),
+    EXCHANGE_RESULT = offset_of!(Exchange, result),
+    EXCHANGE_HAS_ANSWERED = offset_of!(Exchange, has_answered),
     CONTEXT_SIZE = size_of::<Context>(),
+    CONTEXT_RAX = offset_of!(Context, rax),
+    CONTEXT_RDI = offset_of!(Context, rdi),
+    CONTEXT_RSI = offset_of!(Context, rsi),
+    CONTEXT_RDX = offset_of!(Context, rdx),
+    CONTEXT_R10 = offset_of!(Context, r10),
+    CONTEXT_R8 = offset_of!(Context, r8),
+    CONTEXT_R9 = offset_of!(Context, r9),
     CONTEXT_R12 = offset_of!(Context, r12),
     CONTEXT_RBP = offset_of!(Context, rbp),
     CONTEXT_RBX = offset_of!(Context, rbx),

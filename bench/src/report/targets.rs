@@ -17,7 +17,7 @@ const MEMORY: Bound = Under(2.0 * 1024.0 * 1024.0, Unit::Bytes);
 
 /// A subject, its measurement and contender, and the bound on the median.
 #[rustfmt::skip]
-const TARGETS: [(&str, &str, &str, Bound); 15] = [
+const TARGETS: [(&str, &str, &str, Bound); 17] = [
     ("nginx's CPU per request", "nginx-cpu", BOTH, RatioAtMost(1.05)),
     ("redis's CPU per request", "redis-cpu", BOTH, RatioAtMost(1.05)),
     ("redis's CPU per request under `learn`", "redis-cpu", "learn", RatioAtMost(1.10)),
@@ -28,6 +28,8 @@ const TARGETS: [(&str, &str, &str, Bound); 15] = [
     ("Creating a Rust thread", "rust-thread", BOTH, RatioAtMost(1.5)),
     ("strace's CPU per call over `trace`'s", "trace-cpu-gain", "strace / trace", AtLeast(10.0)),
     ("The state's own point, of a getpid", "own-point-share", BOTH, Under(5.0, Unit::Percent)),
+    ("getpid through a plain hook", "hook", "hook-passing", RatioAtMost(1.6)),
+    ("getpid through a hook that uses libc", "hook", "hook-with-libc", RatioAtMost(1.6)),
     ("Private memory added, wide state", "memory-wide", BOTH, MEMORY),
     ("Private memory added, narrow state", "memory-narrow", BOTH, MEMORY),
     ("Private memory added to Python", "memory-python", BOTH, MEMORY),

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::record;
-use crate::contender::{Contender, LAYERS};
+use crate::contender::{Contender, Hook, LAYERS};
 use crate::processes::{build_library, scratch};
 use crate::results::{Measurement, Series, Unit};
 use crate::settings::{Peer, Settings};
@@ -20,11 +20,25 @@ pub fn getpid(settings: &Settings) -> Result<()> {
     let directory = scratch()?;
     let wrapper = Peer {
         name: "libc-wrapper".into(),
-        library: build_library(directory.path(), "wrapper.c", &format!("MARK={MARK}"))?,
+        library: build_library(directory.path(), "wrapper.c", &[&format!("MARK={MARK}")])?,
         variables: Vec::new(),
     };
     let times = time_getpid(settings, &[&[wrapper], &settings.peers[..]].concat())?;
     record("getpid", Measurement::of_ratios(Unit::Nanoseconds, &times))
+}
+
+pub fn getpid_with_hooks(settings: &Settings) -> Result<()> {
+    let (directory, mark) = (scratch()?, format!("MARK={MARK}"));
+    let mut others = vec![Contender::Both];
+    for kind in ["UNASKED", "PASSING", "WITH_LIBC", "FORWARDING"] {
+        others.push(Contender::Hooked(Hook {
+            name: format!("hook-{}", kind.to_lowercase().replace('_', "-")),
+            library: build_library(directory.path(), "hook.c", &[&mark, kind])?,
+            wants_getpid: kind != "UNASKED",
+        }));
+    }
+    let times = compare(settings, &Workload::of(Operation::Getpid), &others)?;
+    record("hook", Measurement::of_ratios(Unit::Nanoseconds, &times))
 }
 
 pub fn time_getpid(settings: &Settings, peers: &[Peer]) -> Result<Vec<Series>> {

@@ -29,7 +29,7 @@ pub fn measure(settings: &Settings) -> Result<()> {
     let directory = scratch()?;
     let mut workloads = Vec::new();
     for (_, threads, states, count) in SCALES {
-        let library = build_library(directory.path(), "sites.S", &format!("SITES={count}"))?;
+        let library = build_library(directory.path(), "sites.S", &[&format!("SITES={count}")])?;
         let sites = Some(Sites { library, count });
         workloads.push(Workload {
             operation: Operation::Getpid,

@@ -29,6 +29,8 @@ use crate::worker::Operation;
 pub enum Section {
     /// The cheapest syscall, under every mechanism and peer
     Getpid,
+    /// The same with a hook
+    Hook,
     /// The same under the eBPF guard; needs root
     Guard,
     /// The same in the guest, by instruction count
@@ -107,6 +109,7 @@ impl Section {
         let record = |name, operation| calls::under_layers(settings, name, operation);
         match self {
             Self::Getpid => calls::getpid(settings),
+            Self::Hook => calls::getpid_with_hooks(settings),
             Self::Guard => guard::measure(settings),
             Self::Instructions => instructions::boot_guest(settings),
             Self::InGuest => instructions::count(settings),

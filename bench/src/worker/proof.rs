@@ -25,6 +25,7 @@ pub fn check(job: &Job) -> Result<()> {
     let sees_getpid = match contender {
         Contender::Native => !is_refused && !is_rewritten,
         Contender::Interposer | Contender::Both => is_rewritten,
+        Contender::Hooked(hook) => is_rewritten && is_refused == hook.wants_getpid,
         Contender::Classic(_) => is_refused,
         Contender::Preloaded(_) => is_refused || is_rewritten,
         _ => !is_rewritten,

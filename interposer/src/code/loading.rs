@@ -75,7 +75,7 @@ fn adopt(thread: &Thread, code: &mut Code) {
         return;
     };
     let path = absolute(thread, &code.loading.path[..code.loading.path_length]);
-    let role = match thread.visit.acts_for_itself() {
+    let role = match thread.acts_for_hook() {
         true => Role::Hook,
         false => Role::Program,
     };

@@ -19,7 +19,7 @@ const SEEN: u64 = u64::from_le_bytes(*b"was seen");
 /// Whether a signal that has interrupted `context` must wait for the hook.
 pub fn is_running(thread: &Thread, context: &Context) -> bool {
     let is_on_stack = || HOOK.is_completed() && room::stack(thread).contains(&context.rsp);
-    thread.visit.stage.get() == Stage::InHook || is_on_stack()
+    thread.stage() == Stage::InHook || is_on_stack()
 }
 
 /// On its way from the hook to the kernel, a thread may have looked for signals already.
@@ -47,6 +47,14 @@ pub fn mark_if_seen(context: &Context) -> u64 {
     match wants(context.rax as u32) {
         true => SEEN,
         false => context.flags,
+    }
+}
+
+/// Another signal may come before the thread is back at its call.
+pub fn keep_mark(thread: &Thread, context: &mut Context) {
+    let resume = context.rip.wrapping_add(SITE_LENGTH);
+    if thread.visit.seen.get() == Some((resume, context.rsp)) {
+        (context.rcx, context.r11) = (resume, SEEN);
     }
 }
 

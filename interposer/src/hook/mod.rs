@@ -6,7 +6,7 @@
 //! re-entered, and never skipped by a `longjmp`.
 //!
 //! ```text
-//! gate ──► syscomb_to_hook ──► visit::syscomb_on_hook ──► the hook ──► own_calls
+//! gate ──► syscomb_to_hook ──► the hook ──► gate ──► own_calls
 //!  │            ▲       │ passed as it was
 //!  ▼            │       ├─────────────────────► kernel
 //! Rust: handle ─┘       └─► visit::syscomb_after_hook ──► verdict
@@ -25,9 +25,11 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use spin::Once;
 use syscomb_policy::syscalls::LIMIT;
-use syscomb_trampoline::Context;
+use syscomb_trampoline::{Context, HOOK_SHORTCUT};
 
-pub use self::interruption::{is_running, keep_from_kernel, mark_if_seen, note_resumption};
+pub use self::interruption::{
+    is_running, keep_from_kernel, keep_mark, mark_if_seen, note_resumption,
+};
 use self::visit::Stage;
 pub use self::visit::Visit;
 use crate::dispatch;
@@ -42,9 +44,9 @@ pub struct Hook {
     pub function: Function,
     /// `None` for every call.
     pub wanted: Option<Box<[bool; LIMIT]>>,
-    /// Spans the code of its namespace, and perhaps other code between.
-    pub text: Range<u64>,
-    /// `None` for a hook that has neither a libc nor thread-local variables.
+    /// Its own code, and a span over that of the libraries that it needs. They can lie far apart.
+    pub texts: [Range<u64>; 2],
+    /// `None` for a hook that is proven to use only the general registers.
     pub thread_image: Option<room::ThreadImage>,
 }
 
@@ -52,17 +54,24 @@ static HOOK: Once<Hook> = Once::new();
 
 /// From here on `thread`, and all that it starts, are hooked.
 pub fn install(thread: &Thread, hook: Hook) {
+    for ([start, length], text) in HOOK_SHORTCUT.spans.iter().zip(&hook.texts) {
+        start.store(text.start, Relaxed);
+        length.store(text.end - text.start, Relaxed);
+    }
+    if hook.thread_image.is_none() {
+        (HOOK_SHORTCUT.function).store(hook.function as usize as u64, Relaxed);
+    }
     HOOK.call_once(|| hook);
     let routes = run().states.iter().map(|state| state.routes);
     routes
         .chain([run().without_policy])
         .for_each(|routes| routes.reopen());
-    visit::enter_stage(thread, Stage::Program);
+    visit::admit(thread);
 }
 
 /// Until [`install`], all that `thread` does is the hook's.
 pub fn begin_loading(thread: &Thread) {
-    visit::enter_stage(thread, Stage::HooksOwn);
+    thread.visit.is_hooks_own.set(true);
 }
 
 fn hook() -> &'static Hook {
@@ -80,7 +89,7 @@ pub fn wants(number: u32) -> bool {
 pub fn handle(thread: &Thread, context: &mut Context) {
     let call = Call::of(context);
     let is_seen = interruption::take_seen(thread, context);
-    let answer = match thread.visit.stage.get() {
+    let answer = match thread.stage() {
         Stage::InHook => own_calls::answer(thread, call, context),
         Stage::Program if is_seen => return visit::pass(thread, context),
         Stage::Program if wants(call.number) => return visit::begin(thread, context),
@@ -91,13 +100,13 @@ pub fn handle(thread: &Thread, context: &mut Context) {
 
 /// Sets up a `child` that shares its parent's memory, and is not running yet.
 pub fn inherit(child: &Thread, parent: &Thread, is_thread: bool) {
-    if parent.visit.acts_for_itself() {
-        visit::enter_stage(child, Stage::HooksOwn);
+    if parent.acts_for_hook() {
+        child.visit.is_hooks_own.set(true);
         if is_thread {
             // A signal that is sent to the process is for the program's threads.
             child.signals.set_mask(!RESERVED);
         }
-    } else if parent.core.hook_stack.load(Relaxed) != 0 {
-        visit::enter_stage(child, Stage::Program);
+    } else if HOOK.is_completed() {
+        visit::admit(child);
     }
 }

@@ -3,10 +3,12 @@
 //! One of them may be the call that it was shown. That one is the program's: it has the
 //! program's site, reaches points and gives way to signals. The others make signals wait.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use libc::*;
 use syscomb_trampoline::Context;
 
-use super::visit::{Reply, Stage, programs_context};
+use super::visit::{Reply, programs_context};
 use super::{forks, interruption};
 use crate::dispatch;
 use crate::sys::{Answer, Call, Failure, failure};
@@ -22,18 +24,14 @@ pub(super) fn answer(thread: &Thread, call: Call, context: &mut Context) -> Answ
     if !is_same(&call, &Call::of(&programs)) {
         return dispatch::answer(thread, call, context);
     }
+    thread.core.hook_needs_rust.store(true, Relaxed);
     let put_off = |reply| {
         thread.visit.put_off.set(Some(reply));
         Err(failure(LATER))
     };
     // A filter of the program's may trap to a handler, which answers in the program's registers.
     if needs_programs_registers(call.number) || thread.own_filters.refuse(&call) {
-        let is_unchanged = call.args == Call::of(&programs).args;
-        return put_off(if is_unchanged {
-            Reply::Pass
-        } else {
-            Reply::Change(call.args)
-        });
+        return put_off(Reply::Run(call.args));
     }
     let yields = yields_to_signals(call.number);
     if yields {
@@ -47,10 +45,10 @@ pub(super) fn answer(thread: &Thread, call: Call, context: &mut Context) -> Answ
         };
     }
     thread.visit.put_off.set(None);
-    thread.visit.was_forwarded.set(true);
-    thread.visit.stage.set(Stage::Forwarding);
+    thread.visit.has_forwarded.set(true);
+    thread.visit.is_forwarding.set(true);
     let answer = forks::while_idle(thread, || dispatch::answer(thread, call, &mut programs));
-    thread.visit.stage.set(Stage::InHook);
+    thread.visit.is_forwarding.set(false);
     match answer {
         Err(Failure::Cancelled) if yields => put_off(Reply::Again),
         answer => answer,

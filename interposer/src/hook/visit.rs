@@ -1,10 +1,11 @@
 //! One call's way to the hook and back.
 
 use std::cell::Cell;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
+use std::ffi::c_int;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, compiler_fence};
 
-use syscomb_trampoline::{Context, label};
+use syscomb_trampoline::{Context, Exchange, label};
 
 use super::{forks, hook, interruption, own_calls, room};
 use crate::code::loading;
@@ -15,9 +16,8 @@ use crate::thread::Thread;
 use crate::{dispatch, own_filter};
 
 /// Whose code a thread is running.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Stage {
-    #[default]
     Program,
     InHook,
     /// In the hook, which is making the very call that it was shown.
@@ -26,11 +26,9 @@ pub(super) enum Stage {
     HooksOwn,
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub(super) enum Reply {
-    #[default]
-    Pass,
-    Change([u64; 6]),
+    Run([u64; 6]),
     Answer(u64),
     /// A signal came first. The hook sees the call again after the handler.
     Again,
@@ -39,13 +37,13 @@ pub(super) enum Reply {
 /// What a thread has to do with the hook.
 #[derive(Default)]
 pub struct Visit {
-    pub(super) stage: Cell<Stage>,
-    reply: Cell<Reply>,
-    /// The call came from Rust, which must see it again whatever the hook says.
-    needs_rust: Cell<bool>,
+    /// Its calls go to the hook, unless it is there already.
+    is_admitted: Cell<bool>,
+    pub(super) is_hooks_own: Cell<bool>,
+    pub(super) is_forwarding: Cell<bool>,
+    pub(super) has_forwarded: Cell<bool>,
     /// What becomes of the call if the hook has tried to make it too early.
     pub(super) put_off: Cell<Option<Reply>>,
-    pub(super) was_forwarded: Cell<bool>,
     /// The site and stack of a call that the hook has passed, and a signal then held up.
     pub(super) seen: Cell<Option<(u64, u64)>>,
     pub(super) has_thread_pointer: Cell<bool>,
@@ -53,20 +51,32 @@ pub struct Visit {
     pub(super) is_busy: AtomicBool,
 }
 
-impl Visit {
+impl Thread {
+    pub(super) fn stage(&self) -> Stage {
+        let visit = &self.visit;
+        match () {
+            () if visit.is_hooks_own.get() => Stage::HooksOwn,
+            () if visit.is_forwarding.get() => Stage::Forwarding,
+            () if visit.is_admitted.get() && self.core.hook_stack.load(Relaxed) == 0 => {
+                Stage::InHook
+            }
+            () => Stage::Program,
+        }
+    }
+
     /// Whether what the thread does is the hook's business, and so reaches no point.
-    pub fn acts_for_itself(&self) -> bool {
-        matches!(self.stage.get(), Stage::InHook | Stage::HooksOwn)
+    pub fn acts_for_hook(&self) -> bool {
+        matches!(self.stage(), Stage::InHook | Stage::HooksOwn)
     }
 }
 
-pub(super) fn enter_stage(thread: &Thread, stage: Stage) {
-    let stack = match stage {
-        Stage::Program => room::stack_top(thread),
-        _ => 0,
-    };
-    thread.visit.stage.set(stage);
-    thread.core.hook_stack.store(stack, Relaxed);
+/// From here on the thread's calls are hooked.
+pub(super) fn admit(thread: &Thread) {
+    (thread.core.hook_stack).store(room::stack_top(thread), Relaxed);
+    // A signal must not find the thread admitted and without a stack.
+    compiler_fence(SeqCst);
+    thread.visit.is_admitted.set(true);
+    thread.visit.is_hooks_own.set(false);
 }
 
 /// The program's registers, from the start of a visit until the next.
@@ -79,7 +89,7 @@ pub(super) fn begin(thread: &Thread, context: &mut Context) {
     let saved = programs_context(thread);
     // SAFETY: the top of the hook's stack, which is idle.
     unsafe { saved.write(*context) };
-    thread.visit.needs_rust.set(true);
+    thread.core.hook_needs_rust.store(true, Relaxed);
     *context = Context {
         rip: label::to_hook_framed(),
         rsp: saved as u64,
@@ -88,82 +98,77 @@ pub(super) fn begin(thread: &Thread, context: &mut Context) {
     };
 }
 
-/// Runs on the hook's stack. Returns whether the call may go straight to the kernel.
+/// Runs on the hook's stack, with the vector state saved.
 #[unsafe(no_mangle)]
-extern "C" fn syscomb_on_hook(thread: &Thread, context: &Context) -> bool {
-    let (hook, visit) = (hook(), &thread.visit);
+extern "C" fn syscomb_on_hook(
+    thread: &Thread,
+    context: &Context,
+    exchange: &mut Exchange,
+) -> c_int {
+    let hook = hook();
     // The hook's destructors run as part of the program's `exit`.
-    if hook.text.contains(&context.rip) && is_in_hooks_code(context.rip) {
-        return false;
+    let is_hooks = |object: &objects::Object| object.role == Role::Hook;
+    let is_near = hook.texts.iter().any(|text| text.contains(&context.rip));
+    if is_near && objects::containing(context.rip).is_some_and(is_hooks) {
+        return 0;
     }
-    let Call { number, mut args } = Call::of(context);
-    let mut result = 0;
+    let number = (context.rax as i32).into();
     // SAFETY: the hook's contract, and it is the user's to keep.
-    let mut call = || unsafe { (hook.function)((number as i32).into(), &mut args, &mut result) };
-
-    let stack = thread.core.hook_stack.load(Relaxed);
-    thread.core.hook_stack.store(0, Relaxed);
-    visit.stage.set(Stage::InHook);
-    visit.was_forwarded.set(false);
-    let has_answered = match &hook.thread_image {
+    let mut call = || unsafe { (hook.function)(number, &mut exchange.args, &mut exchange.result) };
+    match &hook.thread_image {
         None => call(),
         Some(image) => forks::while_busy(thread, || image.with_thread_pointer(thread, call)),
-    } != 0;
-    visit.stage.set(Stage::Program);
-    thread.core.hook_stack.store(stack, Relaxed);
-
-    let reply = match visit.put_off.take() {
-        Some(reply) if has_answered && result < 0 => reply,
-        _ if has_answered => Reply::Answer(result as u64),
-        _ if are_as_in(context, &args) => return !visit.needs_rust.get(),
-        _ => Reply::Change(args),
-    };
-    visit.reply.set(reply);
-    false
-}
-
-/// Word by word: a wider load would wait for the stores that have just been made.
-fn are_as_in(context: &Context, args: &[u64; 6]) -> bool {
-    let mut pairs = args.iter().zip(Call::of(context).args);
-    // SAFETY: a reference.
-    pairs.all(|(now, before)| unsafe { std::ptr::read_volatile(now) } == before)
-}
-
-#[cold]
-fn is_in_hooks_code(address: u64) -> bool {
-    objects::containing(address).is_some_and(|object| object.role == Role::Hook)
+    }
 }
 
 /// Back on the runtime stack, as if the gate had just brought the call.
 #[unsafe(no_mangle)]
 extern "C" fn syscomb_after_hook(thread: &Thread, context: &mut Context) {
-    // SAFETY: the visit has filled it in, and is over.
-    *context = unsafe { programs_context(thread).read() };
-    (context.rcx, context.r11) = (context.rip, context.flags);
-    thread.visit.needs_rust.set(false);
+    let saved = programs_context(thread);
+    // SAFETY: the visit has filled both in, and is over.
+    let (programs, exchange) = unsafe { (saved.read(), saved.cast::<Exchange>().sub(1).read()) };
+    *context = Context {
+        rcx: programs.rip,
+        r11: programs.flags,
+        ..programs
+    };
+    thread.core.hook_needs_rust.store(false, Relaxed);
     own_filter::sync::catch_up(thread);
 
-    let call = Call::of(context);
-    let reply = thread.visit.reply.take();
-    // A call that ends by itself is not worth showing to the hook a second time.
-    if !matches!(reply, Reply::Change(_)) || own_calls::yields_to_signals(call.number) {
-        interruption::heed_signals(thread);
-    }
+    let reply = match thread.visit.put_off.take() {
+        _ if exchange.has_answered == 0 => Reply::Run(exchange.args),
+        Some(reply) if exchange.result < 0 => reply,
+        _ => Reply::Answer(exchange.result as u64),
+    };
+    carry_out(thread, reply, context);
+    interruption::heed_signals(thread);
+    signals::settle(thread);
+    lost_trap::note_slow_return(thread, context);
+}
+
+fn carry_out(thread: &Thread, reply: Reply, context: &mut Context) {
+    let (call, has_forwarded) = (Call::of(context), thread.visit.has_forwarded.take());
     match reply {
-        Reply::Pass => pass(thread, context),
-        Reply::Change(args) => finish(thread, Call { args, ..call }, context),
+        Reply::Run(args) if args == call.args => {
+            interruption::heed_signals(thread);
+            pass(thread, context);
+        }
+        Reply::Run(args) => {
+            // A call that ends by itself is not worth showing to the hook a second time.
+            if own_calls::yields_to_signals(call.number) {
+                interruption::heed_signals(thread);
+            }
+            finish(thread, Call { args, ..call }, context);
+        }
         Reply::Again => dispatch::conclude(context, Err(Failure::Cancelled)),
         Reply::Answer(value) => {
             let is_loading = call.number == number!(SYS_openat) && loading::is_loader(context.rip);
-            if is_loading && !thread.visit.was_forwarded.get() {
+            if is_loading && !has_forwarded {
                 loading::opened_by_hook(thread);
             }
             context.rax = value;
         }
     }
-    interruption::heed_signals(thread);
-    signals::settle(thread);
-    lost_trap::note_slow_return(thread, context);
 }
 
 /// For a call that the hook has let pass as it is.

@@ -43,7 +43,7 @@ pub fn call(thread: &Thread, call: &Call, context: &Context) -> Result<(), Errno
         .iter()
         .find(|(number, _)| *number == call.number);
     let point = point.map(|&(_, state)| state);
-    if !thread.visit.acts_for_itself() {
+    if !thread.acts_for_hook() {
         explore::at_call(thread, call, point);
         if let Some(state) = point {
             transition::reach(thread, state, &site);

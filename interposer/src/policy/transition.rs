@@ -32,7 +32,7 @@ pub fn at_point(thread: &Thread, context: &mut Context) {
     if tag == START_LINE {
         start(thread);
     } else if run::has_started()
-        && !thread.visit.acts_for_itself()
+        && !thread.acts_for_hook()
         && let Some(state) = explore::at_tag(thread, tag)
     {
         let rsp = context.rsp + size_of::<PointFrame>() as u64 + RED_ZONE;

@@ -53,6 +53,7 @@ extern "C" fn on_signal<const SEALED: bool>(signal: i32, info: &mut Info, frame:
         }
         return postpone(thread, *info, frame);
     }
+    hook::keep_mark(thread, &mut frame.registers);
     thread.signals.is_sealed.set(SEALED);
     let is_single_step = signal == libc::SIGTRAP && info.code == libc::TRAP_TRACE;
     match place {

@@ -70,6 +70,7 @@ impl Thread {
                 state: AtomicU32::new(0),
                 attention: AtomicBool::new(false),
                 hook_attention: AtomicBool::new(false),
+                hook_needs_rust: AtomicBool::new(false),
                 hook_stack: AtomicU64::new(0),
             },
             pid: AtomicU32::new(0),

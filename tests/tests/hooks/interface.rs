@@ -100,7 +100,7 @@ fn its_own_calls_are_not_hooked_and_reach_no_point() {
 
 #[test]
 fn points_still_fire_when_it_makes_every_call() {
-    let hook = compile_hook("programs/hooks/forwarding.c");
+    let hook = forwarding_hook();
     let options = ["--hook", hook.to_str().unwrap()];
     let policy = Policy::denying_after_probe(json!({"syscall": "symlink"}), &["mkdir"]);
     let trial = policy.try_steps(&options, "mkdir a symlink s mkdir b");

@@ -44,9 +44,24 @@ fn real_programs_run_under_a_hook_that_makes_every_call() {
     let code = "import subprocess, threading
 work = lambda: print(subprocess.check_output('echo abc | tr a-c x-z', shell=True).decode(), end='')
 thread = threading.Thread(target=work); thread.start(); thread.join()";
-    for hook in ["forwarding", "heavy"] {
-        let hook = compile_hook(&format!("programs/hooks/{hook}.c"));
+    for hook in [forwarding_hook(), compile_hook("programs/hooks/heavy.c")] {
         let outcome = hooked(&hook, &python).args(["-c", code]).run();
         outcome.assert_success().assert_stdout("xyz\n");
+    }
+}
+
+#[test]
+fn a_hook_that_only_looks_plain_has_everything_saved() {
+    let cases = [
+        ("pcmpeqb %%xmm5, %%xmm5", "registers/vector"),
+        ("fninit", "registers/floating_point"),
+        ("mov %%fs:0, %%rax", "tasks/own_fs"),
+    ];
+    for (instruction, hazard) in cases {
+        let hook = Source::new("programs/hooks/hiding.c").shared();
+        let hook = hook.flags(&[&format!("-DHIDDEN=\"{instruction}\"")]);
+        let program = Source::new(&format!("hazards/{hazard}.c"));
+        let program = program.flags(&["-O1", "-fno-stack-protector", "-Wl,-z,now"]);
+        Trial::of(&mut hooked(&hook.compile(), program.compile()), "").assert_success();
     }
 }

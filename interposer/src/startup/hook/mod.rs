@@ -1,6 +1,7 @@
 //! Loading the hook, into a link namespace of its own and so with a libc of its own.
 
 mod glibc;
+mod plain;
 mod thread_image;
 
 use std::ffi::{CString, c_int, c_long};
@@ -74,7 +75,10 @@ pub fn load(thread: &Thread, path: &Path, environment: &mut Environment) -> Resu
         )
     };
     let function = function.ok_or("it exports no function named syscomb_hook")?;
-    let thread_image = thread_image::of(library, descriptor)?;
+    let thread_image = match plain::is_plain(function as usize as u64) {
+        true => None,
+        false => Some(thread_image::of(library, descriptor)?),
+    };
     flush.map(|flush| FLUSH.call_once(|| flush));
     // SAFETY: what the first `pthread_create` would do, had this libc seen one.
     enable_locks.inspect(|enable| unsafe { enable() });
@@ -87,13 +91,17 @@ pub fn load(thread: &Thread, path: &Path, environment: &mut Environment) -> Resu
     }
     let wanted = WANTED.lock().take().filter(|all| all.contains(&true));
 
-    let texts = objects::all().filter(|object| object.role == Role::Hook);
-    let text = (texts.map(|object| object.text.clone()))
-        .reduce(|span, text| span.start.min(text.start)..span.end.max(text.end));
+    let texts = [true, false].map(|is_own| {
+        let files = objects::all().filter(|object| object.role == Role::Hook);
+        let files = files.filter(|object| (object.bias == library.bias()) == is_own);
+        (files.map(|object| object.text.clone()))
+            .reduce(|span, text| span.start.min(text.start)..span.end.max(text.end))
+            .unwrap_or_default()
+    });
     let hook = Hook {
         function,
         wanted: wanted.map(Box::new),
-        text: text.unwrap_or_default(),
+        texts,
         thread_image,
     };
     hook::install(thread, hook);

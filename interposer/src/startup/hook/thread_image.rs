@@ -43,20 +43,16 @@ pub fn copy_descriptor() -> Result<Vec<u64>, Refusal> {
     }
 }
 
-/// `None` if nothing in the namespace of `hook` has a use for a thread pointer.
-pub fn of(hook: Library, descriptor: Vec<u64>) -> Result<Option<ThreadImage>, Refusal> {
+pub fn of(hook: Library, descriptor: Vec<u64>) -> Result<ThreadImage, Refusal> {
     let static_size = static_size()?;
     let (mut modules, mut depth) = (Vec::new(), static_size);
-    let mut is_needed = hook.namespace().nth(1).is_some();
     // The program's files are there for a hook that has the loader call the program's `malloc`.
-    let programs = Library::program().namespace().map(|file| (file, false));
-    for (file, is_hooks) in programs.chain(hook.namespace().map(|file| (file, true))) {
+    for file in Library::program().namespace().chain(hook.namespace()) {
         let mut headers = file.headers().ok_or(TOO_OLD)?.iter();
         let Some(header) = headers.find(|header| header.p_type == PT_TLS && header.p_memsz != 0)
         else {
             continue;
         };
-        is_needed |= is_hooks;
         let (id, address) = file.variables();
         let (size, alignment) = (header.p_memsz as usize, header.p_align.max(1) as usize);
         let static_depth = thread_pointer().wrapping_sub(address) as usize;
@@ -90,7 +86,7 @@ pub fn of(hook: Library, descriptor: Vec<u64>) -> Result<Option<ThreadImage>, Re
             hook.symbol(c"uselocale"),
         )
     };
-    let image = ThreadImage {
+    Ok(ThreadImage {
         descriptor,
         origin: thread_pointer(),
         tid_offset: tid_field.ok_or(TOO_OLD)?[2] as usize,
@@ -98,6 +94,5 @@ pub fn of(hook: Library, descriptor: Vec<u64>) -> Result<Option<ThreadImage>, Re
         depth,
         run_destructors,
         use_locale,
-    };
-    Ok(is_needed.then_some(image))
+    })
 }

@@ -1,4 +1,4 @@
-/* Makes every call itself, and on the way uses all that a hook may use. */
+/* Uses all that a hook may use. With FORWARDS it makes every call itself. */
 #include "../../../hook/include/syscomb.h"
 #include <ctype.h>
 #include <errno.h>
@@ -29,11 +29,17 @@ int syscomb_hook(long number, long args[6], long *result)
         abort();
     strcpy(last_call, text);
     free(text);
+#ifdef FORWARDS
     long value = syscall(number, args[0], args[1], args[2], args[3], args[4], args[5]);
     *result = value == -1 ? -errno : value;
+#endif
     if (!isalpha(last_call[0]) || atol(last_call + 5) != number)
         abort();
     depth--;
     spoil_registers(number);
+#ifdef FORWARDS
     return SYSCOMB_ANSWER;
+#else
+    return SYSCOMB_PASS;
+#endif
 }
