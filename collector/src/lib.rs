@@ -26,6 +26,7 @@ mod stats;
 #[cfg(test)]
 mod tests;
 mod text;
+mod torn;
 mod trace;
 mod violations;
 mod voice;

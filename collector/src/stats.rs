@@ -7,6 +7,7 @@ use syscomb_events::Stats;
 
 use crate::sink::Sink;
 use crate::text::Text;
+use crate::torn::end_last_line;
 
 /// Beyond this, lines are written early to make room.
 const MAX_PROCESSES: usize = 1 << 16;
@@ -20,7 +21,8 @@ pub(crate) struct StatsFile {
 }
 
 impl StatsFile {
-    pub(crate) fn new(sink: Sink) -> StatsFile {
+    pub(crate) fn new(mut sink: Sink) -> StatsFile {
+        end_last_line(&mut sink);
         StatsFile {
             sink,
             running: BTreeMap::new(),

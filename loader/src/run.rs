@@ -1,17 +1,18 @@
 //! `syscomb run`
 
+use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 
 use clap::Args;
 use syscomb_collector::cancel_own_exec;
-use syscomb_policy::Action;
+use syscomb_policy::{Action, Concern, Policy};
 use syscomb_session::{Request, Session};
 
 use crate::failure::{Failure, Status};
 use crate::inherited::Inherited;
 use crate::launch::Launch;
 use crate::target::Target;
-use crate::{library, shipped, supervise};
+use crate::{console, library, shipped, supervise};
 
 const EXAMPLES: &str = "\
 The command replaces syscomb, and so keeps its pid, terminal and exit status.
@@ -47,6 +48,7 @@ pub fn run(options: Options, inherited: Inherited) -> Result<Status, Failure> {
     };
     let library = library::locate_for(request.layers)?;
     let session = Session::reading(request, library, shipped::read_policy)?;
+    warn_of_io_uring(session.policy().0);
     let arrangement = options.target.arrange(session)?;
     let guard = arrangement.guard.map(|guard| Box::new(guard) as _);
     let Some(start) = arrangement.start else {
@@ -63,4 +65,14 @@ pub fn run(options: Options, inherited: Inherited) -> Result<Status, Failure> {
         let _ = cancel_own_exec(region);
     }
     Err(Failure::cannot_run(&launch.path(), cause))
+}
+
+/// Only to a person: a script may depend on what the command writes to standard error.
+fn warn_of_io_uring(policy: &Policy) {
+    if io::stderr().is_terminal() {
+        let mut findings = policy.findings().into_iter();
+        if let Some(finding) = findings.find(|finding| finding.concern == Concern::IoUring) {
+            console::say(format_args!("warning: {finding}"));
+        }
+    }
 }

@@ -107,3 +107,39 @@ fn a_states_name_stays_text() {
     policy.try_steps(&["--log", &scratch.arg("log")], "mkdir a");
     assert_eq!(json_lines(scratch.path("log"))[0]["state"], name);
 }
+
+#[test]
+fn appending_first_ends_a_torn_line() {
+    for old in ["{\"torn", "{}\n"] {
+        let scratch = Scratch::new();
+        let [log, stats] = ["log", "stats"].map(|name| scratch.write(name, old));
+        let mut command = enforce(&policy().save(&scratch), &["--log", log.to_str().unwrap()]);
+        Trial::of(
+            command.env("SYSCOMB_STATS", stats).arg(steps()),
+            "serve mkdir a",
+        )
+        .assert_made("");
+        for name in ["log", "stats"] {
+            let text = scratch.read(name);
+            let (first, second) = text.split_once('\n').unwrap();
+            assert_eq!(first, old.trim_end());
+            assert!(second.starts_with('{'), "{text}");
+        }
+    }
+}
+
+#[test]
+fn run_warns_a_terminal_of_io_uring() {
+    let Some(script) = tool("script") else { return };
+    let ring = ["io_uring_setup", "io_uring_enter", "io_uring_register"];
+    for denied in [&[][..], &ring] {
+        let scratch = Scratch::new();
+        let mut command = native(&script);
+        command.env("COMMAND", syscomb_path());
+        command.env("POLICY", Policy::everything_but(denied).save(&scratch));
+        let line = r#""$COMMAND" run --policy "$POLICY" -- true"#;
+        let outcome = command.args(["-qec", line, "/dev/null"]).run();
+        let is_warned = outcome.assert_success().stdout.contains("allows io_uring");
+        assert_eq!(is_warned, denied.is_empty(), "{outcome}");
+    }
+}

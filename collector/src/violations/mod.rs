@@ -13,6 +13,7 @@ use self::sites::{Site, Sites};
 use crate::Outputs;
 use crate::backoff::Backoff;
 use crate::sink::Sink;
+use crate::torn::end_last_line;
 use crate::voice::Voice;
 
 const MAX_KINDS: usize = 4096;
@@ -72,7 +73,8 @@ pub(crate) struct Violations {
 }
 
 impl Violations {
-    pub(crate) fn new(outputs: &Outputs, log: Option<Sink>) -> Violations {
+    pub(crate) fn new(outputs: &Outputs, mut log: Option<Sink>) -> Violations {
+        log.iter_mut().for_each(end_last_line);
         Violations {
             log,
             unlisted: 0,
