@@ -59,6 +59,7 @@ impl Stage {
     fn add_servers(&self) -> Result<()> {
         fs::copy(servers::nginx()?, self.path("bin/nginx"))?;
         servers::unpack_missing_postgresql(&self.path("servers"))?;
+        servers::unpack_into(&self.path("packages"), &["nginx".into(), "redis".into()])?;
         let search = shared_search_path();
         let is_found = |program| search.iter().any(|place| place.join(program).is_file());
         if servers::REDIS_PROGRAMS.into_iter().all(is_found) {

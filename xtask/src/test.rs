@@ -11,8 +11,8 @@ use crate::guest::{Boot, Kernel, Preemption};
 use crate::stage::Stage;
 use crate::{cargo, dist, guest, install, user};
 
-/// The files of `tests/tests` whose results depend on how sites are rewritten.
-const IN_GUEST: [&str; 4] = ["actions", "bypass", "hazards", "tcc"];
+/// The files of `tests/tests` whose results depend on how sites are rewritten, or that boot systemd.
+const IN_GUEST: [&str; 5] = ["actions", "bypass", "deploy", "hazards", "tcc"];
 
 /// The files whose names start with this test the eBPF guard, on every kernel.
 const GUARD: &str = "guard";
