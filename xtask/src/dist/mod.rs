@@ -74,9 +74,7 @@ fn lay_out(release: &Path, prefix: &Path) -> Result<()> {
     copy(&release.join("libsyscomb.so"), &prefix.join(LIBRARY))?;
     copy(&workspace.join("hook/include"), &prefix.join("include"))?;
     for name in DOCUMENT_SOURCES {
-        if name != "deploy" || workspace.join(name).exists() {
-            copy(&workspace.join(name), &prefix.join(DOCUMENTS).join(name))?;
-        }
+        copy(&workspace.join(name), &prefix.join(DOCUMENTS).join(name))?;
     }
     let in_prefix = |program: &Path, arguments: &[&str]| {
         let mut command = Command::new(program);
