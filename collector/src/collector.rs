@@ -166,7 +166,7 @@ impl Collector {
         self.announce_presence();
         self.region.remove();
         self.reader.stop_waiting();
-        self.hear_witness();
+        self.hear_witness_out();
         for _ in 0..LAST_BATCHES {
             self.sinks().for_each(Sink::flush_fully);
             if self.read_batch() == 0 {
@@ -283,8 +283,24 @@ impl Collector {
         count
     }
 
+    fn hear_witness_out(&mut self) {
+        for _ in 0..LAST_BATCHES {
+            if self.hear_witness() == 0 {
+                break;
+            }
+            self.readers
+                .audit
+                .iter_mut()
+                .for_each(|audit| audit.sink().flush_fully());
+        }
+        if let Some(witness) = &mut self.witness {
+            let (region, layer) = (self.region.region(), Some(witness.layer()));
+            witness.sum_up(&mut |event| self.readers.take(event, layer, region, &mut self.voice));
+        }
+    }
+
     fn retire_witness(&mut self) {
-        self.hear_witness();
+        self.hear_witness_out();
         // Letting go can take the kernel a while, and the reports are due first.
         self.sinks().for_each(Sink::flush);
         let words = self.witness.take().map(|witness| witness.retire());

@@ -25,6 +25,8 @@ pub struct AuditOutput {
     pub file: PathBuf,
     pub capture: Capture,
     pub audited: Audited,
+    /// How early the tasks outside a cgroup are left out, in words.
+    pub filtering: Option<String>,
 }
 
 /// Where an audit's deeds are seen.

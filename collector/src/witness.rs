@@ -13,6 +13,9 @@ pub trait Witness {
     /// Passes on a bounded number of new events, and adds to what is `learned`.
     fn testify(&mut self, learned: &Learned, hear: &mut dyn FnMut(Event<'_>));
 
+    /// Passes on what it was holding back until it would know more.
+    fn sum_up(&mut self, _hear: &mut dyn FnMut(Event<'_>)) {}
+
     fn lost_events(&self) -> u64;
 
     /// Whether it has been told to stop watching.

@@ -2,8 +2,19 @@
  *
  * A call is judged once: on `sys_enter` where that is attached, else by the
  * kprobe. `sys_enter` cannot stop a call, so it marks the ward, a kprobe or a
- * security hook fails the call, and `sys_exit` ends the process if none did. */
+ * security hook fails the call, and `sys_exit` ends the process if none did.
+ *
+ * This is compiled twice, so that only a guard that audits loads anything of `audit/`. */
 #include "verdict.h"
+
+#if AUDITS
+#include "audit/hooks.h"
+#include "audit/outcomes.h"
+#else
+#define note_birth(child, parent, progress)
+#define note_denial(ward)
+#define note_death(task, ward, progress)
+#endif
 
 /* The kernel lends these helpers only to programs that may be used under the GPL. */
 char licence_text[] SECTION("license") = "Dual MIT/GPL";
@@ -12,6 +23,13 @@ char licence_text[] SECTION("license") = "Dual MIT/GPL";
 	struct ward *ward = ward_of(task);          \
 	struct progress *progress = get_progress(); \
 	if (!ward || !progress)                     \
+	return 0
+
+/* An audit has no `sys_enter` to take in the tasks that come by themselves. */
+#define CALLER_FOLLOWED_OR_RETURN()                                                                   \
+	struct progress *progress = get_progress();                                                   \
+	struct ward *ward = !progress ? 0 : AUDITS ? ward_of_caller(progress) : ward_of(current_task()); \
+	if (!ward)                                                                                    \
 	return 0
 
 /* Follows the subject's tasks, and writes a byte for each that is new. */
@@ -52,7 +70,8 @@ SECTION("iter/task") int census(struct bpf_iter__task *iteration)
 
 SECTION("tp_btf/sched_process_fork") int on_fork(struct task_struct **parent_and_child)
 {
-	FOLLOWED_OR_RETURN(parent_and_child[0]);
+	CALLER_FOLLOWED_OR_RETURN();
+	note_birth(parent_and_child[1], ward, progress);
 	struct ward *child = follow(parent_and_child[1], ward->state, progress);
 	if (!child) {
 		if (settings.purpose >= PURPOSE_ERRNO)
@@ -73,7 +92,7 @@ SECTION("tp_btf/sched_process_fork") int on_fork(struct task_struct **parent_and
 
 SECTION("tp_btf/sched_process_exec") int on_exec(void *context)
 {
-	FOLLOWED_OR_RETURN(current_task());
+	CALLER_FOLLOWED_OR_RETURN();
 	if (ward->is_leaving)
 		ward->first_row = settings.states;
 	/* Nothing would see the entry point of a program that a constructor executes. */
@@ -89,6 +108,7 @@ SECTION("tp_btf/sched_process_exit") int on_exit(void *context)
 	FOLLOWED_OR_RETURN(task);
 	if (ward->is_refused && !is_dismissed())
 		conclude(ward, OUTCOME_LATE, progress);
+	note_death(task, ward, progress);
 	release(task, ward, progress);
 	return 0;
 }
@@ -96,7 +116,7 @@ SECTION("tp_btf/sched_process_exit") int on_exit(void *context)
 SECTION("uprobe") int on_point(struct pt_regs *registers)
 {
 	struct task_struct *task = current_task();
-	FOLLOWED_OR_RETURN(task);
+	CALLER_FOLLOWED_OR_RETURN();
 	u32 to = attach_cookie(registers);
 	if (to == COOKIE_ANNOUNCED)
 		to = registers->di;
@@ -115,12 +135,10 @@ SECTION("uprobe") int on_point(struct pt_regs *registers)
 SECTION("tp_btf/sys_enter") int on_sys_enter(struct pt_regs **registers)
 {
 	struct task_struct *task = current_task();
-	struct ward *ward = ward_of(task);
 	struct progress *progress = get_progress();
 	if (!progress)
 		return 0;
-	if (!ward && settings.subject == SUBJECT_USER && is_subject(task, progress))
-		ward = follow(task, settings.start_state, progress);
+	struct ward *ward = ward_of_caller(progress);
 	if (ward && settings.purpose == PURPOSE_LEARN)
 		ward->is_between_calls = 0;
 	if (!ward || !has_started(task, ward))
@@ -180,6 +198,7 @@ SECTION("kprobe") int on_syscall(struct pt_regs *probe)
 			return 0;
 		conclude_stopped(ward, progress);
 	}
+	note_denial(ward);
 	override_return(probe, -(long)ward->report.error);
 	return 0;
 }
@@ -191,6 +210,7 @@ SECTION("lsm/any") long on_security(void *context)
 	if (!ward || !ward->is_refused)
 		return 0;
 	ward->was_stopped = 1;
+	note_denial(ward);
 	/* The verifier must see that this is an errno, and loses track of a negated number. */
 	long result = -(long)ward->report.error;
 	__asm__ volatile("" : "+r"(result));

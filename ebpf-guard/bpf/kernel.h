@@ -23,7 +23,7 @@ typedef _Bool bool;
 #define X32_BIT 0x40000000u
 
 struct pt_regs {
-	u64 di, si, dx, r10, r8, r9, orig_ax, ip;
+	u64 ax, bx, cx, di, si, dx, r10, r8, r9, orig_ax, ip;
 } RELOCATED;
 
 struct thread_info {
@@ -51,31 +51,55 @@ struct cred {
 struct task_struct {
 	struct thread_info thread_info;
 	u32 flags;
-	int tgid;
+	int tgid, exit_code;
 	struct task_struct *group_leader;
 	struct pid *thread_pid;
-	const struct cred *real_cred;
+	const struct cred *real_cred, *cred;
+	struct mm_struct *mm;
+	struct fs_struct *fs;
+	struct files_struct *files;
+	struct signal_struct *signal;
 } RELOCATED;
 
 struct qstr {
 	const u8 *name;
 } RELOCATED;
 
+struct hlist_bl_node {
+	struct hlist_bl_node **pprev;
+} RELOCATED;
+
+struct dentry_operations {
+	void *d_dname;
+} RELOCATED;
+
 struct dentry {
+	/* Begins with a count of the changes to the name and the parent, which is odd during one. */
+	struct seqcount_spinlock {
+		u32 count;
+	} d_seq;
+	struct hlist_bl_node d_hash;
+	struct dentry *d_parent;
 	struct qstr d_name;
+	struct inode *d_inode;
+	const struct dentry_operations *d_op;
 } RELOCATED;
 
 struct path {
+	struct vfsmount *mnt;
 	struct dentry *dentry;
 } RELOCATED;
 
 struct inode {
 	u64 i_ino;
+	struct super_block *i_sb;
 } RELOCATED;
 
 struct file {
 	struct path f_path;
 	struct inode *f_inode;
+	u32 f_flags, f_mode;
+	void *private_data;
 } RELOCATED;
 
 struct vm_area_struct {

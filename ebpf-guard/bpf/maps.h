@@ -4,10 +4,24 @@
 #include "kernel.h"
 #include "layout.h"
 
-#define RING_SIZE (1 << 20)
+#define RING_SIZE (AUDITS ? 16 << 20 : 1 << 20)
 #define SPILL_SIZE 1024
 
 enum life { UNCOUNTED, COUNTED, GONE };
+
+enum beginning { BEGINNING_UNSEEN, BEGINNING_POSTED, BEGINNING_LOST };
+
+/* What an audit keeps from a call's security hooks until its result. */
+struct errand {
+	/* Pairs the notes of one call. Zero until a hook has seen it. */
+	u64 call;
+	/* The new directory entry, or the socket. */
+	void *object;
+	u64 inode;
+	u32 device;
+	u16 beginning;
+	u16 is_denied;
+};
 
 /* One for each task that the guard follows. */
 struct ward {
@@ -26,6 +40,10 @@ struct ward {
 	bool is_refused;
 	bool was_stopped;
 	struct report report;
+#if AUDITS
+	struct errand errand;
+	u32 is_exit_noted;
+#endif
 };
 
 const volatile struct settings settings = {};

@@ -95,6 +95,20 @@ INLINE void name_tasks_as_the_caller_does(struct progress *progress)
 	progress->namespace = (u64)id_at_level(own, own->level).ns;
 }
 
+#if AUDITS
+#include "audit/kernel.h"
+
+MAP(syscomb_cgroup, MAP_CGROUPS, u32, u32, 1, 0);
+
+/* Tasks come into a cgroup and leave it, so a ward alone does not settle this for the caller. */
+INLINE bool is_in_scope(void)
+{
+	return settings.subject != SUBJECT_CGROUP || is_under_cgroup(&syscomb_cgroup, 0) == 1;
+}
+#else
+#define is_in_scope() 1
+#endif
+
 INLINE bool is_subject(struct task_struct *task, struct progress *progress)
 {
 	/* Neither a kernel thread nor the machine's init can be sent SIGKILL. */
@@ -107,7 +121,22 @@ INLINE bool is_subject(struct task_struct *task, struct progress *progress)
 		return id_of(task->group_leader, progress) == settings.subject_id;
 	case SUBJECT_THREAD:
 		return id_of(task, progress) == settings.subject_id;
-	default:
+	case SUBJECT_USER:
 		return task->real_cred->uid.val == settings.subject_id && id_of(task, progress);
+	default:
+		return AUDITS && task == current_task() && is_in_scope() && progress->has_started &&
+		       id_of(task->group_leader, progress) != settings.subject_id;
 	}
+}
+
+/* The calling task's ward, which is made now if it has become a subject without a fork. */
+INLINE struct ward *ward_of_caller(struct progress *progress)
+{
+	struct task_struct *task = current_task();
+	if (!is_in_scope())
+		return 0;
+	struct ward *ward = ward_of(task);
+	if (!ward && settings.subject >= SUBJECT_USER && is_subject(task, progress))
+		ward = follow(task, settings.start_state, progress);
+	return ward;
 }

@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 use procfs::process::{MMPermissions, MMapPath, Process, all_processes};
 use syscomb_symbols::{GLIBC_LOADER, HEAD_SIZE, HostFiles, Image, classify};
 
-use crate::Subject;
+use crate::{Subject, cgroup};
 
 pub struct Mapping {
     /// As the process knows it.
@@ -42,6 +42,7 @@ pub fn processes_of(subject: &Subject) -> Vec<u32> {
     match *subject {
         Subject::Launch { .. } => Vec::new(),
         Subject::Process(id) | Subject::Thread(id) => vec![id],
+        Subject::Cgroup(ref path) => cgroup::members(path),
         Subject::User(uid) => {
             let processes = all_processes().into_iter().flatten().flatten();
             let owned =

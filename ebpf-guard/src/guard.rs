@@ -12,24 +12,29 @@ use syscomb_policy::Action;
 use syscomb_policy::seccomp::Instruction;
 use syscomb_session::Purpose;
 
+use crate::audit::{self, Filtering, Pairing};
 use crate::error::Attempt;
 use crate::layout::*;
 use crate::maps::{LABEL, Labelled, TALLY, Tally};
 use crate::pins::{Pins, pinning};
 use crate::points::{self, Points};
-use crate::programs::Programs;
+use crate::programs::{self, Programs};
 use crate::registry::Description;
 use crate::sites::Sites;
 use crate::tables::Flat;
 use crate::tactics::Tactics;
 use crate::witness::Told;
-use crate::{GuardError, Kernel, Mission, Subject, files, sys};
+use crate::{GuardError, Kernel, Mission, Subject, cgroup, files, sys};
 
 /// Dropping it ends it, unless it is pinned and a collector has called it.
 pub struct Guard {
     pub id: u32,
     /// Where this guard gives less than was asked for.
     pub notices: Vec<String>,
+    /// For a [`Subject::Cgroup`].
+    pub filtering: Filtering,
+    pub(crate) cgroup: Option<File>,
+    pub(crate) pairing: Pairing,
     pub(crate) programs: Programs,
     pub(crate) tally: Tally,
     pub(crate) label: Labelled,
@@ -60,23 +65,9 @@ impl Enrolment {
 }
 
 impl Guard {
-    /// Running tasks are under the guard when this returns.
+    /// It follows no task until [`Guard::adopt`], or until its [`Enrolment`] is used.
     pub fn load(kernel: &Kernel, mission: &Mission) -> Result<Guard, GuardError> {
-        let mut guard =
-            Guard::unpinned_unless(mission.plan.enforcing().is_some(), kernel, mission)?;
-        if !mission.subject.is_launched() {
-            guard
-                .adopt(mission)
-                .inspect_err(|_| guard.label.dismiss())?;
-        }
-        for &id in &guard.points.unresolved {
-            guard.notices.push(format!(
-                "the point of state {:?} is in no file that is loaded at the start; the ebpf layer \
-                 finds it only moments after its file is loaded, so give it a path",
-                mission.policy.label(id)
-            ));
-        }
-        Ok(guard)
+        Guard::unpinned_unless(mission.plan.enforcing().is_some(), kernel, mission)
     }
 
     /// Loads and attaches all that `mission` needs, follows no task, and lets go again.
@@ -86,7 +77,12 @@ impl Guard {
 
     fn unpinned_unless(pin: bool, kernel: &Kernel, mission: &Mission) -> Result<Guard, GuardError> {
         let tactics = Tactics::choose(kernel, mission)?;
+        let cgroup = match &mission.subject {
+            Subject::Cgroup(path) => Some(cgroup::open(path)?),
+            _ => None,
+        };
         let mut programs = Programs::load(
+            programs::object(mission.audits),
             kernel,
             &settings(mission, &tactics),
             &Flat::new(mission, &tactics),
@@ -110,6 +106,12 @@ impl Guard {
 
         let points = Points::place(mission, &mut programs)?;
         programs.attach(kernel, &tactics)?;
+        // Of two programs on a hook the later runs first, so a call that is denied is still seen.
+        let filtering = match mission.audits {
+            true => audit::attach_hooks(&mut programs, kernel.types()?, cgroup.as_ref())?,
+            false => Filtering::default(),
+        };
+        programs.freeze()?;
         let mut sites = Sites::default();
         sites.note_process(std::process::id());
         if let Subject::Launch { program, .. } = &mission.subject {
@@ -118,6 +120,9 @@ impl Guard {
         Ok(Guard {
             id,
             notices,
+            filtering,
+            cgroup,
+            pairing: Pairing::default(),
             tally: Tally::map(programs.maps[TALLY].as_fd())?,
             programs,
             label,
@@ -138,13 +143,21 @@ impl Guard {
 
     /// For a [`Subject::Launch`].
     pub fn enrolment(&mut self) -> Result<Enrolment, GuardError> {
+        self.notices.extend(self.points.words_on_unresolved());
         Ok(Enrolment {
             iterator: self.programs.iterate("adopt")?,
             filter: self.filter.clone(),
         })
     }
 
-    fn adopt(&mut self, mission: &Mission) -> Result<(), GuardError> {
+    /// For every other subject. Its tasks are under the guard when this returns.
+    pub fn adopt(&mut self) -> Result<(), GuardError> {
+        self.try_to_adopt().inspect_err(|_| self.label.dismiss())?;
+        self.notices.extend(self.points.words_on_unresolved());
+        Ok(())
+    }
+
+    fn try_to_adopt(&mut self) -> Result<(), GuardError> {
         // The points come first, so that no adopted thread passes one unseen, and a failure touches none.
         let mappings = Vec::from_iter(
             files::processes_of(&self.subject)
@@ -161,7 +174,7 @@ impl Guard {
                 self.notices.push(format!(
                     "{} has not loaded {file:?}, or has an earlier build of it; until it does, no thread can enter state {:?}",
                     self.subject,
-                    mission.policy.label(*id)
+                    self.points.policy.label(*id)
                 ));
             }
         }
@@ -183,7 +196,7 @@ impl Guard {
             (_, 1..) => {
                 Err(io::Error::from(io::ErrorKind::OutOfMemory)).trying_to("follow every task")
             }
-            (0, _) if !matches!(self.subject, Subject::User(_)) => {
+            (0, _) if !self.subject.is_open_ended() => {
                 Err(GuardError::NoSubject(self.subject.to_string()))
             }
             _ => Ok(()),
@@ -237,6 +250,7 @@ fn settings(mission: &Mission, tactics: &Tactics) -> Settings {
         Subject::Process(pid) => (SUBJECT_PROCESS, pid),
         Subject::Thread(tid) => (SUBJECT_THREAD, tid),
         Subject::User(uid) => (SUBJECT_USER, uid),
+        Subject::Cgroup(_) => (SUBJECT_CGROUP, std::process::id()),
     };
     Settings {
         states: mission.policy.states().len() as u32,
@@ -267,12 +281,13 @@ fn describe(
     Ok(Description {
         purpose: match mission.plan.purpose {
             Purpose::Apply(action) => action.to_string(),
-            _ => "learn".to_owned(),
+            Purpose::Learn => "learn".to_owned(),
+            Purpose::Observe => "audit".to_owned(),
         },
         strength: tactics.strength,
         target: shorten(mission.subject.to_string()),
         policy: shorten(mission.policy_file.display().to_string()),
-        is_open_ended: matches!(mission.subject, Subject::User(_)),
+        is_open_ended: mission.subject.is_open_ended(),
         pins: programs.pins.as_ref().map(|pins| pins.path().to_owned()),
         tally_id: map_id(programs, TALLY)?,
     })

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::GuardError;
 use crate::error::{Attempt, with_causes};
-use crate::{programs, sys};
+use crate::{audit, programs, sys};
 
 /// The ways to stop a call, from the weakest.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -76,7 +76,7 @@ pub struct Kernel {
 impl Kernel {
     /// Chooses the strongest method up to `limit`.
     pub fn probe(limit: Method) -> Result<Kernel, GuardError> {
-        if programs::OBJECT.is_empty() {
+        if programs::object(false).is_empty() {
             return Err(GuardError::NotBuilt);
         }
         if !geteuid().is_root() {
@@ -111,6 +111,12 @@ impl Kernel {
         self.types
             .as_ref()
             .map_err(|why| GuardError::NoTypes(why.clone()))
+    }
+
+    /// The error is why deeds cannot be captured here.
+    pub fn can_audit(&self) -> Result<(), String> {
+        self.security_hooks.clone()?;
+        audit::check_hooks(self.types.as_ref()?)
     }
 
     /// Under an enforcing action. A running process can get no filter against `int 0x80`.

@@ -51,13 +51,14 @@ pub fn syscall_functions() -> Result<BTreeMap<u32, String>, GuardError> {
 /// `None` if the kernel has no such links. aya cannot load a program for one, so
 /// this relocates it again, against the `maps` that aya has made.
 pub fn link_all(
+    object: &[u8],
     functions: &[String],
     kernel_types: &Btf,
     own_types: BorrowedFd,
     maps: &BTreeMap<String, OwnedFd>,
 ) -> Result<Option<OwnedFd>, GuardError> {
     let relocate = "relocate the kprobe";
-    let mut object = Object::parse(programs::OBJECT).trying_to(relocate)?;
+    let mut object = Object::parse(object).trying_to(relocate)?;
     object.relocate_btf(kernel_types).trying_to(relocate)?;
     let definitions = std::mem::take(&mut object.maps);
     let sections = HashSet::from_iter(object.functions.keys().map(|&(section, _)| section));

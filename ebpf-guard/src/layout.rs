@@ -63,7 +63,10 @@ shared_with_c! {
     const SUBJECT_CALLER: u8 = 0;
     const SUBJECT_PROCESS: u8 = 1;
     const SUBJECT_THREAD: u8 = 2;
+    /// From here on, a task can become a subject by itself.
     const SUBJECT_USER: u8 = 3;
+    /// The subject's id is then the holder's, which is left out.
+    const SUBJECT_CGROUP: u8 = 4;
 
     /// A uprobe's cookie is a state, or this for the entry point.
     const COOKIE_START: u32 = 0x7fff_ffff;
@@ -89,6 +92,47 @@ shared_with_c! {
     const OUTCOME_REFUSED: u8 = 1;
     const OUTCOME_KILLED: u8 = 2;
     const OUTCOME_LATE: u8 = 3;
+
+    const DEED_NONE: u8 = 0;
+    const DEED_OPEN: u8 = 1;
+    const DEED_DIRECTORY: u8 = 2;
+    const DEED_NODE: u8 = 3;
+    const DEED_SYMLINK: u8 = 4;
+    const DEED_LINK: u8 = 5;
+    const DEED_RENAME: u8 = 6;
+    const DEED_REMOVE: u8 = 7;
+    const DEED_EXEC: u8 = 8;
+    const DEED_BIND: u8 = 9;
+    const DEED_CONNECT: u8 = 10;
+    const DEED_ACCEPT: u8 = 11;
+    const DEED_SPAWN: u8 = 12;
+    const DEED_EXIT: u8 = 13;
+    /// Of a call only: it does any number of deeds, and its result is none of theirs.
+    const DEED_IO_URING: u8 = 14;
+
+    /// A hook saw it inside a call, whose result follows.
+    const STAGE_BEGUN: u8 = 0;
+    /// A call's result, with the whole deed unless a hook has told of it.
+    const STAGE_ENDED: u8 = 1;
+    /// A hook saw it, and no result follows.
+    const STAGE_ASIDE: u8 = 2;
+    /// As `STAGE_ENDED`, for a call that the guard has failed.
+    const STAGE_DENIED: u8 = 3;
+
+    /// The path's last piece is an entry of the root.
+    const PART_ROOTED: u8 = 1;
+    const PART_TRUNCATED: u8 = 2;
+    /// Read from the program's memory.
+    const PART_CLAIMED: u8 = 4;
+    const PART_CREATED: u8 = 8;
+
+    /// `AT_REMOVEDIR` and `CLONE_THREAD`.
+    const REMOVES_DIRECTORY: u32 = 0x200;
+    const MAKES_THREAD: u32 = 0x1_0000;
+
+    /// The table of calls has these for x86-64 with x32, then for i386, and then `socketcall`'s.
+    const ROWS_OF_ABI: u32 = 560;
+    const CALL_ROWS: u32 = 2 * ROWS_OF_ABI + 256;
     ---
     /// Constants to the verifier, which drops the code that they rule out.
     struct Settings {
@@ -146,9 +190,16 @@ shared_with_c! {
         unnamed_calls: u64,
         calls: u64[STATE_LIMIT][NUMBER_LIMIT / 64],
         edges: u64[STATE_LIMIT][STATE_LIMIT / 64],
+        audited_calls: u64,
     }
 
     struct Report {
+        /// Zero, which tells it from a [`Note`] in the ring.
+        deed: u8,
+        offence: u8,
+        outcome: u8,
+        is_violation: u8,
+        error: u32,
         args: u64[6],
         address: u64,
         /// Of the file that is mapped at `address`, or 0.
@@ -160,10 +211,37 @@ shared_with_c! {
         state: u32,
         /// The syscall, or the state that a transition leads to.
         number: u32,
-        error: u16,
-        offence: u8,
-        outcome: u8,
-        is_violation: u32,
+    }
+
+    /// How a syscall spells a deed. Arguments count from 1, and 0 is none.
+    struct Call {
+        deed: u8,
+        directories: u8[2],
+        paths: u8[2],
+        flags: u8,
+        /// Then that argument points to them.
+        has_flags_in_memory: u16,
+        fixed_flags: u32,
+    }
+
+    /// A stage of a deed. Two parts follow it in the ring: paths, addresses or arguments.
+    struct Note {
+        deed: u8,
+        stage: u8,
+        marks: u8[2],
+        lengths: u16[2],
+        pid: u32,
+        tid: u32,
+        state: u32,
+        /// The call's flags, a node's mode, or the exit status.
+        flags: u32,
+        /// As the kernel encodes them inside.
+        devices: u32[2],
+        inodes: u64[2],
+        /// The same in all notes of one call, or 0 if it is the only one.
+        call: u64,
+        time: u64,
+        result: u64,
     }
 
     /// How `status` and `detach` find a guard. Once it is dismissed the programs refuse

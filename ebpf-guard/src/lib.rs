@@ -5,7 +5,9 @@
 //! and attaches them. The guard then serves a collector as its witness.
 //! `docs/guard.md` has the mechanism and its limits.
 
+mod audit;
 mod boundary;
+mod cgroup;
 mod error;
 mod files;
 mod guard;
@@ -25,6 +27,7 @@ mod tables;
 mod tactics;
 mod witness;
 
+pub use audit::Filtering;
 pub use boundary::split_instruction;
 pub use error::GuardError;
 pub use guard::{Enrolment, Guard};

@@ -12,7 +12,7 @@ use syscomb_events::Learned;
 
 use crate::GuardError;
 use crate::error::Attempt;
-use crate::layout::{Edges, Label, Progress, Report, Rule, Settings, Test};
+use crate::layout::{Call, Edges, Label, Note, Progress, Report, Rule, Settings, Test};
 
 macro_rules! plain_data {
     ($($name:ty),*) => {$(
@@ -20,15 +20,16 @@ macro_rules! plain_data {
         unsafe impl Pod for $name {}
     )*};
 }
-plain_data!(Edges, Rule, Settings, Test);
+plain_data!(Call, Edges, Note, Report, Rule, Settings, Test);
 
 pub const LABEL: &str = "syscomb_label";
 pub const TALLY: &str = "syscomb_tally";
 
-pub fn read_report(bytes: &[u8]) -> Option<Report> {
+/// The struct at the start of `bytes`, and what follows it.
+pub fn read_head<T: Pod>(bytes: &[u8]) -> Option<(T, &[u8])> {
+    let (head, rest) = bytes.split_at_checked(size_of::<T>())?;
     // SAFETY: there are enough bytes, and any are valid for a struct of integers.
-    (bytes.len() >= size_of::<Report>())
-        .then(|| unsafe { bytes.as_ptr().cast::<Report>().read_unaligned() })
+    Some((unsafe { head.as_ptr().cast::<T>().read_unaligned() }, rest))
 }
 
 fn word(memory: &MmapRaw, offset: usize) -> &AtomicU64 {

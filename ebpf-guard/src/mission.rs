@@ -15,6 +15,8 @@ pub struct Mission<'a> {
     pub subject: Subject,
     /// The state in which running tasks are taken to be.
     pub start_state: usize,
+    /// Whether it tells of the subject's deeds too.
+    pub audits: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -30,11 +32,18 @@ pub enum Subject {
     Thread(u32),
     /// Also the tasks that take this real uid later.
     User(u32),
+    /// Each task while it is in this cgroup or beneath it. Only for a guard that audits.
+    Cgroup(PathBuf),
 }
 
 impl Subject {
     pub fn is_launched(&self) -> bool {
         matches!(self, Subject::Launch { .. })
+    }
+
+    /// Whether more tasks may come when none is left.
+    pub fn is_open_ended(&self) -> bool {
+        matches!(self, Subject::User(_) | Subject::Cgroup(_))
     }
 }
 
@@ -45,6 +54,7 @@ impl fmt::Display for Subject {
             Subject::Process(pid) => write!(f, "process {pid}"),
             Subject::Thread(tid) => write!(f, "thread {tid}"),
             Subject::User(uid) => write!(f, "uid {uid}"),
+            Subject::Cgroup(path) => write!(f, "cgroup {}", path.display()),
         }
     }
 }

@@ -10,6 +10,7 @@ use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use syscomb_policy::{Point, Policy};
+use syscomb_session::Purpose;
 use syscomb_session::plan::{LEAVING, START_LINE, STAYING};
 use syscomb_symbols::{HostFiles, Image, entry_point, file_offset, find_symbol, is_shared_library};
 
@@ -30,11 +31,13 @@ pub fn starts_at_exec(mission: &Mission) -> bool {
         return false;
     };
     let is_static = |elf: &[u8]| files::image_of(elf) == Image::Static;
-    !mission.plan.ebpf && HostFiles::open(program).map_or(true, |(elf, _)| is_static(&elf))
+    let needs_no_start_line = mission.plan.purpose == Purpose::Observe;
+    needs_no_start_line
+        || !mission.plan.ebpf && HostFiles::open(program).map_or(true, |(elf, _)| is_static(&elf))
 }
 
 pub struct Points {
-    policy: Policy,
+    pub policy: Policy,
     /// The states whose point has no path, and so is looked for in every file.
     pub pathless: BTreeSet<usize>,
     /// Those of them that have been found in none.
@@ -131,6 +134,16 @@ impl Points {
             }
         }
         Ok(())
+    }
+
+    pub fn words_on_unresolved(&self) -> impl Iterator<Item = String> {
+        self.unresolved.iter().map(|&id| {
+            format!(
+                "the point of state {:?} is in no file that is loaded at the start; the ebpf layer \
+                 finds it only moments after its file is loaded, so give it a path",
+                self.policy.label(id)
+            )
+        })
     }
 
     /// Says, once for each, which named files have been replaced since they were probed.

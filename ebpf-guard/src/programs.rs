@@ -20,7 +20,12 @@ use crate::tactics::Tactics;
 use crate::{GuardError, Kernel, Method, kprobes, security_hooks, sys};
 
 /// Empty if there was no clang.
-pub const OBJECT: &[u8] = aya::include_bytes_aligned!(concat!(env!("OUT_DIR"), "/guard.bpf.o"));
+pub fn object(audits: bool) -> &'static [u8] {
+    match audits {
+        false => aya::include_bytes_aligned!(concat!(env!("OUT_DIR"), "/guard.bpf.o")),
+        true => aya::include_bytes_aligned!(concat!(env!("OUT_DIR"), "/audit.bpf.o")),
+    }
+}
 
 pub const ON_SYSCALL: &str = "on_syscall";
 const ON_FORK: &str = "on_fork";
@@ -30,17 +35,25 @@ const EDGES: &str = "syscomb_edges";
 const REPORTS: &str = "syscomb_reports";
 
 pub struct Programs {
-    ebpf: Ebpf,
+    object: &'static [u8],
+    pub ebpf: Ebpf,
     pub maps: BTreeMap<String, OwnedFd>,
     pub reports: RingBuf<MapData>,
     /// Set before anything is attached, or never.
     pub pins: Option<Pins>,
-    links: Vec<FdLink>,
+    pub links: Vec<FdLink>,
     kprobes: Option<OwnedFd>,
 }
 
 impl Programs {
-    pub fn load(kernel: &Kernel, settings: &Settings, flat: &Flat) -> Result<Programs, GuardError> {
+    pub fn load(
+        object: &'static [u8],
+        kernel: &Kernel,
+        settings: &Settings,
+        flat: &Flat,
+    ) -> Result<Programs, GuardError> {
+        // `new` parses the kernel's types again. aya neither skips that nor lends its copy, and
+        // wants one for each program that it loads.
         let mut ebpf = EbpfLoader::new()
             .btf(Some(kernel.types()?))
             .allow_unsupported_maps()
@@ -48,15 +61,16 @@ impl Programs {
             .map_max_entries(RULES, flat.rules.len() as u32)
             .map_max_entries(TESTS, flat.tests.len().max(1) as u32)
             .map_max_entries(EDGES, flat.edges.len() as u32)
-            .load(OBJECT)
+            .load(object)
             .trying_to("create its maps")?;
-        fill(&mut ebpf, RULES, &flat.rules)?;
-        fill(&mut ebpf, TESTS, &flat.tests)?;
-        fill(&mut ebpf, EDGES, &flat.edges)?;
+        fill(&mut ebpf, RULES, (0..).zip(flat.rules.iter().copied()))?;
+        fill(&mut ebpf, TESTS, (0..).zip(flat.tests.iter().copied()))?;
+        fill(&mut ebpf, EDGES, (0..).zip(flat.edges.iter().copied()))?;
 
         let mut maps = BTreeMap::new();
         for (name, map) in ebpf.maps() {
             let (Map::Array(data)
+            | Map::CgroupArray(data)
             | Map::HashMap(data)
             | Map::RingBuf(data)
             | Map::Unsupported(data)) = map
@@ -74,6 +88,7 @@ impl Programs {
         let reports = ebpf.take_map(REPORTS).expect("the programs define it");
         let mut programs = Programs {
             reports: reports.try_into().trying_to("map its ring")?,
+            object,
             ebpf,
             maps,
             pins: None,
@@ -93,7 +108,7 @@ impl Programs {
         Ok(programs)
     }
 
-    fn named<P>(&mut self, name: &str) -> &mut P
+    pub fn named<P>(&mut self, name: &str) -> &mut P
     where
         for<'a> &'a mut P: TryFrom<&'a mut Program, Error = ProgramError>,
     {
@@ -103,27 +118,29 @@ impl Programs {
 
     /// Whatever marks a call comes last, so that none is marked with nothing to stop it.
     pub fn attach(&mut self, kernel: &Kernel, tactics: &Tactics) -> Result<(), GuardError> {
-        self.attach_tracepoint("on_exit", "sched_process_exit", kernel.types()?)?;
-        self.attach_tracepoint("on_exec", "sched_process_exec", kernel.types()?)?;
-        self.attach_tracepoint(ON_FORK, "sched_process_fork", kernel.types()?)?;
+        let types = kernel.types()?;
+        self.attach_tracepoint("on_exit", "sched_process_exit", types)?;
+        self.attach_tracepoint("on_exec", "sched_process_exec", types)?;
+        self.attach_tracepoint(ON_FORK, "sched_process_fork", types)?;
         self.attach_kprobes(kernel, &Vec::from_iter(tactics.kprobes.values().cloned()))?;
         if tactics.uses_security_hooks {
             for (hook, _) in security_hooks::HOOKS {
-                self.attach_security_hook(hook, kernel.types()?)?;
+                let link = self.link_security_hook("on_security", hook, types)?;
+                self.hold(link)?;
             }
         }
         if tactics.watches_exit {
-            self.attach_tracepoint("on_sys_exit", "sys_exit", kernel.types()?)?;
+            self.attach_tracepoint("on_sys_exit", "sys_exit", types)?;
         }
         if tactics.watches_entry {
-            self.attach_tracepoint("on_sys_enter", "sys_enter", kernel.types()?)?;
+            self.attach_tracepoint("on_sys_enter", "sys_enter", types)?;
         }
-        self.freeze()
+        Ok(())
     }
 
     /// Not sooner: the verifier refuses to read a frozen table of several entries. aya
     /// has frozen the constants.
-    fn freeze(&self) -> Result<(), GuardError> {
+    pub fn freeze(&self) -> Result<(), GuardError> {
         let is_open = |name: &str| [LABEL, REPORTS].contains(&name) || name.starts_with(".rodata");
         let mut closed = self.maps.iter().filter(|(name, _)| !is_open(name));
         closed.try_for_each(|(name, map)| {
@@ -137,22 +154,37 @@ impl Programs {
         event: &str,
         types: &Btf,
     ) -> Result<(), GuardError> {
+        let link = self.link_tracepoint(name, event, types)?;
+        self.hold(link)
+    }
+
+    pub fn link_tracepoint(
+        &mut self,
+        name: &str,
+        event: &str,
+        types: &Btf,
+    ) -> Result<FdLink, GuardError> {
         let program: &mut BtfTracePoint = self.named(name);
         let link = (program.load(event, types))
             .and_then(|()| program.attach())
             .and_then(|id| program.take_link(id))
             .trying_to(format!("attach to {event}"))?;
-        self.hold(link.into())
+        Ok(link.into())
     }
 
-    fn attach_security_hook(&mut self, hook: &str, types: &Btf) -> Result<(), GuardError> {
-        let program: &mut Lsm = self.named("on_security");
+    pub fn link_security_hook(
+        &mut self,
+        name: &str,
+        hook: &str,
+        types: &Btf,
+    ) -> Result<FdLink, GuardError> {
+        let program: &mut Lsm = self.named(name);
         let link = (program.load(hook, types))
             .and_then(|()| program.attach())
             .and_then(|id| program.take_link(id))
             .and_then(|link| program.unload().map(|()| link))
             .trying_to(format!("attach to the security hook {hook}"))?;
-        self.hold(link.into())
+        Ok(link.into())
     }
 
     fn attach_kprobes(&mut self, kernel: &Kernel, functions: &[String]) -> Result<(), GuardError> {
@@ -166,8 +198,13 @@ impl Programs {
                 .trying_to("find its types")?;
             let types =
                 sys::types_by_id(loaded.btf_id().unwrap_or(0)).trying_to("find its types")?;
-            self.kprobes =
-                kprobes::link_all(functions, kernel.types()?, types.as_fd(), &self.maps)?;
+            self.kprobes = kprobes::link_all(
+                self.object,
+                functions,
+                kernel.types()?,
+                types.as_fd(),
+                &self.maps,
+            )?;
         }
         match (&self.kprobes, &mut self.pins) {
             (Some(link), Some(pins)) => {
@@ -252,12 +289,13 @@ impl Programs {
     }
 }
 
-fn fill<T: Pod>(ebpf: &mut Ebpf, name: &str, values: &[T]) -> Result<(), GuardError> {
+pub fn fill<T: Pod>(
+    ebpf: &mut Ebpf,
+    name: &str,
+    mut rows: impl Iterator<Item = (u32, T)>,
+) -> Result<(), GuardError> {
     let map = ebpf.map_mut(name).expect("the programs define it");
-    let filled = Array::<_, T>::try_from(map).and_then(|mut array| {
-        (0..)
-            .zip(values)
-            .try_for_each(|(index, value)| array.set(index, *value, 0))
-    });
+    let filled = Array::<_, T>::try_from(map)
+        .and_then(|mut array| rows.try_for_each(|(index, value)| array.set(index, value, 0)));
     filled.trying_to(format!("fill {name}"))
 }

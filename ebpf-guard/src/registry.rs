@@ -20,7 +20,7 @@ const PATIENCE: Duration = Duration::from_secs(60);
 /// The JSON of a guard's label. A later release reads it from guards that are still running.
 #[derive(Serialize, Deserialize)]
 pub struct Description {
-    /// `learn`, or the action.
+    /// `learn`, `audit` without a policy, or the action.
     pub purpose: String,
     pub strength: Strength,
     pub target: String,

@@ -38,7 +38,7 @@ impl Tactics {
         let mut tactics = Tactics {
             tables: tables::of_states(mission, &compiled),
             syscall_points: syscall_points.collect(),
-            watches_entry: true,
+            watches_entry: mission.plan.purpose != Purpose::Observe,
             watches_exit: mission.plan.purpose == Purpose::Learn,
             uses_security_hooks: false,
             kprobes: BTreeMap::new(),

@@ -9,12 +9,13 @@ use syscomb_collector::Witness;
 use syscomb_events::{Abi, Answer, Event, Learned, Offence, Task};
 use syscomb_session::Purpose;
 
+use crate::audit::Noted;
 use crate::layout::*;
-use crate::maps::read_report;
-use crate::{Guard, Subject, pins};
+use crate::maps::read_head;
+use crate::{Guard, cgroup, pins};
 
-/// More than the ring holds.
-const BATCH: usize = 16_384;
+/// All of the ring, unless it is an audit's.
+const BATCH_BYTES: usize = 1 << 20;
 const SEARCH_FOR_MISSING_EVERY: Duration = Duration::from_millis(250);
 const SEARCH_FOR_MORE_EVERY: Duration = Duration::from_secs(5);
 const REVIEW_EVERY: Duration = Duration::from_secs(1);
@@ -81,27 +82,7 @@ impl Witness for Guard {
                 .holder()
                 .store(std::process::id().into(), Relaxed);
         }
-        for _ in 0..BATCH {
-            let Some(report) = self
-                .programs
-                .reports
-                .next()
-                .and_then(|bytes| read_report(&bytes))
-            else {
-                break;
-            };
-            hear(Event::Violation {
-                task: Task {
-                    pid: report.pid,
-                    tid: report.tid,
-                },
-                state: report.state,
-                offence: offence(&report),
-                answer: answer(&report),
-                frames: [Some(self.sites.frame(&report)), None, None, None],
-                tally: None,
-            });
-        }
+        self.read_ring(hear);
         self.tell_of_points(hear);
         if Instant::now() >= self.told.next_review {
             self.review().iter().for_each(|text| notice(text, hear));
@@ -109,6 +90,10 @@ impl Witness for Guard {
         if self.purpose == Purpose::Learn {
             self.tell_what_is_learned(learned);
         }
+    }
+
+    fn sum_up(&mut self, hear: &mut dyn FnMut(Event<'_>)) {
+        self.pairing.give_up_beyond(0, hear);
     }
 
     fn lost_events(&self) -> u64 {
@@ -120,7 +105,10 @@ impl Witness for Guard {
     }
 
     fn is_idle(&self) -> bool {
-        self.tally.live_tasks() == 0 && !matches!(self.subject, Subject::User(_))
+        match &self.cgroup {
+            Some(cgroup) => cgroup::is_removed(cgroup),
+            None => self.tally.live_tasks() == 0 && !self.subject.is_open_ended(),
+        }
     }
 
     fn retire(mut self: Box<Self>) -> Vec<String> {
@@ -152,6 +140,31 @@ impl Witness for Guard {
 }
 
 impl Guard {
+    fn read_ring(&mut self, hear: &mut dyn FnMut(Event<'_>)) {
+        let mut read = 0;
+        while read < BATCH_BYTES
+            && let Some(bytes) = self.programs.reports.next()
+        {
+            read += bytes.len();
+            if let Some((note @ Note { deed: 1.., .. }, text)) = read_head(&bytes) {
+                let text = text.to_vec();
+                self.pairing.take(Noted { note, text }, hear);
+            } else if let Some((report, _)) = read_head::<Report>(&bytes) {
+                hear(Event::Violation {
+                    task: Task {
+                        pid: report.pid,
+                        tid: report.tid,
+                    },
+                    state: report.state,
+                    offence: offence(&report),
+                    answer: answer(&report),
+                    frames: [Some(self.sites.frame(&report)), None, None, None],
+                    tally: None,
+                });
+            }
+        }
+    }
+
     /// Where the guard has come to hold less than it did.
     fn review(&mut self) -> Vec<String> {
         self.told.next_review = Instant::now() + REVIEW_EVERY;
@@ -250,7 +263,7 @@ fn offence(
 fn answer(report: &Report) -> Answer {
     match report.outcome {
         OUTCOME_ALLOWED => Answer::Allowed,
-        OUTCOME_REFUSED => Answer::Errno(report.error),
+        OUTCOME_REFUSED => Answer::Errno(report.error as u16),
         OUTCOME_KILLED => Answer::Killed,
         _ => Answer::KilledLate,
     }

@@ -10,6 +10,7 @@ use syscomb_policy::Action;
 
 use crate::{Layers, PageZero, Plan, Session, SessionError};
 
+#[derive(Clone)]
 pub struct Request {
     pub policy: Option<PathBuf>,
     pub action: Option<Action>,

@@ -158,6 +158,12 @@ impl Session {
         self.outputs.audit = Some(audit);
     }
 
+    /// The audit that a guard is to capture, if any.
+    pub fn kernel_audit(&mut self) -> Option<&mut AuditOutput> {
+        let audit = self.outputs.audit.as_mut();
+        audit.filter(|audit| audit.capture == Capture::Kernel)
+    }
+
     /// The plan, as yet without a region.
     pub fn plan(&self) -> &Plan {
         &self.plan

@@ -21,9 +21,10 @@ const ONLY_STATE: &str = "start";
 
 const INTERPOSER_WORTH: &str = "Captured inside the program, from its memory, with paths as it \
     named them. A racing thread or hijacked code can falsify or evade this record.";
-const KERNEL_WORTH: &str = "Captured in the kernel, with paths as the kernel resolved them. \
-    Neither a racing thread nor hijacked code can falsify them, short of control of the kernel, \
-    of syscomb or of this file.";
+const KERNEL_WORTH: &str = "Captured in the kernel. Neither a racing thread nor hijacked code can \
+    falsify an outcome, an address or a resolved path, short of control of the kernel, of syscomb \
+    or of this file. Other paths, of calls that reached no security hook, come from the program's \
+    memory.";
 
 pub(super) struct Record {
     pub(super) sink: Sink,
@@ -93,6 +94,9 @@ impl Record {
             if let Some((_, file)) = &outputs.policy {
                 word("policy", file.as_os_str().as_bytes(), out);
                 word("action", outputs.action.to_string(), out);
+            }
+            if let Some(filtering) = &output.filtering {
+                word("filtering", filtering, out);
             }
             match &output.audited {
                 Audited::Command { arguments, .. } => {

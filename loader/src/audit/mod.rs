@@ -18,7 +18,7 @@ use crate::launch::Launch;
 use crate::program::Program;
 use crate::supervise::{Stopping, attached, supervise};
 use crate::target::{Arrangement, Target};
-use crate::{library, shipped};
+use crate::{console, library, shipped};
 
 const EXAMPLES: &str = "\
 The record is captured in the kernel where that is possible, and otherwise in
@@ -27,10 +27,11 @@ the interposer; --layers ebpf or --layers interposer insists on one of them.
 Examples:
   syscomb audit -o build.jsonl -- make
   syscomb audit -o nginx.jsonl --policy nginx -- nginx
+  syscomb audit -o web.jsonl --cgroup /sys/fs/cgroup/system.slice/web.service
   syscomb graph build.jsonl --format prov";
 
 #[derive(Args)]
-#[command(after_help = EXAMPLES)]
+#[command(after_help = EXAMPLES, mut_group("target", |group| group.required(false)))]
 pub struct Options {
     /// Where to write the record, as JSON Lines; an earlier one is kept as FILE.1
     #[arg(short, long, value_name = "FILE")]
@@ -46,6 +47,8 @@ pub struct Options {
     log: Option<PathBuf>,
     #[command(flatten)]
     target: Target,
+    #[command(flatten)]
+    scope: kernel::Scope,
 }
 
 pub fn audit(options: Options, inherited: Inherited) -> Result<Status, Failure> {
@@ -54,8 +57,10 @@ pub fn audit(options: Options, inherited: Inherited) -> Result<Status, Failure> 
         policy,
         action,
         log,
-        target,
+        mut target,
+        scope: kernel::Scope { cgroup, duration },
     } = options;
+    target.cgroup = cgroup;
     for (other, role) in [(&policy, "policy"), (&log, "log")] {
         if other
             .as_deref()
@@ -70,16 +75,18 @@ pub fn audit(options: Options, inherited: Inherited) -> Result<Status, Failure> 
         log,
         ..target.request()?
     };
-    let arrangement = arrange(request, target, output)?;
+    let arrangement = arrange(request, &target, output)?;
     let guard = arrangement.guard.map(|guard| Box::new(guard) as _);
     let (plan, mut collector) = arrangement.session.collect(guard)?;
+    let stopping = duration.map_or(Stopping::LeftToCommand, |limit| Stopping::Enforced {
+        after: Some(limit),
+        is_prompt: false,
+    });
     let status = match arrangement.start {
         Some(start) => Launch::new(start, &plan, inherited)
             .map_err(Failure::from)
-            .and_then(|launch| {
-                supervise(launch, &mut collector, Stopping::LeftToCommand, &mut |_| {})
-            }),
-        None => attached::stay(&mut collector, None, &mut |_| {})
+            .and_then(|launch| supervise(launch, &mut collector, stopping, &mut |_| {})),
+        None => attached::stay(&mut collector, duration, &mut |_| {})
             .map(|()| 0)
             .map_err(Failure::from),
     };
@@ -100,7 +107,7 @@ pub fn audit(options: Options, inherited: Inherited) -> Result<Status, Failure> 
 }
 
 /// Chooses the capture, and sets the layers up for it.
-fn arrange(request: Request, target: Target, file: PathBuf) -> Result<Arrangement, Failure> {
+fn arrange(request: Request, target: &Target, file: PathBuf) -> Result<Arrangement, Failure> {
     let layers = request.layers;
     let means = match layers.ebpf || layers.is_auto {
         true => kernel::find()?,
@@ -138,22 +145,32 @@ fn arrange(request: Request, target: Target, file: PathBuf) -> Result<Arrangemen
             .into());
         }
     }
-    let library = library::locate_for(layers)?;
-    let mut session = Session::reading(request, library, shipped::read_policy)?;
-    let capture = if means.is_ok() {
-        Capture::Kernel
-    } else {
-        Capture::Interposer
+    let session_for = |request: Request, capture| {
+        let library = library::locate_for(request.layers)?;
+        let mut session = Session::reading(request, library, shipped::read_policy)?;
+        session.set_audit(AuditOutput {
+            file: file.clone(),
+            capture,
+            audited: audited.clone(),
+            filtering: None,
+        });
+        anyhow::Ok(session)
     };
-    session.set_audit(AuditOutput {
-        file,
-        capture,
-        audited,
-    });
-    match means {
-        Ok(means) => kernel::arrange(means, target, session),
-        Err(_) => target.arrange(session),
+    if let Ok(found) = means {
+        let session = session_for(kernel::with_guard(&request), Capture::Kernel)?;
+        match target.arrange_with(session, || Ok(Ok(found))) {
+            Err(failure)
+                if layers.is_auto && obstacle.is_none() && kernel::is_refusal(&failure) =>
+            {
+                console::say(format_args!(
+                    "{}; capturing in the interposer",
+                    failure.cause
+                ));
+            }
+            arranged => return arranged,
+        }
     }
+    target.arrange(session_for(request, Capture::Interposer)?)
 }
 
 fn is_same_file(one: &Path, other: &Path) -> bool {

@@ -7,6 +7,7 @@ use anyhow::Context;
 use clap::Args;
 use syscomb_policy::{Mode, Point, State};
 
+use crate::supervise::parse_seconds;
 use crate::target::Target;
 
 const EXAMPLES: &str = "\
@@ -63,11 +64,4 @@ fn parse_state(text: &str) -> anyhow::Result<State> {
         probe: Some(point),
         ..State::default()
     })
-}
-
-fn parse_seconds(text: &str) -> anyhow::Result<Duration> {
-    let seconds = text.parse().ok().filter(|&seconds| seconds > 0.0);
-    seconds
-        .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())
-        .context("expected a number of seconds above zero, such as 30 or 0.5")
 }

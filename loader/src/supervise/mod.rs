@@ -41,6 +41,14 @@ pub enum Stopping {
     },
 }
 
+/// The value of `--duration`.
+pub fn parse_seconds(text: &str) -> anyhow::Result<Duration> {
+    let seconds = text.parse().ok().filter(|&seconds| seconds > 0.0);
+    seconds
+        .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())
+        .context("expected a number of seconds above zero, such as 30 or 0.5")
+}
+
 /// Watches `target` until it ends or `duration` has passed. `after_drain` is
 /// called every few milliseconds meanwhile.
 pub fn learning(
@@ -186,7 +194,7 @@ impl Supervisor {
             (Some((SIGTERM, at)), _) if at.elapsed() >= GRACE => {
                 console::say(format_args!(
                     "the command is still running {seconds} s after SIGTERM; sending SIGKILL, \
-                     so the policy may lack the calls of its shutdown"
+                     so the calls of its shutdown may be missing"
                 ));
                 self.end_with(SIGKILL);
             }

@@ -1,12 +1,15 @@
 //! Which layers a target gets on this machine, with its guard loaded.
 
-use anyhow::{Context, bail};
+use std::path::PathBuf;
+
+use anyhow::{Context, anyhow, bail};
 use nix::unistd::{getgid, getuid};
 use syscomb_guard::{Enrolment, Guard, GuardError, Kernel, Method, Mission, Subject};
 use syscomb_policy::seccomp::{Instruction, whole_policy_program};
+use syscomb_policy::{Mode, Policy, State};
 use syscomb_session::{Purpose, Session};
 
-use super::{Account, Target, probe_kernel};
+use super::{Account, Probed, Target, probe_kernel};
 use crate::console;
 use crate::failure::Failure;
 use crate::program::Program;
@@ -41,36 +44,24 @@ impl Start {
 
 impl Target {
     /// Says where the target gets less than was asked for.
-    pub fn arrange(self, mut session: Session) -> Result<Arrangement, Failure> {
-        if let Some(subject) = self.running() {
-            let start_state = self.start_state(session.policy().0)?;
-            let kernel = probe_kernel()??;
-            session.open_outputs()?;
-            hold_signals()?;
-            let guard = load(&kernel, &session, subject.clone(), start_state)?;
-            let threads = console::counted(guard.tasks() as usize, "thread");
-            console::say(format_args!(
-                "guard {} is attached to {subject} ({threads})",
-                guard.id
-            ));
-            guard.notices.iter().for_each(console::say);
-            return Ok(Arrangement {
-                session,
-                guard: Some(guard),
-                start: None,
-            });
-        }
+    pub fn arrange(&self, session: Session) -> Result<Arrangement, Failure> {
+        self.arrange_with(session, probe_kernel)
+    }
 
-        self.user.iter().try_for_each(Account::check_can_assume)?;
-        let new_ids = self.user.as_ref().map(Account::ids);
-        let program = Program::find(self.command, session.plan().no_new_privs, new_ids)?;
+    /// For a caller that has probed the kernel already.
+    pub fn arrange_with(
+        &self,
+        mut session: Session,
+        probe: impl FnOnce() -> Probed,
+    ) -> Result<Arrangement, Failure> {
+        if let Some(subject) = self.running() {
+            return self.attach(subject, session, probe);
+        }
+        let mut start = self.start(&session)?;
+        let own_ids = (getuid().as_raw(), getgid().as_raw());
         let subject = Subject::Launch {
-            program: program.elf.clone(),
-            ids: new_ids.unwrap_or((getuid().as_raw(), getgid().as_raw())),
-        };
-        let mut start = Start {
-            account: self.user,
-            ..Start::of(program)
+            program: start.program.elf.clone(),
+            ids: self.user.as_ref().map_or(own_ids, Account::ids),
         };
         let obstacle = start
             .program
@@ -78,33 +69,101 @@ impl Target {
             .clone()
             .filter(|_| session.plan().has_library());
         let mut guard = match obstacle {
-            Some(obstacle) => without_library(&mut session, subject, &obstacle, &mut start)?,
-            None if session.layers().ebpf => Some(load(&probe_kernel()??, &session, subject, 0)?),
-            None => beside_library(&mut session, subject)?,
+            Some(obstacle) => without_library(&mut session, subject, &obstacle, &mut start, probe)?,
+            None if session.layers().ebpf => Some(load(&probe()??, &mut session, subject, 0)?),
+            None => beside_library(&mut session, subject, probe)?,
         };
+        start.enrolment = guard.as_mut().map(Guard::enrolment).transpose()?;
         session.notices().iter().for_each(console::say);
         guard
             .iter()
             .flat_map(|guard| &guard.notices)
             .for_each(console::say);
-        start.enrolment = guard.as_mut().map(Guard::enrolment).transpose()?;
         Ok(Arrangement {
             session,
             guard,
             start: Some(start),
         })
     }
+
+    fn start(&self, session: &Session) -> Result<Start, Failure> {
+        self.user.iter().try_for_each(Account::check_can_assume)?;
+        Ok(Start {
+            account: self.user.clone(),
+            ..Start::of(self.program(session.plan().no_new_privs)?)
+        })
+    }
+
+    fn attach(
+        &self,
+        subject: Subject,
+        mut session: Session,
+        probe: impl FnOnce() -> Probed,
+    ) -> Result<Arrangement, Failure> {
+        let start_state = self.start_state(&policy_of(&session).0)?;
+        // Beside a cgroup, a command only says for how long.
+        let start = (!self.command.is_empty())
+            .then(|| self.start(&session))
+            .transpose()?;
+        if start.is_none() && self.user.is_some() {
+            return Err(anyhow!("--user needs a command to start").into());
+        }
+        let kernel = probe()??;
+        // A record's first line needs the guard.
+        if session.kernel_audit().is_none() {
+            session.open_outputs()?;
+        }
+        hold_signals()?;
+        let mut guard = load(&kernel, &mut session, subject.clone(), start_state)?;
+        let is_cgroup = matches!(subject, Subject::Cgroup(_));
+        if let Some(audit) = session.kernel_audit() {
+            audit.filtering = is_cgroup.then(|| guard.filtering.to_string());
+            // Otherwise it can wait, so that a mistyped pid sets no earlier record aside.
+            if session.plan().enforcing().is_some() {
+                session.open_outputs()?;
+            }
+        }
+        guard.adopt()?;
+        let extent = match is_cgroup {
+            true => "with all beneath it".to_owned(),
+            false => console::counted(guard.tasks() as usize, "thread"),
+        };
+        console::say(format_args!(
+            "guard {} is attached to {subject} ({extent})",
+            guard.id
+        ));
+        if start.is_some() {
+            console::say("the command is not moved there; the record ends when it does");
+        }
+        guard.notices.iter().for_each(console::say);
+        Ok(Arrangement {
+            session,
+            guard: Some(guard),
+            start,
+        })
+    }
+}
+
+/// An audit may have none, and then has one state.
+fn policy_of(session: &Session) -> (Policy, PathBuf) {
+    if session.plan().policy.is_none() {
+        let policy = Policy::new(Mode::Seccomp, vec![State::default()]);
+        return (policy.expect("one empty state is valid"), PathBuf::new());
+    }
+    let (policy, file) = session.policy();
+    (policy.clone(), file.to_owned())
 }
 
 fn load(
     kernel: &Kernel,
-    session: &Session,
+    session: &mut Session,
     subject: Subject,
     start_state: usize,
 ) -> Result<Guard, GuardError> {
     // Only tidying, which is no reason not to start.
     let _ = syscomb_guard::sweep();
-    let (policy, policy_file) = session.policy();
+    let (policy, policy_file) = &policy_of(session);
+    let audits = session.kernel_audit().is_some();
     Guard::load(
         kernel,
         &Mission {
@@ -113,16 +172,21 @@ fn load(
             policy_file,
             subject,
             start_state,
+            audits,
         },
     )
 }
 
 /// `auto` adds the guard wherever it can stop calls.
-fn beside_library(session: &mut Session, subject: Subject) -> anyhow::Result<Option<Guard>> {
+fn beside_library(
+    session: &mut Session,
+    subject: Subject,
+    probe: impl FnOnce() -> Probed,
+) -> anyhow::Result<Option<Guard>> {
     if !session.layers().is_auto || session.plan().enforcing().is_none() {
         return Ok(None);
     }
-    let Some(kernel) = probe_kernel()?
+    let Some(kernel) = probe()?
         .ok()
         .filter(|kernel| kernel.method > Method::Detect)
     else {
@@ -142,6 +206,7 @@ fn without_library(
     subject: Subject,
     obstacle: &str,
     start: &mut Start,
+    probe: impl FnOnce() -> Probed,
 ) -> anyhow::Result<Option<Guard>> {
     if session.plan().hook.is_some() {
         bail!("{obstacle}, so it cannot have a hook");
@@ -151,10 +216,8 @@ fn without_library(
     session.leave_library_out();
     let try_guard = |kernel: Kernel| Ok((load(&kernel, session, subject, 0)?, kernel.method));
     let guard = match layers.ebpf || layers.is_auto {
-        true => probe_kernel()?
-            .and_then(try_guard)
-            .map_err(anyhow::Error::from),
-        false => Err(anyhow::anyhow!("--layers leaves the ebpf layer out")),
+        true => probe()?.and_then(try_guard).map_err(anyhow::Error::from),
+        false => Err(anyhow!("--layers leaves the ebpf layer out")),
     };
     let filter = |action| {
         whole_policy_program(&session.policy().0.compile(), action)

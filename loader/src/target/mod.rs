@@ -1,4 +1,4 @@
-//! What `learn` and `run` are aimed at, and with which layers.
+//! What `learn`, `run` and `audit` are aimed at, and with which layers.
 
 mod account;
 mod arrangement;
@@ -40,6 +40,9 @@ pub struct Target {
     /// Attach to every task that has or takes this real uid
     #[arg(long, value_parser = parse_uid)]
     uid: Option<u32>,
+    /// Only `audit` has a flag for it.
+    #[arg(skip)]
+    pub cgroup: Option<PathBuf>,
     /// The name or id of the state that attached tasks are in [default: 0]
     #[arg(long, value_name = "STATE", conflicts_with = "command")]
     start_state: Option<String>,
@@ -64,7 +67,7 @@ impl Target {
         })
     }
 
-    /// Panics if the target is running already.
+    /// Panics if there is no command.
     pub fn program(&self, no_new_privs: bool) -> Result<Program, Failure> {
         let new_ids = self.user.as_ref().map(Account::ids);
         Program::find(self.command.clone(), no_new_privs, new_ids)
@@ -75,7 +78,11 @@ impl Target {
             self.pid.map(Subject::Process),
             self.tid.map(Subject::Thread),
         );
-        process.or(thread).or(self.uid.map(Subject::User))
+        let cgroup = self.cgroup.clone().map(Subject::Cgroup);
+        process
+            .or(thread)
+            .or(self.uid.map(Subject::User))
+            .or(cgroup)
     }
 
     fn start_state(&self, policy: &Policy) -> anyhow::Result<usize> {
@@ -103,7 +110,9 @@ fn parse_uid(text: &str) -> anyhow::Result<u32> {
 }
 
 /// The outer error is the user's, and the inner one the machine's.
-pub fn probe_kernel() -> anyhow::Result<Result<Kernel, GuardError>> {
+type Probed = anyhow::Result<Result<Kernel, GuardError>>;
+
+pub fn probe_kernel() -> Probed {
     let word = env::var_os("SYSCOMB_EBPF_METHOD").filter(|word| !word.is_empty());
     let limit = word
         .map(|word| word.to_string_lossy().trim().parse())

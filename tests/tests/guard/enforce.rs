@@ -250,6 +250,7 @@ fn doctor_says_what_each_action_is_worth() {
         _ => ["best-effort", "best-effort", "detects"],
     };
     let rows = DOCTOR.split_once("ebpf: works\n").expect(&DOCTOR).1.lines();
+    let rows = rows.take_while(|row| !row.is_empty());
     assert_eq!(
         Vec::from_iter(rows.filter_map(|row| row.split_whitespace().nth(1))),
         expected

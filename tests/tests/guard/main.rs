@@ -2,6 +2,7 @@
 //! this on the guest's stock kernel and on the one with `bpf_override_return`.
 
 mod attach;
+mod audit;
 mod differential;
 mod enforce;
 mod escapes;

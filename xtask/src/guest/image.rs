@@ -1,5 +1,5 @@
 //! The guest's parts in the cache: QEMU, the distribution's kernel, and an
-//! initramfs of busybox and the modules that 9p needs.
+//! initramfs of busybox and the modules for 9p and overlayfs.
 
 use std::fs::{self, File};
 use std::os::unix::fs::PermissionsExt;
@@ -20,7 +20,7 @@ const KERNELS: [&str; 3] = [
     "linux-image-amd64",
     "linux-image-generic",
 ];
-const MODULES: [&str; 3] = ["virtio_pci", "9pnet_virtio", "9p"];
+const MODULES: [&str; 4] = ["virtio_pci", "9pnet_virtio", "9p", "overlay"];
 
 pub struct Image(PathBuf);
 

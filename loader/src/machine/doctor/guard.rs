@@ -22,14 +22,29 @@ const PINNING_REMEDY: &str =
 const GUARD_REMEDY: &str =
     "build with clang, and run as root on Linux 6.2 or later with BTF, uprobes and tracepoints";
 
-/// The facilities, and the outlook for `errno`, `kill` and `log` if the layer works.
-pub fn examine() -> anyhow::Result<(Vec<Facility>, Option<[Outlook; 3]>)> {
+pub struct Findings {
+    pub facilities: Vec<Facility>,
+    /// For `errno`, `kill` and `log`, if the layer works.
+    pub outlooks: Option<[Outlook; 3]>,
+    /// The error is why deeds cannot be captured in the kernel.
+    pub audit: Result<(), String>,
+}
+
+pub fn examine() -> anyhow::Result<Findings> {
     let kernel = probe_kernel()?.map_err(anyhow::Error::from);
-    let kernel = kernel.and_then(|kernel| rehearse(&kernel).map(|()| kernel));
+    let kernel =
+        kernel.and_then(|kernel| rehearse(&kernel, Purpose::Apply(Action::Kill)).map(|()| kernel));
     let found = kernel.as_ref().map(drop).map_err(|why| why.to_string());
     let mut facilities = vec![Facility::new("eBPF programs", found, GUARD_REMEDY)];
-    let Ok(kernel) = kernel else {
-        return Ok((facilities, None));
+    let kernel = match kernel {
+        Ok(kernel) => kernel,
+        Err(why) => {
+            return Ok(Findings {
+                facilities,
+                outlooks: None,
+                audit: Err(why.to_string()),
+            });
+        }
     };
     facilities.extend([
         Facility::new(
@@ -49,11 +64,16 @@ pub fn examine() -> anyhow::Result<(Vec<Facility>, Option<[Outlook; 3]>)> {
         ),
         Facility::new("pinning", pinning().map_err(str::to_owned), PINNING_REMEDY),
     ]);
-    Ok((facilities, Some(outlooks(&kernel))))
+    let rehearse_audit = |()| rehearse(&kernel, Purpose::Observe).map_err(|why| why.to_string());
+    Ok(Findings {
+        facilities,
+        outlooks: Some(outlooks(&kernel)),
+        audit: kernel.can_audit().and_then(rehearse_audit),
+    })
 }
 
-/// Attaches all that a policy which allows nothing needs, and follows no task with it.
-fn rehearse(kernel: &Kernel) -> anyhow::Result<()> {
+/// Attaches all that a policy which allows nothing needs, or an audit, and follows no task with it.
+fn rehearse(kernel: &Kernel, purpose: Purpose) -> anyhow::Result<()> {
     let policy = Policy::new(Mode::Seccomp, vec![State::default()])?;
     let request = Request {
         layers: Layers::EBPF,
@@ -62,7 +82,7 @@ fn rehearse(kernel: &Kernel) -> anyhow::Result<()> {
     let mut plan = Session::learning(request, policy.clone(), PathBuf::new())?
         .plan()
         .clone();
-    plan.purpose = Purpose::Apply(Action::Kill);
+    plan.purpose = purpose;
     let subject = Subject::Launch {
         program: env::current_exe()?,
         ids: (getuid().as_raw(), getgid().as_raw()),
@@ -73,6 +93,7 @@ fn rehearse(kernel: &Kernel) -> anyhow::Result<()> {
         policy_file: "doctor".as_ref(),
         subject,
         start_state: 0,
+        audits: purpose == Purpose::Observe,
     };
     Ok(Guard::rehearse(kernel, &mission)?)
 }

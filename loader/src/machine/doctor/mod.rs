@@ -121,17 +121,22 @@ pub fn doctor() -> Result<Status, Failure> {
     ]];
     let common = [&library, &fsgsbase, &shared_memory];
     let others = [&dispatch, &filters, &writable_code, &page_zero, &keys];
-    let (guard, guard_outlooks) = guard::examine()?;
-    let facilities = common.into_iter().chain(others).chain(&guard);
+    let guard = guard::examine()?;
+    let facilities = common.into_iter().chain(others).chain(&guard.facilities);
     rows.extend(facilities.flat_map(Facility::rows));
     let with_common = |own| [&common[..], &[own]].concat();
     console::print(format!(
-        "This machine\n{}\n{}  {}\n\n{}\n{}",
+        "This machine\n{}\n{}  {}\n\n{}\n{}\n{}",
         console::table(&rows),
         layer("interposer", &with_common(&dispatch), Some(INTERPOSER)),
         fast_path(&writable_code, &page_zero, &keys),
         layer("seccomp", &with_common(&filters), Some(SECCOMP)),
-        layer("ebpf", &[&shared_memory, &guard[0]], guard_outlooks),
+        layer(
+            "ebpf",
+            &[&shared_memory, &guard.facilities[0]],
+            guard.outlooks
+        ),
+        capture(&guard.audit, &with_common(&dispatch)),
     ))?;
     Ok(0)
 }
@@ -155,6 +160,18 @@ fn layer(name: &str, needs: &[&Facility], outlooks: Option<[Outlook; 3]>) -> Str
         "{name}: works\n{}",
         console::table(&Vec::from_iter(actions.zip(outlooks).map(row)))
     )
+}
+
+fn capture(in_kernel: &Result<(), String>, interposer_needs: &[&Facility]) -> String {
+    let Err(why) = in_kernel else {
+        return "audit: captures in the kernel, with paths as it resolved them\n".to_owned();
+    };
+    let verdict = match interposer_needs.iter().all(|need| need.is_there()) {
+        true => "captures in the interposer, with paths as the program named them",
+        false => "does not work",
+    };
+    let why = console::printable(why);
+    format!("audit: {verdict}\n  Not in the kernel: {why}\n")
 }
 
 fn fast_path(writable_code: &Facility, page_zero: &Facility, keys: &Facility) -> &'static str {
