@@ -71,6 +71,9 @@ impl Collector {
         let audit = (outputs.audit.as_ref())
             .map(|audit| Audit::open(audit, &outputs, &mut voice))
             .transpose()?;
+        if audit.is_some() {
+            region.region().mark_precious();
+        }
         let now = Instant::now();
         Ok(Collector {
             region,

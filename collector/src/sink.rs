@@ -27,6 +27,8 @@ pub(crate) struct Sink {
     regular: bool,
     /// Standard error is shared with the program, and may lead to a pager.
     shared: bool,
+    /// How long a reader that takes nothing may hold things up.
+    pub(crate) patience: Duration,
     pending: Vec<u8>,
     blocked_since: Option<Instant>,
     pub(crate) lost_lines: u64,
@@ -70,6 +72,7 @@ impl Sink {
             file,
             name,
             shared,
+            patience: STALL,
             pending: Vec::new(),
             blocked_since: None,
             lost_lines: 0,
@@ -97,7 +100,7 @@ impl Sink {
 
     /// Whether lines are waiting for a reader that is still taking them.
     pub(crate) fn is_busy(&self) -> bool {
-        !self.is_empty() && !self.blocked_for(STALL)
+        !self.is_empty() && !self.blocked_for(self.patience)
     }
 
     pub(crate) fn is_backlogged(&self) -> bool {
@@ -134,7 +137,7 @@ impl Sink {
     pub(crate) fn flush_fully(&mut self) {
         self.flush();
         while !self.is_empty() {
-            if !self.shared && self.blocked_for(LAST_WAIT) {
+            if !self.shared && self.blocked_for(LAST_WAIT.max(self.patience)) {
                 return self.fail(0, &io::Error::other("nothing is reading it"));
             }
             writable(self.file.as_fd(), 100);

@@ -19,6 +19,7 @@ pub struct Region {
     collector: AtomicU32,
     /// One more than the collector's progress when a producer last gave up on it.
     stalled_at: AtomicU64,
+    is_precious: AtomicU32,
     pub(crate) lost: AtomicU64,
     /// Every event before this position has reached its file.
     pub(crate) written: Position,
@@ -58,6 +59,11 @@ impl Region {
         unsafe { Box::new_zeroed().assume_init() }
     }
 
+    /// Has producers wait ten times as long for a collector that has stalled, as on a busy disk.
+    pub fn mark_precious(&self) {
+        self.is_precious.store(1, Relaxed);
+    }
+
     /// Never waits: if the ring is full, the event is counted as lost.
     pub fn post(&self, event: &Event<'_>) -> Option<Ticket> {
         self.ring
@@ -79,7 +85,7 @@ impl Region {
             }
             match watch {
                 Some((seen, since)) if seen == progress => {
-                    if out_of_patience(since) {
+                    if self.out_of_patience(since) {
                         self.give_up(progress);
                         return self.lose(event);
                     }
@@ -101,7 +107,7 @@ impl Region {
         let end = settled.flatten().unwrap_or(ticket.into());
         let (seen, since) = (self.progress(), cycles());
         while self.written.0.load(Acquire) < end && self.worth_waiting(self.progress()) {
-            if out_of_patience(since) {
+            if self.out_of_patience(since) {
                 return self.give_up(seen);
             }
             pause();
@@ -175,6 +181,16 @@ impl Region {
             && self.stalled_at.load(Relaxed) != progress.wrapping_add(1)
     }
 
+    /// A move to another processor can step the counter back a little.
+    fn out_of_patience(&self, since: u64) -> bool {
+        let times = if self.is_precious.load(Relaxed) == 0 {
+            1
+        } else {
+            10
+        };
+        cycles().abs_diff(since) > times * PATIENCE_CYCLES
+    }
+
     fn give_up(&self, progress: u64) {
         self.stalled_at.store(progress.wrapping_add(1), Relaxed);
     }
@@ -184,9 +200,4 @@ impl Region {
 pub fn cycles() -> u64 {
     // SAFETY: every x86-64 processor has the instruction, and it touches no memory.
     unsafe { std::arch::x86_64::_rdtsc() }
-}
-
-/// A move to another processor can step the counter back a little.
-fn out_of_patience(since: u64) -> bool {
-    cycles().abs_diff(since) > PATIENCE_CYCLES
 }

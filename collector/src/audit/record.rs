@@ -4,6 +4,7 @@ use std::fs;
 use std::io::{self, ErrorKind};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use syscomb_events::{Deed, Outcome};
 
@@ -16,6 +17,8 @@ use crate::voice::Voice;
 use crate::{AuditOutput, Audited, Capture, CollectorError, Outputs};
 
 const ROLE: &str = "audit record";
+/// With a reader of a pipe that takes nothing.
+const PATIENCE: Duration = Duration::from_secs(10);
 /// The one state of a run without a policy.
 const ONLY_STATE: &str = "start";
 
@@ -68,6 +71,7 @@ impl Record {
             lost_events: 0,
             lost_lines: 0,
         };
+        record.sink.patience = PATIENCE;
         record.introduce(output, outputs);
         record.sink.flush_fully();
         match record.sink.trouble.take() {
