@@ -7,16 +7,17 @@ use crate::{Report, StateReport, excerpt};
 /// Longer names and points are cut in the middle.
 const MAX_LINE: usize = 72;
 
+/// Graphviz reads backslash escapes and HTML entities in a label.
+pub(crate) fn dot_text(line: &str) -> String {
+    let line = line.replace('\\', "\\\\").replace('"', "\\\"");
+    line.replace('&', "&amp;")
+}
+
 pub fn dot(policy: &Policy) -> String {
-    // Graphviz reads backslash escapes and HTML entities in a label.
-    let escape = |line: String| {
-        let line = line.replace('\\', "\\\\").replace('"', "\\\"");
-        line.replace('&', "&amp;")
-    };
     let mut text = "digraph policy {\n  node [shape=box, style=rounded];\n".to_owned();
     let states = Report::of(policy).states;
     for state in &states {
-        let label = caption(state).map(escape).join("\\n");
+        let label = caption(state).map(|line| dot_text(&line)).join("\\n");
         let style = match state.id {
             0 => ", peripheries=2",
             _ if !state.reachable => ", style=\"rounded,dashed\"",

@@ -10,6 +10,7 @@ pub mod diagram;
 mod diff;
 mod html;
 pub mod log;
+pub mod provenance;
 mod report;
 mod risk;
 mod update;

@@ -3,6 +3,7 @@
 mod check;
 mod diff;
 mod files;
+mod graph;
 mod merge;
 mod report;
 pub mod show;
@@ -13,11 +14,10 @@ use std::path::PathBuf;
 
 use clap::Subcommand;
 use syscomb_policy::{Entry, Finding, Policy};
-use syscomb_review::{diagram, widens_sensitive};
+use syscomb_review::widens_sensitive;
 
-use crate::console::{self, printable};
+use crate::console::printable;
 use crate::failure::{Failure, Status};
-use crate::shipped::read_policy;
 
 const UPDATE_EXAMPLES: &str = "\
 Examples:
@@ -30,7 +30,8 @@ were not confirmed, 125 on failure.";
 const GRAPH_EXAMPLES: &str = "\
 Examples:
   syscomb graph app.json | dot -Tsvg > app.svg
-  syscomb graph nginx --mermaid";
+  syscomb graph nginx --mermaid
+  syscomb graph record.jsonl --format prov";
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -61,15 +62,9 @@ pub enum Command {
     },
     /// Measure how much of the kernel each state and each process can reach
     Report(report::Options),
-    /// Print the state graph for Graphviz (DOT)
+    /// Draw a policy's states, or the provenance in an audit record
     #[command(after_help = GRAPH_EXAMPLES)]
-    Graph {
-        /// The policy: a file, or the name of a shipped one
-        file: PathBuf,
-        /// Write Mermaid, and not DOT
-        #[arg(long)]
-        mermaid: bool,
-    },
+    Graph(graph::Options),
 }
 
 impl Command {
@@ -81,15 +76,7 @@ impl Command {
             Command::Merge(options) => merge::merge(&options),
             Command::Diff { a, b } => diff::diff(&a, &b),
             Command::Report(options) => report::report(&options),
-            Command::Graph { file, mermaid } => {
-                let draw = if mermaid {
-                    diagram::mermaid
-                } else {
-                    diagram::dot
-                };
-                console::print(draw(&read_policy(&file)?))?;
-                Ok(0)
-            }
+            Command::Graph(options) => graph::graph(&options),
         }
     }
 }
