@@ -1,0 +1,110 @@
+//! Big workloads, held against their own counts.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use syscomb_tests::*;
+
+use crate::{Audit, RECORD, audit};
+
+/// The ring is 4 MiB of it. Each of the big records is larger than this.
+const PEAK_KIB: u64 = 20 << 10;
+
+/// In `script`, `$0` is the workload and `$PPID` the collector.
+fn audit_script(script: &str) -> Audit {
+    let scratch = Scratch::new();
+    let mut command = audit(&scratch, &[]);
+    command
+        .args(["sh", "-c", script])
+        .arg(compile("programs/workload.c"));
+    let outcome = command.start().finish_within(Duration::from_secs(600));
+    outcome.assert_success();
+    Audit::read(scratch, outcome)
+}
+
+#[track_caller]
+fn audit_load(kind: &str, count: usize) -> Audit {
+    let audit = audit_script(&format!(
+        "$0 {kind} {count} && grep VmHWM /proc/$PPID/status"
+    ));
+    let words = Vec::from_iter(audit.outcome.stdout.split_whitespace());
+    assert_eq!(words[0], count.to_string());
+    assert!(words[2].parse::<u64>().unwrap() < PEAK_KIB, "{words:?}");
+    assert!(
+        audit.last()["lost"] == 0 && audit.last()["gaps"] == 0,
+        "{}",
+        audit.last()
+    );
+    audit
+}
+
+fn in_graph(audit: &Audit, text: &str) -> usize {
+    let graph = syscomb().arg("graph").arg(audit.scratch.path(RECORD)).run();
+    graph.assert_success().stdout.matches(text).count()
+}
+
+#[test]
+fn fifty_thousand_files() {
+    let audit = audit_load("files", 50_000);
+    let story = audit.story("opened removed", "event file/path access created outcome");
+    let expected = (0..50_000).flat_map(|index| {
+        [
+            ("opened", " write true"),
+            ("opened", " read false"),
+            ("removed", ""),
+        ]
+        .map(|(event, how)| format!("{event} ~/file-{index}{how} ok"))
+    });
+    assert!(
+        story
+            .lines()
+            .filter(|line| line.contains("~/file-"))
+            .eq(expected)
+    );
+    assert_eq!(in_graph(&audit, "\"removed\""), 50_000);
+}
+
+#[test]
+fn fifty_thousand_connections() {
+    let audit = audit_load("connections", 50_000);
+    let port = audit.story("bound", "local/port");
+    assert!(audit.story("connected", "outcome peer/port") == format!("ok {port}").repeat(50_000));
+    let accepted = audit.story("accepted", "outcome peer/address local/port");
+    assert!(accepted == format!("ok 127.0.0.1 {port}").repeat(50_000));
+    assert_eq!(in_graph(&audit, "\"connected x50000\""), 1);
+}
+
+#[test]
+fn five_thousand_execs() {
+    let audit = audit_load("execs", 5000);
+    let story = audit.story("executed", "outcome arguments/1");
+    assert_eq!(story.matches("ok nothing\n").count(), 5000);
+    // The shell also starts the workload and grep.
+    assert_eq!(audit.events("spawned").count(), 5002);
+    assert_eq!(in_graph(&audit, "\"spawned\""), 5002);
+}
+
+#[test]
+fn what_a_stopped_collector_misses_is_counted() {
+    const FILES: u64 = 10_000;
+    let audit = audit_script(&format!(
+        "kill -STOP $PPID; $0 files {FILES}; kill -CONT $PPID"
+    ));
+    audit.outcome.assert_stderr_has("lost");
+    let lost = audit.last()["lost"].as_u64().unwrap();
+    let counts = audit
+        .events("lost")
+        .map(|line| line["count"].as_u64().unwrap());
+    assert_eq!(counts.sum::<u64>(), lost);
+
+    // A file is three deeds and two closes.
+    let story = audit.story("opened removed", "file/path");
+    let missing = 3 * FILES - story.matches("file-").count() as u64;
+    assert!(
+        missing > 0 && lost.abs_diff(missing * 5 / 3) < 10,
+        "{lost} for {missing}"
+    );
+    // A lost chdir would make a liar of an absolute path.
+    let naming = audit.story("removed", "file/naming");
+    assert_eq!(BTreeSet::from_iter(naming.lines()), ["relative"].into());
+}
