@@ -17,7 +17,7 @@ const MEMORY: Bound = Under(2.0 * 1024.0 * 1024.0, Unit::Bytes);
 
 /// A subject, its measurement and contender, and the bound on the median.
 #[rustfmt::skip]
-const TARGETS: [(&str, &str, &str, Bound); 17] = [
+const TARGETS: [(&str, &str, &str, Bound); 19] = [
     ("nginx's CPU per request", "nginx-cpu", BOTH, RatioAtMost(1.05)),
     ("redis's CPU per request", "redis-cpu", BOTH, RatioAtMost(1.05)),
     ("redis's CPU per request under `learn`", "redis-cpu", "learn", RatioAtMost(1.10)),
@@ -27,6 +27,8 @@ const TARGETS: [(&str, &str, &str, Bound); 17] = [
     ("Creating a pthread", "thread", BOTH, RatioAtMost(1.5)),
     ("Creating a Rust thread", "rust-thread", BOTH, RatioAtMost(1.5)),
     ("strace's CPU per call over `trace`'s", "trace-cpu-gain", "strace / trace", AtLeast(10.0)),
+    ("`audit` on files of 512 KB", "audit-files", "audit", RatioAtMost(1.12)),
+    ("`audit` on connections", "audit-connections", "audit", RatioAtMost(1.059)),
     ("The state's own point, of a getpid", "own-point-share", BOTH, Under(5.0, Unit::Percent)),
     ("getpid through a plain hook", "hook", "hook-passing", RatioAtMost(1.6)),
     ("getpid through a hook that uses libc", "hook", "hook-with-libc", RatioAtMost(1.6)),
@@ -50,7 +52,13 @@ pub fn judge(results: &Results) -> impl Iterator<Item = Verdict> {
         .map(|(subject, name, contender, bound)| Verdict {
             subject,
             bound: match bound {
-                RatioAtMost(limit) => format!("at most {limit:.2}"),
+                RatioAtMost(limit) => {
+                    let thousandths = format!("{limit:.3}");
+                    format!(
+                        "at most {}",
+                        thousandths.strip_suffix('0').unwrap_or(&thousandths)
+                    )
+                }
                 AtLeast(limit) => format!("at least {limit}"),
                 Under(limit, unit) => format!("under {}", figures::amount(limit, unit)),
             },

@@ -2,6 +2,7 @@
 //! crash, orphans or affinity never reach another, and prints a line of JSON for
 //! each measurement as it completes.
 
+mod audit;
 mod calls;
 mod growth;
 mod guard;
@@ -47,6 +48,8 @@ pub enum Section {
     Startup,
     /// `syscomb trace` and strace
     Trace,
+    /// `syscomb audit` on files, connections and execs
+    Audit,
     /// Private memory added to a process
     Memory,
     /// Ten times the threads, states and sites
@@ -128,6 +131,7 @@ impl Section {
                 record("python-exec", Operation::Python)
             }
             Self::Trace => trace::measure(settings),
+            Self::Audit => audit::measure(settings),
             Self::Memory => memory::measure(settings),
             Self::Servers => servers::measure(settings),
             Self::Growth => growth::measure(settings),
