@@ -55,6 +55,15 @@ impl Output {
         Ok(Output::Replace(path))
     }
 
+    /// Copies what a write would replace, and returns where to.
+    pub fn keep_earlier(&self) -> Option<PathBuf> {
+        let Output::Replace(path) = self else {
+            return None;
+        };
+        let earlier = fs::read(path).ok().filter(|bytes| !bytes.is_empty())?;
+        save_aside(&earlier).ok()
+    }
+
     pub fn write(self, json: &str) -> io::Result<()> {
         match self {
             Output::Stream(mut stream) => stream.write_all(json.as_bytes()),
@@ -88,21 +97,22 @@ fn replace(path: &Path, json: &str) -> io::Result<()> {
 
 /// Keeps a policy that could not be written where it was wanted.
 pub fn rescue(json: &str) {
-    let save = || -> io::Result<PathBuf> {
-        let mut file = Builder::new()
-            .prefix("syscomb-policy-")
-            .suffix(".json")
-            .tempfile()?;
-        file.write_all(json.as_bytes())?;
-        Ok(file.keep()?.1)
-    };
-    match save() {
+    match save_aside(json.as_bytes()) {
         Ok(path) => console::say(format_args!("what was learned is kept in {path:?}")),
         Err(_) => {
             console::say("no file can be written, so here is what was learned:");
             console::report(json);
         }
     }
+}
+
+fn save_aside(policy: &[u8]) -> io::Result<PathBuf> {
+    let mut file = Builder::new()
+        .prefix("syscomb-policy-")
+        .suffix(".json")
+        .tempfile()?;
+    file.write_all(policy)?;
+    Ok(file.keep()?.1)
 }
 
 fn temporary_beside(path: &Path) -> io::Result<NamedTempFile> {

@@ -255,3 +255,21 @@ fn an_older_policy_is_untouched_until_the_new_one_is_whole() {
     running.finish();
     assert!(learning.calls("startup").contains("mkdir"));
 }
+
+#[test]
+fn a_command_that_fails_does_not_cost_the_older_policy() {
+    let scratch = Scratch::new();
+    let policy = scratch.write("policy.json", "hours of training");
+    let mut learn = syscomb();
+    learn.env("TMPDIR", scratch.root());
+    let outcome = learn
+        .args(["learn", "-o"])
+        .arg(&policy)
+        .args(["--", "false"])
+        .run();
+    outcome.assert_code(1);
+    let (_, rest) = outcome.stderr.split_once("is kept in \"").unwrap();
+    let kept = std::fs::read_to_string(rest.split('"').next().unwrap()).unwrap();
+    assert_eq!(kept, "hours of training");
+    assert_eq!(read_json(policy)["version"], 1);
+}

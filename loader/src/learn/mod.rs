@@ -11,6 +11,7 @@ mod options;
 mod outline;
 mod status;
 
+use std::ops::Range;
 use std::path::Path;
 
 use anyhow::{Context, anyhow};
@@ -28,6 +29,9 @@ use crate::failure::{Failure, Status};
 use crate::inherited::Inherited;
 use crate::output::{self, Output};
 use crate::{console, library, supervise};
+
+/// The statuses of a command that has given up, and was not stopped by a signal.
+const FAILED: Range<Status> = 1..128;
 
 pub fn learn(options: Options, inherited: Inherited) -> Result<Status, Failure> {
     let path = options.output.clone();
@@ -85,6 +89,10 @@ pub fn learn(options: Options, inherited: Inherited) -> Result<Status, Failure> 
     let mut policy = draft.policy;
     if options.append {
         policy = add_to_file(&path, earlier, policy, &mut notes)?;
+    } else if FAILED.contains(&status) {
+        // A mistyped option must not cost the training that is already there.
+        let kept = output.keep_earlier();
+        warnings.extend(kept.map(|kept| format!("what {path:?} held before is kept in {kept:?}")));
     }
     notes.extend(warnings.iter().map(|text| format!("warning: {text}")));
     write(output, &path, &policy, &notes)?;
