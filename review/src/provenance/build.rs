@@ -35,11 +35,13 @@ impl Builder {
                 worth: line.worth.unwrap_or_default(),
                 lost: 0,
                 gaps: 0,
+                unknown: 0,
                 has_end: false,
             });
         }
         if let Some(record) = self.graph.records.last_mut() {
             record.has_end |= line.event == Kind::End;
+            record.unknown += u64::from(line.is_unknown());
             record.gaps += u64::from(line.event == Kind::Gap);
             let lost = line.count.filter(|_| line.event == Kind::Lost);
             record.lost = record.lost.saturating_add(lost.unwrap_or(0));

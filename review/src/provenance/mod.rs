@@ -30,6 +30,8 @@ struct Account {
     worth: String,
     lost: u64,
     gaps: u64,
+    /// Lines with an event or an outcome that this release does not know.
+    unknown: u64,
     has_end: bool,
 }
 
@@ -93,11 +95,17 @@ impl Provenance {
     /// Why the graph lacks something that happened.
     pub fn warnings(&self) -> Vec<String> {
         let of = |record: &Account| {
-            let Account { lost, gaps, .. } = *record;
+            let Account {
+                lost,
+                gaps,
+                unknown,
+                ..
+            } = *record;
             [
                 (!record.has_end).then(|| "the record is cut short: it has no last line".into()),
                 (lost > 0).then(|| format!("events were lost: {lost}")),
                 (gaps > 0).then(|| format!("gaps, after which deeds went unseen: {gaps}")),
+                (unknown > 0).then(|| format!("lines of an unknown event or outcome: {unknown}")),
             ]
         };
         self.records.iter().flat_map(of).flatten().collect()

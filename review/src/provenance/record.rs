@@ -81,6 +81,14 @@ pub(super) struct Line {
     pub(super) child_pid: Option<u32>,
 }
 
+impl Line {
+    pub(super) fn is_unknown(&self) -> bool {
+        const OUTCOMES: [&str; 6] = ["ok", "failed", "denied", "killed", "pending", "unknown"];
+        let is_known = |outcome: &str| OUTCOMES.contains(&outcome);
+        self.event == Kind::Unknown || !self.outcome.as_deref().is_none_or(is_known)
+    }
+}
+
 #[derive(Deserialize)]
 pub(super) struct File {
     pub(super) path: String,

@@ -174,6 +174,10 @@ fn a_record_reads_the_same_however_it_was_saved() {
     for variant in variants {
         graph(&scratch.write(RECORD, variant), "prov").assert_stdout(&expected.stdout);
     }
+    let newer = scratch.write(RECORD, clean.replace("\"pending\"", "\"newer\""));
+    graph(&newer, "prov")
+        .assert_success()
+        .assert_stderr_has("unknown event or outcome: 1");
     let mut piped = native("sh");
     piped.args(["-c", "cat $1 | $0 graph /dev/stdin --format prov"]);
     piped
