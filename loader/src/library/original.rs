@@ -48,16 +48,32 @@ impl Original {
     }
 
     fn installed(path: &Path, executable: &Path) -> anyhow::Result<Original> {
-        let (bytes, metadata) = HostFiles::open(path)
-            .context("it must be a readable file beside the syscomb executable")?;
+        const UNREADABLE: &str = "it must be a readable file beside the syscomb executable";
         // Whoever owns the executable is trusted by running it.
         let supplier = fs::metadata(executable)?.uid();
-        for owner in [metadata.uid(), path.symlink_metadata()?.uid()] {
+        let check_owner = |path: &Path, entry: &Metadata| {
+            let owner = entry.uid();
             ensure!(
                 owner == supplier || safety::is_trusted(owner),
-                "it belongs to uid {owner}, who does not own the executable; install it again"
+                "{path:?} belongs to uid {owner}, who does not own the executable; install it again"
             );
+            Ok(())
+        };
+        // From the top down, so that no stranger can redirect a step once it has passed.
+        let is_own_step = |step: &&Path| !executable.starts_with(step) && !step.ends_with("..");
+        for step in Vec::from_iter(path.ancestors().take_while(is_own_step))
+            .into_iter()
+            .rev()
+        {
+            check_owner(step, &step.symlink_metadata().context(UNREADABLE)?)?;
         }
+        let (bytes, metadata) = HostFiles::open(path).context(UNREADABLE)?;
+        check_owner(path, &metadata)?;
+        // A copy would keep what they wrote. The group may write, as under umask 002.
+        ensure!(
+            metadata.mode() & libc::S_IWOTH == 0,
+            "every user can write to it; install it again, with a umask such as 022"
+        );
         ensure!(
             is_shared_library(&bytes),
             "it is not a whole x86-64 shared library; build or install it again"

@@ -78,7 +78,7 @@ fn one_that_others_cannot_load_or_could_replace_is_copied() {
         ("home/bin", "home", 0o777),
         ("bin", "bin", 0o775),
         ("bin", "bin/libsyscomb.so", 0o600),
-        ("bin", "bin/libsyscomb.so", 0o666),
+        ("bin", "bin/libsyscomb.so", 0o664),
         ("b in", "", 0o755),
         ("b:in", "", 0o755),
         ("$ORIGIN", "", 0o755),
@@ -88,6 +88,16 @@ fn one_that_others_cannot_load_or_could_replace_is_copied() {
         let copy = library_of(&mut site.syscomb());
         assert!(copy.starts_with(site.place()), "{changed} {mode:o}");
         assert_follows_exec(&mut site.syscomb(), &steps(), "");
+    }
+}
+
+#[test]
+fn one_that_anyone_could_have_written_is_refused() {
+    let site = Site::with_command_in("bin");
+    for mode in [0o666, 0o646] {
+        set_mode(site.beside(), mode);
+        site.assert_starts_nothing(site.syscomb(), "every user can write to it");
+        assert!(!site.place().exists());
     }
 }
 
@@ -201,6 +211,25 @@ fn what_a_stranger_owns_is_refused() {
     chown(&ours, Some(0), None).unwrap();
     chown(site.beside(), Some(STRANGER), None).unwrap();
     site.assert_starts_nothing(site.syscomb(), "who does not own the executable");
+}
+
+#[test]
+fn a_stranger_cannot_choose_the_library_by_a_directory_or_a_link() {
+    if !is_root() {
+        return runs_elsewhere("only root can give files away");
+    }
+    let site = Site::with_command_in("bin");
+    let (elsewhere, lib) = (site.scratch.path("elsewhere"), site.scratch.path("lib"));
+    install_in(&elsewhere);
+    fs::remove_file(site.beside()).unwrap();
+    fs::create_dir(&lib).unwrap();
+    symlink(&elsewhere, lib.join("syscomb")).unwrap();
+    assert!(library_of(&mut site.syscomb()).starts_with(&elsewhere));
+    for step in [lib.join("syscomb"), lib] {
+        lchown(&step, Some(STRANGER), None).unwrap();
+        site.assert_starts_nothing(site.syscomb(), "who does not own the executable");
+        lchown(&step, Some(0), None).unwrap();
+    }
 }
 
 #[test]
