@@ -1,11 +1,8 @@
 //! The command line.
 
-use std::ffi::OsString;
-use std::path::PathBuf;
+use clap::Parser;
 
-use clap::{Args, Parser};
-
-use crate::{audit, exchange, learn, machine, manuals, review, run};
+use crate::{audit, exchange, learn, machine, manuals, review, run, trace};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -14,12 +11,6 @@ Examples:
 
 Exit status: the command's own, or 125 if syscomb fails, 126 if the command
 cannot be run and 127 if it is not found.";
-
-const TRACE_EXAMPLES: &str = "\
-Examples:
-  syscomb trace -- cat /etc/hostname
-  syscomb trace --json -o calls.jsonl -- make
-  syscomb trace -c -- python3 -c pass";
 
 /// Per-thread, per-phase syscall filtering for unmodified programs
 #[derive(Parser)]
@@ -30,8 +21,7 @@ pub enum Command {
     /// Run a command under a policy
     Run(run::Options),
     /// Run a command and print its syscalls
-    #[command(after_help = TRACE_EXAMPLES)]
-    Trace(Trace),
+    Trace(trace::Options),
     /// Record the files, programs, sockets and tasks that a command touches
     Audit(audit::Options),
     #[command(flatten)]
@@ -42,20 +32,4 @@ pub enum Command {
     Machine(machine::Command),
     /// Write the man pages, and completions for bash, zsh and fish
     Manuals(manuals::Options),
-}
-
-#[derive(Args)]
-pub struct Trace {
-    /// Write to FILE, and not to standard error
-    #[arg(short, long, value_name = "FILE")]
-    pub output: Option<PathBuf>,
-    /// Write JSON Lines
-    #[arg(long)]
-    pub json: bool,
-    /// Print totals for each syscall in place of the calls
-    #[arg(short = 'c', long)]
-    pub summary: bool,
-    /// The program and its arguments
-    #[arg(required = true, trailing_var_arg = true)]
-    pub command: Vec<OsString>,
 }

@@ -10,13 +10,35 @@ use std::{env, io, ptr};
 use anyhow::Context;
 use nix::errno::Errno;
 use nix::sys::prctl;
+use syscomb_guard::Enrolment;
 use syscomb_policy::seccomp::Instruction;
 use syscomb_session::Plan;
 
+use crate::account::Account;
 use crate::console;
 use crate::failure::OWN_FAILURE;
 use crate::inherited::Inherited;
-use crate::target::Start;
+use crate::program::Program;
+
+/// How to start the command, beside what the plan says.
+pub struct Start {
+    pub program: Program,
+    pub account: Option<Account>,
+    pub enrolment: Option<Enrolment>,
+    /// In place of the library's filters, where that cannot be loaded.
+    pub whole_policy_filter: Option<Vec<Instruction>>,
+}
+
+impl Start {
+    pub fn of(program: Program) -> Start {
+        Start {
+            program,
+            account: None,
+            enrolment: None,
+            whole_policy_filter: None,
+        }
+    }
+}
 
 pub struct Launch {
     path: CString,

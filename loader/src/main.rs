@@ -6,6 +6,7 @@
 // They panic on a closed pipe; `console` does not.
 #![deny(clippy::print_stdout, clippy::print_stderr)]
 
+mod account;
 mod audit;
 mod cli;
 mod console;

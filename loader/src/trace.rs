@@ -1,20 +1,45 @@
 //! `syscomb trace`
 
 use std::env;
+use std::ffi::OsString;
+use std::path::PathBuf;
 
 use anyhow::anyhow;
+use clap::Args;
 use syscomb_collector::TraceOutput;
 use syscomb_session::{Request, Session};
 
 use crate::failure::{Failure, OWN_FAILURE, Status};
 use crate::inherited::Inherited;
-use crate::launch::Launch;
+use crate::launch::{Launch, Start};
+use crate::library;
 use crate::program::Program;
 use crate::supervise::{Stopping, supervise};
-use crate::target::Start;
-use crate::{cli, library};
 
-pub fn trace(options: cli::Trace, inherited: Inherited) -> Result<Status, Failure> {
+const EXAMPLES: &str = "\
+Examples:
+  syscomb trace -- cat /etc/hostname
+  syscomb trace --json -o calls.jsonl -- make
+  syscomb trace -c -- python3 -c pass";
+
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Options {
+    /// Write to FILE, and not to standard error
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Write JSON Lines
+    #[arg(long)]
+    json: bool,
+    /// Print totals for each syscall in place of the calls
+    #[arg(short = 'c', long)]
+    summary: bool,
+    /// The program and its arguments
+    #[arg(required = true, trailing_var_arg = true)]
+    command: Vec<OsString>,
+}
+
+pub fn trace(options: Options, inherited: Inherited) -> Result<Status, Failure> {
     let request = Request {
         trace: Some(TraceOutput {
             file: options.output,

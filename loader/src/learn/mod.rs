@@ -10,6 +10,7 @@ mod observed;
 mod options;
 mod outline;
 mod status;
+mod watch;
 
 use std::ops::Range;
 use std::path::Path;
@@ -28,7 +29,7 @@ use self::status::StatusLine;
 use crate::failure::{Failure, Status};
 use crate::inherited::Inherited;
 use crate::output::{self, Output};
-use crate::{console, library, supervise};
+use crate::{console, library};
 
 /// The statuses of a command that has given up, and was not stopped by a signal.
 const FAILED: Range<Status> = 1..128;
@@ -48,7 +49,7 @@ pub fn learn(options: Options, inherited: Inherited) -> Result<Status, Failure> 
     let session = Session::learning(request, outline.policy, library)?;
 
     let mut status_line = StatusLine::new(&given, outline.marks.len());
-    let (collector, status) = supervise::learning(
+    let (collector, status) = watch::watch(
         session.with_landmarks(outline.landmarks),
         options.target,
         inherited,

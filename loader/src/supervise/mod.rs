@@ -14,15 +14,13 @@ use anyhow::Context;
 use libc::{SIGCHLD, SIGCONT, SIGINT, SIGKILL, SIGTERM, SIGTSTP};
 use nix::sys::signal::Signal;
 use syscomb_collector::Collector;
-use syscomb_session::Session;
 
 use self::family::{Change, Family};
 use self::signals::{Received, Signals};
 use crate::console;
 use crate::failure::{Failure, Status};
-use crate::inherited::{self, Inherited};
+use crate::inherited;
 use crate::launch::Launch;
-use crate::target::Target;
 
 /// How long a command has to act on SIGINT or SIGTERM before it gets the next.
 const GRACE: Duration = Duration::from_secs(10);
@@ -47,36 +45,6 @@ pub fn parse_seconds(text: &str) -> anyhow::Result<Duration> {
     seconds
         .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())
         .context("expected a number of seconds above zero, such as 30 or 0.5")
-}
-
-/// Watches `target` until it ends or `duration` has passed. `after_drain` is
-/// called every few milliseconds meanwhile.
-pub fn learning(
-    session: Session,
-    target: Target,
-    inherited: Inherited,
-    duration: Option<Duration>,
-    after_drain: &mut dyn FnMut(&Collector),
-) -> Result<(Collector, Status), Failure> {
-    let arrangement = target.arrange(session)?;
-    let guard = arrangement.guard.map(|guard| Box::new(guard) as _);
-    let (plan, mut collector) = arrangement.session.collect(guard)?;
-    let status = match arrangement.start {
-        Some(start) => {
-            let stopping = Stopping::Enforced {
-                after: duration,
-                is_prompt: !plan.has_library(),
-            };
-            supervise(
-                Launch::new(start, &plan, inherited)?,
-                &mut collector,
-                stopping,
-                after_drain,
-            )?
-        }
-        None => attached::stay(&mut collector, duration, after_drain).map(|()| 0)?,
-    };
-    Ok((collector, status))
 }
 
 /// Returns the status to exit with, and leaves the collector to be finished.

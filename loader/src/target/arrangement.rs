@@ -4,15 +4,16 @@ use std::path::PathBuf;
 
 use anyhow::{Context, anyhow, bail};
 use nix::unistd::{getgid, getuid};
-use syscomb_guard::{Enrolment, Guard, GuardError, Kernel, Method, Mission, Subject};
-use syscomb_policy::seccomp::{Instruction, whole_policy_program};
+use syscomb_guard::{Guard, GuardError, Kernel, Method, Mission, Subject};
+use syscomb_policy::seccomp::whole_policy_program;
 use syscomb_policy::{Mode, Policy, State};
 use syscomb_session::{Purpose, Session};
 
-use super::{Account, Probed, Target, probe_kernel};
+use super::{Probed, Target, probe_kernel};
+use crate::account::Account;
 use crate::console;
 use crate::failure::Failure;
-use crate::program::Program;
+use crate::launch::Start;
 use crate::supervise::attached::hold_signals;
 
 pub struct Arrangement {
@@ -20,26 +21,6 @@ pub struct Arrangement {
     pub guard: Option<Guard>,
     /// `None` if the target is running already.
     pub start: Option<Start>,
-}
-
-/// How to start the command, beside what the plan says.
-pub struct Start {
-    pub program: Program,
-    pub account: Option<Account>,
-    pub enrolment: Option<Enrolment>,
-    /// In place of the library's filters, where that cannot be loaded.
-    pub whole_policy_filter: Option<Vec<Instruction>>,
-}
-
-impl Start {
-    pub fn of(program: Program) -> Start {
-        Start {
-            program,
-            account: None,
-            enrolment: None,
-            whole_policy_filter: None,
-        }
-    }
 }
 
 impl Target {

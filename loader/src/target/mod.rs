@@ -1,6 +1,5 @@
 //! What `learn`, `run` and `audit` are aimed at, and with which layers.
 
-mod account;
 mod arrangement;
 
 use std::env;
@@ -13,8 +12,8 @@ use syscomb_guard::{GuardError, Kernel, Subject};
 use syscomb_policy::Policy;
 use syscomb_session::{Layers, Request};
 
-pub use self::account::Account;
-pub use self::arrangement::{Arrangement, Start};
+pub use self::arrangement::Arrangement;
+use crate::account::Account;
 use crate::failure::Failure;
 use crate::program::Program;
 
