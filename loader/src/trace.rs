@@ -4,17 +4,16 @@ use std::env;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use anyhow::anyhow;
 use clap::Args;
 use syscomb_collector::TraceOutput;
 use syscomb_session::{Request, Session};
 
-use crate::failure::{Failure, OWN_FAILURE, Status};
+use crate::failure::{Failure, Status};
 use crate::inherited::Inherited;
 use crate::launch::{Launch, Start};
 use crate::library;
 use crate::program::Program;
-use crate::supervise::{Stopping, supervise};
+use crate::supervise::{Stopping, conclude, supervise};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -53,17 +52,6 @@ pub fn trace(options: Options, inherited: Inherited) -> Result<Status, Failure> 
     let (plan, mut collector) = session.collect(None)?;
     let launch = Launch::new(Start::of(program), &plan, inherited)?;
     let status = supervise(launch, &mut collector, Stopping::LeftToCommand, &mut |_| {})?;
-    let attached = collector.region().was_entered();
-    let summary = collector.finish();
-    if !attached {
-        let cause = "nothing was traced: libsyscomb.so never started in the command";
-        return Err(
-            anyhow!("{cause}, which ended with status {status}; see `syscomb doctor`").into(),
-        );
-    }
-    Ok(if summary.write_errors.is_empty() {
-        status
-    } else {
-        OWN_FAILURE
-    })
+    let has_run = collector.region().was_entered();
+    conclude(status, has_run, &collector.finish(), "traced")
 }

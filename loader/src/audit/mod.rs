@@ -12,11 +12,11 @@ use syscomb_collector::{AuditOutput, Audited, Capture};
 use syscomb_policy::Action;
 use syscomb_session::{Request, Session};
 
-use crate::failure::{Failure, OWN_FAILURE, Status};
+use crate::failure::{Failure, Status};
 use crate::inherited::Inherited;
 use crate::launch::Launch;
 use crate::program::Program;
-use crate::supervise::{Stopping, attached, supervise};
+use crate::supervise::{Stopping, attached, conclude, supervise};
 use crate::target::{Arrangement, Target};
 use crate::{console, library, shipped};
 
@@ -92,18 +92,7 @@ pub fn audit(options: Options, inherited: Inherited) -> Result<Status, Failure> 
     };
     let has_run = !plan.audit || collector.region().was_entered();
     let summary = collector.finish();
-    let status = status?;
-    if !has_run {
-        let cause = "nothing was recorded: libsyscomb.so never started in the command";
-        return Err(
-            anyhow!("{cause}, which ended with status {status}; see `syscomb doctor`").into(),
-        );
-    }
-    Ok(if summary.write_errors.is_empty() {
-        status
-    } else {
-        OWN_FAILURE
-    })
+    conclude(status?, has_run, &summary, "recorded")
 }
 
 /// Chooses the capture, and sets the layers up for it.

@@ -2,7 +2,6 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::Context;
 use libc::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP};
 use nix::sys::signal::Signal;
 use syscomb_collector::Collector;
@@ -12,7 +11,7 @@ use crate::inherited;
 
 /// From here on a signal to end waits for [`stay`], which ends in good order.
 pub fn hold_signals() -> anyhow::Result<Signals> {
-    Signals::block().context("cannot block signals")
+    Signals::block()
 }
 
 /// Returns when the tasks have ended, the guard is detached, `duration` has passed, or on a signal to end.

@@ -10,15 +10,15 @@ mod signals;
 
 use std::time::{Duration, Instant};
 
-use anyhow::Context;
+use anyhow::{Context, anyhow};
 use libc::{SIGCHLD, SIGCONT, SIGINT, SIGKILL, SIGTERM, SIGTSTP};
 use nix::sys::signal::Signal;
-use syscomb_collector::Collector;
+use syscomb_collector::{Collector, Summary};
 
 use self::family::{Change, Family};
 use self::signals::{Received, Signals};
 use crate::console;
-use crate::failure::{Failure, Status};
+use crate::failure::{Failure, OWN_FAILURE, Status};
 use crate::inherited;
 use crate::launch::Launch;
 
@@ -55,7 +55,7 @@ pub fn supervise(
     stopping: Stopping,
     after_drain: &mut dyn FnMut(&Collector),
 ) -> Result<Status, Failure> {
-    let signals = Signals::block().context("cannot block signals")?;
+    let signals = Signals::block()?;
     let mut supervisor = Supervisor {
         family: Family::start(launch)?,
         stopping,
@@ -85,6 +85,26 @@ pub fn supervise(
         }
         supervisor.keep_time();
     }
+}
+
+/// The command's `status`, unless what was to be `done` to it is missing or incomplete.
+pub fn conclude(
+    status: Status,
+    has_run: bool,
+    summary: &Summary,
+    done: &str,
+) -> Result<Status, Failure> {
+    if !has_run {
+        return Err(anyhow!(
+            "nothing was {done}: libsyscomb.so never started in the command, \
+             which ended with status {status}; see `syscomb doctor`"
+        )
+        .into());
+    }
+    Ok(match summary.write_errors.is_empty() {
+        true => status,
+        false => OWN_FAILURE,
+    })
 }
 
 struct Supervisor {

@@ -1,9 +1,10 @@
 //! Taking the signals that are meant for the command.
 
+use std::fs::File;
 use std::mem::MaybeUninit;
 use std::time::Duration;
-use std::{fs::File, io};
 
+use anyhow::Context;
 use libc::{SIGHUP, SIGINT, SIGQUIT, SIGTSTP, SIGWINCH};
 use nix::sys::signal::{SigSet, Signal, raise};
 use nix::sys::time::TimeSpec;
@@ -36,10 +37,10 @@ pub struct Received {
 
 impl Signals {
     /// A blocked signal is queued even if it is ignored, so all of them arrive.
-    pub fn block() -> io::Result<Signals> {
+    pub fn block() -> anyhow::Result<Signals> {
         let mut set = SigSet::all();
         OUR_OWN.into_iter().for_each(|own| set.remove(own));
-        set.thread_block()?;
+        set.thread_block().context("cannot block signals")?;
         Ok(Signals(set))
     }
 
