@@ -1,6 +1,7 @@
 //! Builds with cargo and finds what it built.
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -21,8 +22,13 @@ pub fn command() -> Command {
 }
 
 pub fn home() -> Result<PathBuf> {
-    let home = std::env::var_os("CARGO_HOME").context("run this through cargo")?;
-    Ok(home.into())
+    home_given(std::env::var_os("CARGO_HOME"))
+}
+
+/// rustup sets the variable, but cargo itself does not.
+fn home_given(variable: Option<OsString>) -> Result<PathBuf> {
+    let usual = || Some(std::env::home_dir()?.join(".cargo"));
+    (variable.map(PathBuf::from).or_else(usual)).context("cargo has no home directory")
 }
 
 pub fn target_directory() -> Result<PathBuf> {
@@ -65,4 +71,14 @@ pub fn build_end_to_end_tests() -> Result<BTreeMap<String, PathBuf>> {
         }
     }
     Ok(binaries)
+}
+
+#[test]
+fn cargos_home_is_found_without_rustup() -> Result<()> {
+    assert!(home_given(None)?.ends_with(".cargo"));
+    assert_eq!(
+        home_given(Some("/opt/cargo".into()))?,
+        Path::new("/opt/cargo")
+    );
+    Ok(())
 }
