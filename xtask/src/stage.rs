@@ -41,10 +41,10 @@ impl Stage {
             .arg("-R")
             .args([cargo::workspace().join("tests"), stage.path("sources")])
             .succeed()?;
-        // The tests find these beside their sources, as in the checkout.
+        // The tests find this beside their sources, as in the checkout.
         Command::new("cp")
             .arg("-R")
-            .args(["hook"].map(|name| cargo::workspace().join(name)))
+            .arg(cargo::workspace().join("hook"))
             .arg(stage.0.path())
             .succeed()?;
         Command::new("chmod")

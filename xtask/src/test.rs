@@ -17,7 +17,7 @@ const IN_GUEST: [&str; 5] = ["actions", "bypass", "deploy", "hazards", "tcc"];
 /// The files whose names start with this test the eBPF guard, on every kernel.
 const GUARD: &str = "guard";
 
-/// Those of them to which it matters whether kprobes work alone.
+/// The guard's tests to which it matters whether kprobes work alone.
 const PREEMPTED_TESTS: [&str; 4] = [
     "enforce::",
     "escapes::",
@@ -195,11 +195,7 @@ fn crate_tests(arguments: &[String]) -> Result<bool> {
     cargo.args(["test", "--workspace", "--exclude", "syscomb-tests"]);
     cargo.args(["--no-fail-fast", "--"]).args(arguments);
     // The ignored ones need root.
-    cargo.args(
-        nix::unistd::geteuid()
-            .is_root()
-            .then_some("--include-ignored"),
-    );
+    cargo.args(user::is_root().then_some("--include-ignored"));
     Ok(cargo.status()?.success())
 }
 
