@@ -14,17 +14,17 @@ use syscomb_session::Purpose;
 
 use crate::audit::{self, Filtering, Pairing};
 use crate::error::Attempt;
+use crate::flat::Flat;
 use crate::layout::*;
 use crate::maps::{LABEL, Labelled, TALLY, Tally};
 use crate::pins::{Pins, pinning};
 use crate::points::{self, Points};
-use crate::programs::{self, Programs};
+use crate::programs::Programs;
 use crate::registry::Description;
 use crate::sites::Sites;
-use crate::tables::Flat;
 use crate::tactics::Tactics;
 use crate::witness::Told;
-use crate::{GuardError, Kernel, Mission, Subject, cgroup, files, sys};
+use crate::{GuardError, Kernel, Mission, Subject, cgroup, files, objects, sys};
 
 /// Dropping it ends it, unless it is pinned and a collector has called it.
 pub struct Guard {
@@ -82,7 +82,7 @@ impl Guard {
             _ => None,
         };
         let mut programs = Programs::load(
-            programs::object(mission.audits),
+            objects::object(mission.audits),
             kernel,
             &settings(mission, &tactics),
             &Flat::new(mission, &tactics),

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::GuardError;
 use crate::error::{Attempt, with_causes};
-use crate::{audit, programs, sys};
+use crate::{audit, objects, sys};
 
 /// The ways to stop a call, from the weakest.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -76,7 +76,7 @@ pub struct Kernel {
 impl Kernel {
     /// Chooses the strongest method up to `limit`.
     pub fn probe(limit: Method) -> Result<Kernel, GuardError> {
-        if programs::object(false).is_empty() {
+        if objects::object(false).is_empty() {
             return Err(GuardError::NotBuilt);
         }
         if !geteuid().is_root() {

@@ -12,7 +12,7 @@ use syscomb_policy::syscalls;
 
 use crate::GuardError;
 use crate::error::Attempt;
-use crate::{programs, sys};
+use crate::{objects, sys};
 
 const PREFIX: &str = "__x64_sys_";
 
@@ -66,7 +66,7 @@ pub fn link_all(
     object.relocate_maps(made, &sections).trying_to(relocate)?;
     object.relocate_calls(&sections).trying_to(relocate)?;
 
-    let program = &object.programs[programs::ON_SYSCALL];
+    let program = &object.programs[objects::ON_SYSCALL];
     let function = &object.functions[&program.function_key()];
     let loaded = sys::Program {
         kind: bpf_prog_type::BPF_PROG_TYPE_KPROBE,

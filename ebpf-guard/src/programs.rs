@@ -12,22 +12,14 @@ use aya::programs::{BtfTracePoint, Iter, KProbe, Lsm, Program, ProgramError, UPr
 use aya::{Btf, Ebpf, EbpfLoader, Pod};
 
 use crate::error::Attempt;
+use crate::flat::Flat;
 use crate::layout::Settings;
 use crate::maps::LABEL;
+use crate::objects::ON_SYSCALL;
 use crate::pins::Pins;
-use crate::tables::Flat;
 use crate::tactics::Tactics;
 use crate::{GuardError, Kernel, Method, kprobes, security_hooks, sys};
 
-/// Empty if there was no clang.
-pub fn object(audits: bool) -> &'static [u8] {
-    match audits {
-        false => aya::include_bytes_aligned!(concat!(env!("OUT_DIR"), "/guard.bpf.o")),
-        true => aya::include_bytes_aligned!(concat!(env!("OUT_DIR"), "/audit.bpf.o")),
-    }
-}
-
-pub const ON_SYSCALL: &str = "on_syscall";
 const ON_FORK: &str = "on_fork";
 const RULES: &str = "syscomb_rules";
 const TESTS: &str = "syscomb_tests";

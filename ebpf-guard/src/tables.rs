@@ -1,21 +1,13 @@
-//! The policy compiler's tables, laid out as the programs read them.
-
-use std::collections::BTreeMap;
+//! What the guard lets each state do: the policy's lists, and what the other layers need.
 
 use syscomb_policy::seccomp::{RuntimeCall, runtime_list};
-use syscomb_policy::syscalls::LIMIT;
-use syscomb_policy::{Action, Compiled, Condition, Entry, MAX_STATES, Op, Point, Table, Verdict};
-use syscomb_session::Purpose;
+use syscomb_policy::{Compiled, Entry, Point, Table};
 
 use crate::Mission;
-use crate::layout::*;
-use crate::tactics::Tactics;
-
-const _: () = assert!(STATE_LIMIT == MAX_STATES && NUMBER_LIMIT == LIMIT);
 
 pub const CLONE3: u32 = libc::SYS_clone3 as u32;
 /// `uretprobe` and `uprobe`, which the kernel's own trampolines make and seccomp never sees.
-const KERNELS_OWN: [u32; 2] = [335, 336];
+pub const KERNELS_OWN: [u32; 2] = [335, 336];
 
 /// Each state's list. Beside the library those come twice: with the runtime list, and then
 /// for programs that it cannot follow into.
@@ -59,108 +51,4 @@ fn widen(table: &Table, mission: &Mission, compiled: &Compiled, state: usize) ->
         .map(RuntimeCall::entry)
         .chain(KERNELS_OWN.map(Entry::Call));
     table.with(&Vec::from_iter(entries))
-}
-
-#[derive(Default)]
-pub struct Flat {
-    pub rules: Vec<Rule>,
-    pub tests: Vec<Test>,
-    pub edges: Vec<Edges>,
-}
-
-impl Flat {
-    pub fn new(mission: &Mission, tactics: &Tactics) -> Flat {
-        let mut flat = Flat::default();
-        // Back-propagation repeats most conditions in every earlier state.
-        let mut placed = BTreeMap::new();
-        let states = mission.policy.states();
-        for (row, table) in tactics.tables.iter().enumerate() {
-            let is_librarys = mission.plan.ebpf && row < states.len();
-            for number in 0..LIMIT as u32 {
-                let (flags, error) = answer(mission.plan.purpose, tactics, table, number);
-                let alternatives = Vec::from_iter(table.alternatives(number));
-                let (first_test, tests) = *placed
-                    .entry(alternatives)
-                    .or_insert_with_key(|alternatives| flat.add_tests(alternatives));
-                let point = tactics
-                    .syscall_points
-                    .get(&number)
-                    .filter(|_| !is_librarys)
-                    .map_or(0, |&to| to as u8);
-                flat.rules.push(Rule {
-                    first_test,
-                    tests,
-                    error,
-                    point,
-                    flags,
-                });
-            }
-        }
-        for state in states {
-            let mut to = [0; _];
-            state
-                .next
-                .iter()
-                .for_each(|next| to[next / 64] |= 1 << (next % 64));
-            flat.edges.push(Edges { to });
-        }
-        flat
-    }
-
-    /// Returns where they start, and how many there are.
-    fn add_tests(&mut self, alternatives: &[&[Condition]]) -> (u32, u32) {
-        let first = self.tests.len();
-        for conditions in alternatives {
-            let numbered = (1..).zip(*conditions);
-            let tests = numbered.map(|(nth, condition)| test(condition, nth == conditions.len()));
-            self.tests.extend(tests);
-        }
-        (first as u32, (self.tests.len() - first) as u32)
-    }
-}
-
-/// A rule's flags and errno, for when none of its conditions holds.
-fn answer(purpose: Purpose, tactics: &Tactics, table: &Table, number: u32) -> (u8, u16) {
-    const ALLOWED: (u8, u16) = (RULE_ALLOWS, 0);
-    const VIOLATION: (u8, u16) = (RULE_VIOLATES, libc::EPERM as u16);
-    let Purpose::Apply(action) = purpose else {
-        // Here the flag keeps a call out of what is learned.
-        return if KERNELS_OWN.contains(&number) {
-            ALLOWED
-        } else {
-            (0, 0)
-        };
-    };
-    let (flags, error) = match table.under(action, number, table.refusal(number)) {
-        _ if table.always_allows(number) => return ALLOWED,
-        Verdict::Allow => return ALLOWED,
-        Verdict::Errno(errno) => (0, errno),
-        Verdict::Missing => (0, libc::ENOSYS as u16),
-        Verdict::Deny => VIOLATION,
-    };
-    // A pending SIGKILL ends some calls before their security hook, but never before their kprobe.
-    let is_fatal_anyway = action == Action::Kill && flags == RULE_VIOLATES;
-    let kills = tactics.unstoppable.contains(&number)
-        || is_fatal_anyway && tactics.kprobes.contains_key(&number);
-    (flags | if kills { RULE_KILLS_ON_ENTRY } else { 0 }, error)
-}
-
-fn test(condition: &Condition, ends_entry: bool) -> Test {
-    let value = condition.value;
-    let (low, high, is_inverted) = match condition.op {
-        Op::Eq => (value, value, false),
-        Op::Ne => (value, value, true),
-        Op::Le => (0, value, false),
-        Op::Gt => (0, value, true),
-        Op::Ge => (value, u64::MAX, false),
-        Op::Lt => (value, u64::MAX, true),
-    };
-    Test {
-        mask: condition.compared_bits(),
-        low,
-        high,
-        index: condition.index.into(),
-        is_inverted: is_inverted.into(),
-        ends_entry: ends_entry.into(),
-    }
 }
