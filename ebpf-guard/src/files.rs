@@ -1,10 +1,12 @@
 //! The files whose code a subject runs.
 
+use std::fs;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use procfs::process::{MMPermissions, MMapPath, Process, all_processes};
+use procfs::FromBufRead;
+use procfs::process::{MMPermissions, MMapPath, MemoryMaps, Status, all_processes};
 use syscomb_symbols::{GLIBC_LOADER, HEAD_SIZE, HostFiles, Image, classify};
 
 use crate::{Subject, cgroup};
@@ -19,9 +21,15 @@ pub struct Mapping {
     pub offsets: std::ops::Range<u64>,
 }
 
+/// procfs gives up on a whole file for one name in it that is not UTF-8.
+fn read_proc<T: FromBufRead>(pid: u32, file: &str) -> Option<T> {
+    let bytes = fs::read(format!("/proc/{pid}/{file}")).ok()?;
+    T::from_buf_read(String::from_utf8_lossy(&bytes).as_bytes()).ok()
+}
+
 /// The executable file mappings of a process; none if it has ended.
 pub fn mapped_by(pid: u32) -> Vec<Mapping> {
-    let maps = Process::new(pid.cast_signed()).and_then(|process| process.maps());
+    let maps = read_proc::<MemoryMaps>(pid, "maps");
     let mappings = maps.into_iter().flatten().filter_map(|map| {
         let (MMapPath::Path(name), (start, end)) = (map.pathname, map.address) else {
             return None;
@@ -45,9 +53,9 @@ pub fn processes_of(subject: &Subject) -> Vec<u32> {
         Subject::Cgroup(ref path) => cgroup::members(path),
         Subject::User(uid) => {
             let processes = all_processes().into_iter().flatten().flatten();
-            let owned =
-                processes.filter(|process| process.status().is_ok_and(|status| status.ruid == uid));
-            owned.map(|process| process.pid.cast_unsigned()).collect()
+            let pids = processes.map(|process| process.pid.cast_unsigned());
+            let owner = |pid| read_proc::<Status>(pid, "status").map(|status| status.ruid);
+            pids.filter(|&pid| owner(pid) == Some(uid)).collect()
         }
     }
 }
@@ -79,4 +87,32 @@ pub fn libraries_of(program: &Path, (uid, gid): (u32, u32)) -> Vec<PathBuf> {
         path.contains('/').then(|| PathBuf::from(path))
     });
     paths.filter(|path| !path.ends_with(GLIBC_LOADER)).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::ffi::OsStr;
+    use std::os::unix::ffi::OsStrExt;
+    use std::{env, io, process};
+
+    use super::*;
+
+    const LATIN_1: &[u8] = b"caf\xe9";
+
+    #[test]
+    fn a_file_whose_name_is_not_utf8_hides_no_mapping() -> io::Result<()> {
+        let file = tempfile::NamedTempFile::with_prefix(OsStr::from_bytes(LATIN_1))?;
+        let _mapped = memmap2::MmapOptions::new().len(1).map_raw(file.as_file())?;
+        let (mappings, program) = (mapped_by(process::id()), env::current_exe()?);
+        assert!(mappings.iter().any(|mapping| mapping.name == program));
+        Ok(())
+    }
+
+    #[test]
+    fn a_process_whose_name_is_not_utf8_is_still_its_users() -> io::Result<()> {
+        fs::write("/proc/self/comm", LATIN_1)?;
+        let user = Subject::User(nix::unistd::getuid().as_raw());
+        assert!(processes_of(&user).contains(&process::id()));
+        Ok(())
+    }
 }
