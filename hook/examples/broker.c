@@ -26,7 +26,10 @@ static int open_beneath(int folder, const char *path)
 		.flags = O_RDONLY | O_NOCTTY | O_NONBLOCK,
 		.resolve = RESOLVE_BENEATH | RESOLVE_NO_MAGICLINKS,
 	};
-	int file = syscall(SYS_openat2, folder, path, &how, sizeof how);
+	/* A rename anywhere on the machine makes the kernel doubt a "..". */
+	int file, attempts = 100;
+	while ((file = syscall(SYS_openat2, folder, path, &how, sizeof how)) < 0 && errno == EAGAIN && --attempts)
+		;
 	if (file < 0)
 		return errno == EXDEV ? -EACCES : -errno;
 	struct stat status;
@@ -40,7 +43,7 @@ static int open_beneath(int folder, const char *path)
 static void serve(int requests, int folder)
 {
 	char path[PATH_MAX + 1];
-	struct pollfd hangup = {.fd = requests};
+	struct pollfd hangup = {.fd = requests, .events = POLLRDHUP};
 	for (;;) {
 		int answers;
 		ssize_t length = receive_with(requests, path, PATH_MAX, &answers, 0);
@@ -51,8 +54,7 @@ static void serve(int requests, int folder)
 		path[length] = 0;
 		int file = open_beneath(folder, path), error = file < 0 ? -file : 0;
 		/* A client that does not listen must not hold up the others. */
-		fcntl(answers, F_SETFL, O_NONBLOCK);
-		send_with(answers, &error, sizeof error, file);
+		send_with(answers, &error, sizeof error, file, MSG_DONTWAIT);
 		close(answers);
 		if (file >= 0)
 			close(file);

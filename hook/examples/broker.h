@@ -15,7 +15,7 @@ union enclosure {
 };
 
 /* A negative `descriptor` is left out. */
-static inline ssize_t send_with(int socket, void *bytes, size_t length, int descriptor)
+static inline ssize_t send_with(int socket, void *bytes, size_t length, int descriptor, int flags)
 {
 	union enclosure enclosure = {{CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS}};
 	memcpy(CMSG_DATA(&enclosure.header), &descriptor, sizeof descriptor);
@@ -26,7 +26,7 @@ static inline ssize_t send_with(int socket, void *bytes, size_t length, int desc
 		.msg_controllen = descriptor < 0 ? 0 : enclosure.header.cmsg_len,
 	};
 	ssize_t sent;
-	while ((sent = sendmsg(socket, &message, MSG_NOSIGNAL)) < 0 && errno == EINTR)
+	while ((sent = sendmsg(socket, &message, flags | MSG_NOSIGNAL)) < 0 && errno == EINTR)
 		;
 	return sent;
 }

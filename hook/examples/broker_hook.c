@@ -32,7 +32,7 @@ static long ask(char *path, int flags)
 	int answers[2], file = -1, error = EIO;
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, answers))
 		return -errno;
-	ssize_t sent = send_with(requests, path, strlen(path) + 1, answers[1]);
+	ssize_t sent = send_with(requests, path, strlen(path) + 1, answers[1], 0);
 	close(answers[1]);
 	if (sent > 0)
 		receive_with(answers[0], &error, sizeof error, &file, flags & O_CLOEXEC ? MSG_CMSG_CLOEXEC : 0);

@@ -103,3 +103,12 @@ fn the_broker_serves_its_folder_and_the_kernel_refuses_the_rest() {
     // So it was the kernel's filter that refused it.
     read_under("interposer", &[("raw @/secret", "secret")]);
 }
+
+#[test]
+fn the_broker_ends_when_no_request_can_come() {
+    let scratch = Scratch::new();
+    let mut broker = native(compile("../hook/examples/broker.c"));
+    broker.arg(scratch.root());
+    let outcome = broker.arg(compile("programs/hooks/hanging_up.c")).run();
+    outcome.assert_success();
+}
