@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::ffi::{CString, OsString, c_int, c_long};
 use std::io::{Error, ErrorKind, Result};
+use std::marker::PhantomData;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
@@ -13,6 +14,8 @@ use crate::host::Host;
 const PATH_LIMIT: usize = libc::PATH_MAX as usize;
 /// Most paths are shorter, and are read in one go.
 const PATH_STEP: usize = 256;
+/// A length is the program's to choose, and may be far more than there is memory.
+const READ_STEP: usize = 1 << 16;
 
 thread_local! {
     /// The kernel reads a new path only after the hook has returned.
@@ -39,10 +42,19 @@ impl From<Result<c_long>> for Reply {
 /// The safe methods know what each argument of each syscall is. They fail with
 /// [`ErrorKind::InvalidInput`] where the call has no such argument, and with `EFAULT`
 /// where the program's pointer is bad.
+///
+/// It stays with its thread, whose call it is and which keeps its new paths:
+///
+/// ```compile_fail,E0277
+/// fn hand_over(call: &mut syscomb_hook::Call) {
+///     std::thread::scope(|scope| _ = scope.spawn(|| call.make()));
+/// }
+/// ```
 pub struct Call<'a> {
     pub(crate) host: &'static Host,
     pub(crate) number: c_long,
     pub(crate) args: &'a mut [u64; 6],
+    pub(crate) stays: PhantomData<*const ()>,
 }
 
 impl Call<'_> {
@@ -120,10 +132,16 @@ impl Call<'_> {
 
     /// Any of the process's memory.
     pub fn read(&self, address: u64, length: usize) -> Result<Vec<u8>> {
-        let bytes = self.read_some(address, length);
-        (bytes.len() == length)
-            .then_some(bytes)
-            .ok_or_else(bad_pointer)
+        let mut bytes = Vec::new();
+        while bytes.len() < length {
+            let step = READ_STEP.min(length - bytes.len());
+            let piece = self.read_some(address.wrapping_add(bytes.len() as u64), step);
+            if piece.len() < step {
+                return Err(bad_pointer());
+            }
+            bytes.extend(piece);
+        }
+        Ok(bytes)
     }
 
     /// # Safety
@@ -165,4 +183,22 @@ impl Call<'_> {
 
 fn bad_pointer() -> Error {
     Error::from_raw_os_error(libc::EFAULT)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_absurd_length_is_a_bad_pointer() {
+        let mut args = [1, 0, u64::MAX, 0, 0, 0];
+        let call = Call {
+            host: &Host::UNREADABLE,
+            number: libc::SYS_write,
+            args: &mut args,
+            stays: PhantomData,
+        };
+        let error = call.buffer(usize::MAX).unwrap_err();
+        assert_eq!(error.raw_os_error(), Some(libc::EFAULT));
+    }
 }

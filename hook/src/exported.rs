@@ -1,6 +1,7 @@
 //! What [`export!`](crate::export) expands to calls. Not for use by hand.
 
 use std::ffi::{c_int, c_long};
+use std::marker::PhantomData;
 use std::sync::OnceLock;
 
 pub use crate::host::Host;
@@ -31,7 +32,13 @@ impl<H: Hook> Slot<H> {
     /// The program is making this call, and so answers for what it does.
     pub unsafe fn call(&self, number: c_long, args: &mut [u64; 6], result: &mut c_long) -> c_int {
         let (hook, host) = self.0.get().expect("syscomb starts a hook first");
-        *result = match hook.on_call(&mut Call { host, number, args }) {
+        let mut call = Call {
+            host,
+            number,
+            args,
+            stays: PhantomData,
+        };
+        *result = match hook.on_call(&mut call) {
             Reply::Pass => return PASS,
             Reply::Value(value) => value,
             Reply::Error(errno) => -c_long::from(errno),

@@ -12,6 +12,21 @@ pub struct Host {
     pub(crate) copy: unsafe extern "C" fn(*mut u8, *const u8, usize) -> usize,
 }
 
+#[cfg(test)]
+impl Host {
+    /// To which every pointer is bad.
+    pub(crate) const UNREADABLE: Host = {
+        extern "C" fn want(_: c_long) -> c_int {
+            -1
+        }
+        extern "C" fn copy(_: *mut u8, _: *const u8, _: usize) -> usize {
+            0
+        }
+        let size = size_of::<Host>();
+        Host { size, want, copy }
+    };
+}
+
 /// What a hook can do only as it starts.
 pub struct Setup(pub(crate) &'static Host);
 
