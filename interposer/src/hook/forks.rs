@@ -23,7 +23,9 @@ impl Drop for Hold {
 pub fn hold_others(thread: &Thread) -> Option<Hold> {
     HOOK.get()?.thread_image.as_ref()?;
     FORKS.fetch_add(1, SeqCst);
-    let is_any_busy = || pool::siblings(thread).any(|other| other.visit.is_busy.load(SeqCst));
+    // The child of a `vfork` is no sibling, but takes the same locks.
+    let others = || pool::threads().filter(|&other| !std::ptr::eq(other, thread));
+    let is_any_busy = || others().any(|other| other.visit.is_busy.load(SeqCst));
     (0..PATIENCE)
         .take_while(|_| is_any_busy())
         .for_each(|_| thread.pause());
@@ -62,7 +64,7 @@ pub(super) fn while_busy<T>(thread: &Thread, body: impl FnOnce() -> T) -> T {
     result
 }
 
-/// For the program's own call, which may wait for good, and is not made from inside `malloc`.
+/// For a call of the program's that may wait for good. `malloc` makes none like it.
 pub(super) fn while_idle<T>(thread: &Thread, body: impl FnOnce() -> T) -> T {
     let was_busy = thread.visit.is_busy.swap(false, Release);
     let result = body();

@@ -15,6 +15,7 @@
 pub mod forks;
 pub mod room;
 
+mod farewell;
 mod interruption;
 mod own_calls;
 mod visit;
@@ -34,11 +35,12 @@ use self::visit::Stage;
 pub use self::visit::Visit;
 use crate::dispatch;
 use crate::run::run;
-use crate::signals::RESERVED;
+use crate::signals::{RESERVED, bit};
 use crate::sys::Call;
 use crate::thread::Thread;
 
 pub type Function = unsafe extern "C" fn(c_long, *mut [u64; 6], *mut c_long) -> c_int;
+pub type Destructor = unsafe extern "C" fn();
 
 pub struct Hook {
     pub function: Function,
@@ -48,7 +50,14 @@ pub struct Hook {
     pub texts: [Range<u64>; 2],
     /// `None` for a hook that is proven to use only the general registers.
     pub thread_image: Option<room::ThreadImage>,
+    pub destructors: Vec<Destructor>,
+    /// `fflush` of the hook's libc, which never sees an `exit`.
+    pub flush: Option<unsafe extern "C" fn(*mut libc::FILE) -> c_int>,
 }
+
+/// What is sent to the process is for the program's threads. That leaves the hook's those of
+/// a crash, and the two with which glibc cancels a thread or changes its ids.
+const PROGRAMS_SIGNALS: u64 = !(RESERVED | bit(libc::SIGABRT) | bit(32) | bit(33));
 
 static HOOK: Once<Hook> = Once::new();
 
@@ -90,12 +99,21 @@ pub fn handle(thread: &Thread, context: &mut Context) {
     let call = Call::of(context);
     let is_seen = interruption::take_seen(thread, context);
     let answer = match thread.stage() {
-        Stage::InHook => own_calls::answer(thread, call, context),
         Stage::Program if is_seen => return visit::pass(thread, context),
         Stage::Program if wants(call.number) => return visit::begin(thread, context),
+        _ if farewell::begins(thread, call, context) => return,
+        Stage::InHook => own_calls::answer(thread, call, context),
         _ => dispatch::answer(thread, call, context),
     };
     dispatch::conclude(context, answer);
+}
+
+/// The signals that `thread` cannot unblock, though `pthread_create` would.
+pub fn kept_blocked(thread: &Thread) -> u64 {
+    match thread.visit.is_hooks_own.get() && thread.birth.get().is_thread {
+        true => PROGRAMS_SIGNALS,
+        false => 0,
+    }
 }
 
 /// Sets up a `child` that shares its parent's memory, and is not running yet.
@@ -103,8 +121,7 @@ pub fn inherit(child: &Thread, parent: &Thread, is_thread: bool) {
     if parent.acts_for_hook() {
         child.visit.is_hooks_own.set(true);
         if is_thread {
-            // A signal that is sent to the process is for the program's threads.
-            child.signals.set_mask(!RESERVED);
+            (child.signals).set_mask(child.signals.mask() | PROGRAMS_SIGNALS);
         }
     } else if HOOK.is_completed() {
         visit::admit(child);

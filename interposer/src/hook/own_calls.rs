@@ -47,7 +47,11 @@ pub(super) fn answer(thread: &Thread, call: Call, context: &mut Context) -> Answ
     thread.visit.put_off.set(None);
     thread.visit.has_forwarded.set(true);
     thread.visit.is_forwarding.set(true);
-    let answer = forks::while_idle(thread, || dispatch::answer(thread, call, &mut programs));
+    let mut make = || dispatch::answer(thread, call, &mut programs);
+    let answer = match yields {
+        true => forks::while_idle(thread, make),
+        false => make(),
+    };
     thread.visit.is_forwarding.set(false);
     match answer {
         Err(Failure::Cancelled) if yields => put_off(Reply::Again),
@@ -55,13 +59,13 @@ pub(super) fn answer(thread: &Thread, call: Call, context: &mut Context) -> Answ
     }
 }
 
-/// Whether `made` is `shown`, perhaps with other arguments. A hook that logs or opens
-/// files of its own makes calls with the same number, which must not be taken for it.
+/// Whether `made` is `shown`, perhaps with other arguments. A hook that allocates, logs or
+/// opens files makes calls with the same number, which must not be taken for it.
 #[expect(non_upper_case_globals)]
 fn is_same(made: &Call, shown: &Call) -> bool {
     let telling = match shown.number.into() {
         SYS_pause | SYS_fork | SYS_vfork | SYS_rt_sigreturn => 0,
-        SYS_write | SYS_writev | SYS_openat | SYS_openat2 | SYS_rt_sigprocmask => 2,
+        SYS_write | SYS_writev | SYS_openat | SYS_openat2 | SYS_mmap | SYS_rt_sigprocmask => 2,
         SYS_clone => 4,
         _ => 1,
     };

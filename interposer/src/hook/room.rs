@@ -24,18 +24,25 @@ use crate::thread::Thread;
 /// For the stack, and for up to [`VARIABLES_LIMIT`] of the hook's thread-local variables.
 const SPARE: usize = 512 << 10;
 pub const VARIABLES_LIMIT: usize = SPARE / 2;
+/// Wide, as a function with large arrays would step over one page.
+const GUARD: usize = 128 << 10;
 /// The dynamic thread vector: a length, a generation, then a place for each module.
 pub const DTV_ENTRIES: usize = 256;
 const DTV_SIZE: usize = DTV_ENTRIES * size_of::<[u64; 2]>();
 const UNALLOCATED: u64 = u64::MAX;
 /// Where `struct pthread` points to the DTV.
 const DTV_WORD: usize = 1;
+/// Where it says that there are other threads. While it does not, `malloc` drops its `lock` prefixes.
+const MULTIPLE_THREADS_WORD: usize = 3;
+/// In `struct rseq`. The kernel keeps only the program's up to date.
+const RSEQ_CPU_OFFSET: isize = 4;
+const RSEQ_UNREGISTERED: i32 = -2;
 
 static SIZE: AtomicUsize = AtomicUsize::new(0);
 
 /// Before any thread has a block. `static_size` counts `struct pthread` too.
 pub fn make_for(static_size: usize) {
-    let size = SPARE + static_size + DTV_SIZE + 2 * PAGE as usize;
+    let size = GUARD + SPARE + static_size + DTV_SIZE + 2 * PAGE as usize;
     SIZE.store(size.next_multiple_of(BLOCK_SIZE), Relaxed);
 }
 
@@ -47,7 +54,7 @@ pub fn size() -> usize {
 /// Keeps the stack below `block` from growing into the block before it.
 pub fn guard(payer: &Thread, block: u64) {
     if size() != 0 {
-        let protect = call!(SYS_mprotect, block - size() as u64, PAGE, libc::PROT_NONE);
+        let protect = call!(SYS_mprotect, block - size() as u64, GUARD, libc::PROT_NONE);
         // SAFETY: fresh memory of the pool's.
         let _ = unsafe { payer.spend(protect) };
     }
@@ -81,6 +88,7 @@ pub struct ThreadImage {
     pub descriptor: Vec<u64>,
     pub origin: u64,
     pub tid_offset: usize,
+    pub rseq_offset: Option<isize>,
     pub modules: Vec<Module>,
     /// How far below the thread pointer the variables reach.
     pub depth: usize,
@@ -105,8 +113,10 @@ impl ThreadImage {
         // SAFETY: start-up has checked for FSGSBASE, and the image is in place before `body` runs.
         unsafe {
             register::with_fs_base(pointer, || {
-                if !thread.visit.has_thread_pointer.replace(true) {
-                    self.lay_out(pointer, thread.task().tid);
+                // A fork changes it.
+                let tid = thread.tid.load(Relaxed);
+                if thread.visit.known_as.get() != Some(tid) {
+                    self.introduce(thread, pointer, tid);
                 }
                 body()
             })
@@ -116,7 +126,22 @@ impl ThreadImage {
     /// # Safety
     /// FS is at `pointer`, in the calling thread's room.
     #[cold]
-    unsafe fn lay_out(&self, pointer: u64, tid: u32) {
+    unsafe fn introduce(&self, thread: &Thread, pointer: u64, tid: u32) {
+        // SAFETY: the caller's promise; glibc has said where the id lies.
+        unsafe {
+            let write_tid = || ((pointer as usize + self.tid_offset) as *mut u32).write(tid);
+            if thread.visit.known_as.replace(Some(tid)).is_none() {
+                // For the destructors of the last thread's variables.
+                write_tid();
+                self.lay_out(pointer);
+            }
+            write_tid();
+        }
+    }
+
+    /// # Safety
+    /// As for [`ThreadImage::introduce`], on the thread's first visit.
+    unsafe fn lay_out(&self, pointer: u64) {
         const GLOBAL_LOCALE: isize = -1;
         // SAFETY: the caller's promise; the room has space for `self.size()`.
         unsafe {
@@ -124,7 +149,7 @@ impl ThreadImage {
             if let (true, Some(run_destructors)) = (is_used, self.run_destructors) {
                 run_destructors();
             }
-            self.write_descriptor(pointer, tid);
+            self.write_descriptor(pointer);
             for module in self.modules.iter() {
                 let start = (pointer as usize - module.depth) as *mut u8;
                 if is_used && module.is_handed_on {
@@ -134,6 +159,10 @@ impl ThreadImage {
                 }
                 start.copy_from_nonoverlapping(module.initial.as_ptr(), module.initial.len());
             }
+            if let Some(offset) = self.rseq_offset {
+                ((pointer as isize + offset + RSEQ_CPU_OFFSET) as *mut i32)
+                    .write(RSEQ_UNREGISTERED);
+            }
             // `pthread_create` would have pointed `isalpha` and the like to their tables.
             self.use_locale.map(|use_locale| use_locale(GLOBAL_LOCALE));
         }
@@ -141,7 +170,7 @@ impl ThreadImage {
 
     /// # Safety
     /// As for [`ThreadImage::lay_out`], and no code of the hook's is running.
-    unsafe fn write_descriptor(&self, pointer: u64, tid: u32) {
+    unsafe fn write_descriptor(&self, pointer: u64) {
         let size = size_of_val(&self.descriptor[..]) as u64;
         // SAFETY: the caller's promise; the DTV follows the descriptor.
         let (descriptor, dtv) = unsafe {
@@ -165,7 +194,6 @@ impl ThreadImage {
             dtv[1 + module.id][0] = pointer - module.depth as u64;
         }
         descriptor[DTV_WORD] = &raw const dtv[1] as u64;
-        // SAFETY: glibc has said that the field lies there.
-        unsafe { ((pointer as usize + self.tid_offset) as *mut u32).write(tid) };
+        descriptor[MULTIPLE_THREADS_WORD] |= 1;
     }
 }

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, compiler_fence};
 
 use syscomb_trampoline::{Context, Exchange, label};
 
-use super::{forks, hook, interruption, own_calls, room};
+use super::{farewell, forks, hook, interruption, own_calls, room};
 use crate::code::loading;
 use crate::code::objects::{self, Role};
 use crate::signals::{self, lost_trap};
@@ -46,7 +46,8 @@ pub struct Visit {
     pub(super) put_off: Cell<Option<Reply>>,
     /// The site and stack of a call that the hook has passed, and a signal then held up.
     pub(super) seen: Cell<Option<(u64, u64)>>,
-    pub(super) has_thread_pointer: Cell<bool>,
+    /// The id that the hook's libc knows it by, once it has a thread pointer.
+    pub(super) known_as: Cell<Option<u32>>,
     /// It may hold a lock of the hook's libc.
     pub(super) is_busy: AtomicBool,
 }
@@ -106,7 +107,7 @@ extern "C" fn syscomb_on_hook(
     exchange: &mut Exchange,
 ) -> c_int {
     let hook = hook();
-    // The hook's destructors run as part of the program's `exit`.
+    // Some of the hook's code runs outside any visit, such as a signal handler that it has set.
     let is_hooks = |object: &objects::Object| object.role == Role::Hook;
     let is_near = hook.texts.iter().any(|text| text.contains(&context.rip));
     if is_near && objects::containing(context.rip).is_some_and(is_hooks) {
@@ -183,6 +184,7 @@ pub(super) fn pass(thread: &Thread, context: &mut Context) {
 fn finish(thread: &Thread, call: Call, context: &mut Context) {
     let answer = match thread.signals_wait() {
         true => Err(Failure::Cancelled),
+        false if farewell::begins(thread, call, context) => return,
         false => dispatch::answer(thread, call, context),
     };
     dispatch::conclude(context, answer);

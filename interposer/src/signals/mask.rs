@@ -3,6 +3,7 @@
 use syscomb_trampoline::{Context, UserContext, register, syscomb_pretend_sigreturn};
 
 use super::{RESERVED, SET_SIZE, altstack, pending};
+use crate::hook;
 use crate::own_filter::OwnFilters;
 use crate::run::run;
 use crate::sys::{Answer, Call, Errno, call, failure, memory};
@@ -15,6 +16,10 @@ pub fn sigprocmask(thread: &Thread, call: Call, _: &mut Context) -> Answer {
     }
     let old = thread.signals.mask();
     if let Some(set) = memory::read_optional::<u64>(set_address)? {
+        let set = match how as i32 {
+            libc::SIG_UNBLOCK => set & !hook::kept_blocked(thread),
+            _ => set | hook::kept_blocked(thread),
+        };
         let new = match how as i32 {
             libc::SIG_BLOCK => old | set,
             libc::SIG_UNBLOCK => old & !set,

@@ -65,3 +65,59 @@ fn a_hook_that_only_looks_plain_has_everything_saved() {
         Trial::of(&mut hooked(&hook.compile(), program.compile()), "").assert_success();
     }
 }
+
+#[track_caller]
+fn lives_beside(script: &str) {
+    let hook = compile_hook("programs/hooks/neighbour.c");
+    let mut command = hooked(&hook, compile("programs/hooks/resident.c"));
+    command.env("LIBRARY", compile_hook("programs/hooks/variable.c"));
+    command.env("HOOK", script).run().assert_success();
+}
+
+#[test]
+fn its_threads_leave_the_programs_signals_alone() {
+    lives_beside("thread");
+}
+
+#[test]
+fn its_keys_are_not_the_programs() {
+    lives_beside("key");
+
+    let allocator = compile_hook("programs/hooks/keyed_malloc.c");
+    let program = Source::new("programs/hooks/resident.c");
+    let program = program.flags(&["-Wl,--no-as-needed", allocator.to_str().unwrap()]);
+    let mut command = hooked(
+        &compile_hook("programs/hooks/neighbour.c"),
+        program.compile(),
+    );
+    command.env("HOOK", "key").run().assert_success();
+}
+
+#[test]
+fn a_library_that_it_loads_as_it_starts_has_its_variables() {
+    lives_beside("library");
+}
+
+#[test]
+fn its_libc_knows_the_threads_id_after_a_fork() {
+    lives_beside("id");
+}
+
+#[test]
+fn its_libc_knows_the_processor() {
+    lives_beside("cpu");
+}
+
+#[test]
+fn its_malloc_knows_that_there_are_threads() {
+    lives_beside("malloc");
+}
+
+#[test]
+fn its_destructors_run_after_the_last_call() {
+    for flags in [&["-O0"][..], &["-DFORWARDS"], &["-Wl,-z,norelro"]] {
+        let hook = Source::new("programs/hooks/tally.cc").shared().flags(flags);
+        let outcome = hooked(&hook.compile(), compile("programs/hooks/leaving.c")).run();
+        (outcome.assert_code(3)).assert_stdout("last words\n1 write, 1 exit\n");
+    }
+}

@@ -1,6 +1,8 @@
 //! Loading the hook, into a link namespace of its own and so with a libc of its own.
 
+mod destructors;
 mod glibc;
+mod keys;
 mod plain;
 mod thread_image;
 
@@ -8,7 +10,7 @@ use std::ffi::{CString, c_int, c_long};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use spin::{Mutex, Once};
+use spin::Mutex;
 use syscomb_policy::syscalls::LIMIT;
 
 use self::glibc::Library;
@@ -36,19 +38,6 @@ static HOST: Host = Host {
 
 /// `Some` while the hook may ask.
 static WANTED: Mutex<Option<[bool; LIMIT]>> = Mutex::new(None);
-static FLUSH: Once<unsafe extern "C" fn(*mut libc::FILE) -> c_int> = Once::new();
-
-#[used]
-#[unsafe(link_section = ".fini_array")]
-static DESTRUCTOR: extern "C" fn() = flush_streams;
-
-/// The hook's libc never sees an `exit`. Its destructors have run by now.
-extern "C" fn flush_streams() {
-    // SAFETY: `fflush` of every stream.
-    FLUSH
-        .get()
-        .map(|flush| unsafe { flush(std::ptr::null_mut()) });
-}
 
 extern "C" fn want(number: c_long) -> c_int {
     let mut wanted = WANTED.lock();
@@ -63,6 +52,7 @@ extern "C" fn want(number: c_long) -> c_int {
 pub fn load(thread: &Thread, path: &Path, environment: &mut Environment) -> Result<(), Refusal> {
     type Init = unsafe extern "C" fn(*const Host) -> c_int;
     hook::begin_loading(thread);
+    let programs_keys = keys::set_aside();
     let descriptor = thread_image::copy_descriptor()?;
     let library = Library::open_apart(&CString::new(path.as_os_str().as_bytes())?, environment)?;
     // SAFETY: these are the types in the header, and in libc's.
@@ -75,11 +65,6 @@ pub fn load(thread: &Thread, path: &Path, environment: &mut Environment) -> Resu
         )
     };
     let function = function.ok_or("it exports no function named syscomb_hook")?;
-    let thread_image = match plain::is_plain(function as usize as u64) {
-        true => None,
-        false => Some(thread_image::of(library, descriptor)?),
-    };
-    flush.map(|flush| FLUSH.call_once(|| flush));
     // SAFETY: what the first `pthread_create` would do, had this libc seen one.
     enable_locks.inspect(|enable| unsafe { enable() });
 
@@ -90,6 +75,12 @@ pub fn load(thread: &Thread, path: &Path, environment: &mut Environment) -> Resu
         return Err(format!("its syscomb_hook_init returned {status}").into());
     }
     let wanted = WANTED.lock().take().filter(|all| all.contains(&true));
+    programs_keys.put_back(library);
+    // Only now, as the hook may have loaded more libraries.
+    let thread_image = match plain::is_plain(function as usize as u64) {
+        true => None,
+        false => Some(thread_image::of(library, descriptor)?),
+    };
 
     let texts = [true, false].map(|is_own| {
         let files = objects::all().filter(|object| object.role == Role::Hook);
@@ -103,6 +94,8 @@ pub fn load(thread: &Thread, path: &Path, environment: &mut Environment) -> Resu
         wanted: wanted.map(Box::new),
         texts,
         thread_image,
+        destructors: destructors::take(thread, library),
+        flush,
     };
     hook::install(thread, hook);
     Ok(())

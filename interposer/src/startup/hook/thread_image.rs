@@ -33,7 +33,7 @@ fn thread_pointer() -> u64 {
     unsafe { libc::pthread_self() }
 }
 
-/// The first thread's `struct pthread`, in which no code has kept anything yet.
+/// The first thread's `struct pthread`, while no key has a value in it.
 pub fn copy_descriptor() -> Result<Vec<u64>, Refusal> {
     // SAFETY: glibc tells debuggers the size in this word.
     unsafe {
@@ -78,10 +78,11 @@ pub fn of(hook: Library, descriptor: Vec<u64>) -> Result<ThreadImage, Refusal> {
             is_handed_on: file.is_libc(),
         });
     }
-    // SAFETY: the size, count and offset of a field; and two functions of libc's.
-    let (tid_field, run_destructors, use_locale) = unsafe {
+    // SAFETY: the size, count and offset of a field; another offset; two functions of libc's.
+    let (tid_field, rseq_offset, run_destructors, use_locale) = unsafe {
         (
             Library::ANY.symbol::<&[u32; 3]>(c"_thread_db_pthread_tid"),
+            Library::ANY.symbol::<&isize>(c"__rseq_offset"),
             hook.symbol(c"__call_tls_dtors"),
             hook.symbol(c"uselocale"),
         )
@@ -90,6 +91,7 @@ pub fn of(hook: Library, descriptor: Vec<u64>) -> Result<ThreadImage, Refusal> {
         descriptor,
         origin: thread_pointer(),
         tid_offset: tid_field.ok_or(TOO_OLD)?[2] as usize,
+        rseq_offset: rseq_offset.copied().filter(|&offset| offset != 0),
         modules,
         depth,
         run_destructors,
