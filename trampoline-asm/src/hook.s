@@ -11,6 +11,9 @@
 .set SAVED_YMM0, 416
 .set SCRATCH, 472
 
+.set PC_RELATIVE_32, 0x1b
+.set URC_FATAL_PHASE1_ERROR, 3
+
 # Jumps unless the x87 unit's control and status words are as after `fninit`. Clobbers ax.
 .macro unless_x87_is_initial target
     fnstcw [rsp + SCRATCH]
@@ -36,6 +39,7 @@
 # Stack:    the hook's: a Context, an Exchange, an xsave area, then the hook's frames.
 routine syscomb_to_hook
     .cfi_signal_frame
+    .cfi_personality PC_RELATIVE_32, syscomb_stop_unwinding
     .cfi_undefined rip
     xchg rcx, rsp
     push_context
@@ -168,4 +172,11 @@ label syscomb_from_hook_to_rust
     mov edx, ecx
     jmp .Lhook_restored
 end syscomb_to_hook
+
+# A personality routine. A backtrace goes on into the program, but an exception must not:
+# the program would catch it with the hook's thread pointer.
+routine syscomb_stop_unwinding
+    mov eax, URC_FATAL_PHASE1_ERROR
+    ret
+end syscomb_stop_unwinding
 .popsection

@@ -71,3 +71,11 @@ fn a_crash_is_laid_at_the_hooks_door() {
     trial.assert_made("").assert_signal(libc::SIGSEGV);
     trial.assert_stderr_has("the hook has crashed");
 }
+
+#[test]
+fn the_program_never_catches_the_hooks_exception() {
+    let source = "programs/hooks/catching.cc";
+    let outcome = hooked(&compile_hook(source), compile(source)).run();
+    outcome.assert_signal(libc::SIGABRT);
+    outcome.assert_stderr_has("the hook's own trouble");
+}
