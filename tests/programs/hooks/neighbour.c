@@ -53,10 +53,24 @@ static long takes_bus_locks(void)
     return has_threads != 0;
 }
 
+/* Given a flag, raises it and keeps the lock for a while. */
+static long try_lock(volatile int *flag)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    int error = pthread_mutex_trylock(&lock);
+    if (flag) {
+        *flag = 1;
+        usleep(200000);
+    }
+    pthread_mutex_unlock(&lock);
+    return error;
+}
+
 int syscomb_hook(long number, long args[6], long *result)
 {
     *result = IS("library") ? read_variable()
               : IS("key")   ? (long)pthread_getspecific(key)
+              : IS("lock")  ? try_lock((int *)args[0])
               : IS("id")    ? owner_of_a_lock()
               : IS("cpu")   ? sched_getcpu()
                             : takes_bus_locks();

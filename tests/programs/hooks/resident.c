@@ -4,6 +4,12 @@
 
 #define IS(name) (!strcmp(getenv("HOOK"), name))
 
+static volatile int is_locked;
+
+static void *keep_lock(void *nothing) { return (void *)RAW(SYS_getpgrp, &is_locked); }
+
+static void find_lock_free(void) { EQUAL(RAW(SYS_getpgrp, NULL), 0); }
+
 int main(void) {
     if (IS("thread")) {
         sigset_t set;
@@ -19,6 +25,10 @@ int main(void) {
         EQUAL(getpgrp(), 0);
     } else if (IS("library")) {
         EQUAL(getpgrp(), 7);
+    } else if (IS("lock")) {
+        start(keep_lock, NULL);
+        AWAIT(is_locked);
+        EQUAL(in_child(find_lock_free), 0);
     } else if (IS("id")) {
         EQUAL(RAW(SYS_getpgrp), gettid());
         pid_t child = fork();

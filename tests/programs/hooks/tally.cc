@@ -8,6 +8,7 @@
 #include <stdexcept>
 #include <string>
 #include <sys/syscall.h>
+#include <unistd.h>
 
 static volatile bool is_destroyed;
 static thread_local std::string last_call(100, ' ');
@@ -18,6 +19,7 @@ static struct Tally {
     ~Tally()
     {
         is_destroyed = true;
+        usleep(20000); // for another thread to come by
         std::printf("%ld write, %ld exit\n", counts[SYS_write], counts[SYS_exit_group]);
     }
 } tally;

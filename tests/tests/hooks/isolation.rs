@@ -23,6 +23,7 @@ fn calls_from_inside_malloc() {
 #[test]
 fn a_fork_while_other_threads_are_in_the_hook() {
     survives(&["fork"], 0);
+    lives_beside("lock");
 }
 
 #[test]
