@@ -23,7 +23,7 @@ use crate::{audit, hook, own_filter, report, trace};
 /// The length of `syscall`, and of all that replaces it.
 pub const SITE_LENGTH: u64 = 2;
 
-const IO_PGETEVENTS: libc::c_long = 333;
+pub const IO_PGETEVENTS: libc::c_long = 333;
 
 type Emulation = fn(&Thread, Call, &mut Context) -> Answer;
 

@@ -10,13 +10,12 @@ use syscomb_trampoline::Context;
 
 use super::visit::{Reply, programs_context};
 use super::{forks, interruption};
-use crate::dispatch;
+use crate::dispatch::{self, IO_PGETEVENTS};
 use crate::sys::{Answer, Call, Failure, failure};
 use crate::thread::Thread;
 
 /// `SYSCOMB_ELATER`. Unlike `EINTR`, nobody tries again at once on it.
 const LATER: i32 = 512;
-const IO_PGETEVENTS: c_long = 333;
 
 pub(super) fn answer(thread: &Thread, call: Call, context: &mut Context) -> Answer {
     // SAFETY: the thread is on a visit.

@@ -12,6 +12,7 @@
 
 #define IS(name) (!strcmp(script, name))
 
+static const struct syscomb_host *host;
 static const char *script;
 static int (*read_variable)(void);
 static pthread_key_t key;
@@ -25,8 +26,9 @@ static void *linger(void *nothing)
     return nothing;
 }
 
-int syscomb_hook_init(const struct syscomb_host *host)
+int syscomb_hook_init(const struct syscomb_host *given)
 {
+    host = given;
     script = strdup(getenv("HOOK"));
     pthread_t thread;
     if (IS("thread") && (pthread_create(&thread, NULL, linger, NULL) || sem_wait(&has_started)))
@@ -66,11 +68,24 @@ static long try_lock(volatile int *flag)
     return error;
 }
 
+/* How much lies between the end of the stack and the next thing that could be overwritten. */
+static long measure_guard(void)
+{
+    char byte, *place = __builtin_frame_address(0);
+    long width = 0;
+    while (host->copy(&byte, place, 1))
+        place -= 4096;
+    while (width < 1 << 20 && !host->copy(&byte, place - width, 1))
+        width += 4096;
+    return width;
+}
+
 int syscomb_hook(long number, long args[6], long *result)
 {
     *result = IS("library") ? read_variable()
               : IS("key")   ? (long)pthread_getspecific(key)
               : IS("lock")  ? try_lock((int *)args[0])
+              : IS("stack") ? measure_guard()
               : IS("id")    ? owner_of_a_lock()
               : IS("cpu")   ? sched_getcpu()
                             : takes_bus_locks();

@@ -8,6 +8,11 @@ static volatile int is_locked;
 
 static void *keep_lock(void *nothing) { return (void *)RAW(SYS_getpgrp, &is_locked); }
 
+static void *check_guard(void *nothing) {
+    CHECK(getpgrp() >= 128 << 10);
+    return nothing;
+}
+
 static void find_lock_free(void) { EQUAL(RAW(SYS_getpgrp, NULL), 0); }
 
 int main(void) {
@@ -29,6 +34,8 @@ int main(void) {
         start(keep_lock, NULL);
         AWAIT(is_locked);
         EQUAL(in_child(find_lock_free), 0);
+    } else if (IS("stack")) {
+        join(start(check_guard, NULL));
     } else if (IS("id")) {
         EQUAL(RAW(SYS_getpgrp), gettid());
         pid_t child = fork();

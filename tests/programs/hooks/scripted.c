@@ -1,4 +1,4 @@
-/* Does with mkdir what HOOK says. It asks for no other call, and counts all that it sees. */
+/* Does with mkdir, or mmap, what HOOK says. It asks for no other call, and counts all that it sees. */
 #include "../../../hook/include/syscomb.h"
 #include <errno.h>
 #include <pthread.h>
@@ -28,7 +28,7 @@ int syscomb_hook_init(const struct syscomb_host *given)
     }
     if (host->want(-1) != -1 || host->want(1 << 20) != -1)
         abort();
-    return IS("refuse") ? 7 : host->want(SYS_mkdir);
+    return IS("refuse") ? 7 : host->want(IS("allocate") ? SYS_mmap : SYS_mkdir);
 }
 
 __attribute__((destructor)) static void tell_count(void)
@@ -49,6 +49,9 @@ int syscomb_hook(long number, long args[6], long *result)
     } else if (IS("make")) {
         *result = syscomb_call(number, args);
         printf("saw %ld\n", *result);
+        return SYSCOMB_ANSWER;
+    } else if (IS("allocate")) {
+        *result = (long)malloc(1 << 20);
         return SYSCOMB_ANSWER;
     } else if (IS("rename")) {
         args[0] = (long)"renamed";

@@ -99,6 +99,14 @@ fn its_own_calls_are_not_hooked_and_reach_no_point() {
 }
 
 #[test]
+fn the_mmap_of_its_malloc_is_not_taken_for_the_programs() {
+    let policy = Policy::denying_after_probe(json!({"syscall": "mmap"}), &["mkdir"]);
+    let script = format!("call {} mkdir a", libc::SYS_mmap);
+    under(&policy, "errno", "allocate", &script).assert_made("a");
+    under(&policy, "errno", "pass", &script).assert_made("");
+}
+
+#[test]
 fn points_still_fire_when_it_makes_every_call() {
     let hook = forwarding_hook();
     let options = ["--hook", hook.to_str().unwrap()];

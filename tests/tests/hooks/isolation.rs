@@ -105,6 +105,11 @@ fn its_libc_knows_the_threads_id_after_a_fork() {
 }
 
 #[test]
+fn a_large_frame_does_not_step_over_the_end_of_its_stack() {
+    lives_beside("stack");
+}
+
+#[test]
 fn its_libc_knows_the_processor() {
     lives_beside("cpu");
 }
