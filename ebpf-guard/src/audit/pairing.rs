@@ -58,7 +58,9 @@ impl Pairing {
         let own = begun
             .iter()
             .rposition(|noted| noted.note.deed == end.note.deed);
-        if own.is_none() {
+        // A birth has a note of its own. Its call has one too if it opened a file, such as a pidfd.
+        let is_told = end.note.deed == DEED_SPAWN && end.note.call != 0 && result >= 0;
+        if own.is_none() && !is_told {
             end.tell(None, outcome, hear);
         }
         for (nth, mut noted) in begun.into_iter().enumerate() {
@@ -72,5 +74,55 @@ impl Pairing {
                 _ => noted.tell(None, Outcome::Pending, hear),
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use syscomb_events::Deed;
+
+    use super::*;
+
+    fn noted(deed: u8, stage: u8, call: u64, result: i64) -> Noted {
+        let note = Note {
+            deed,
+            stage,
+            marks: [0; 2],
+            lengths: [0; 2],
+            pid: 1,
+            tid: 1,
+            state: 0,
+            flags: 0,
+            devices: [0; 2],
+            inodes: [0; 2],
+            call,
+            time: 0,
+            result: result.cast_unsigned(),
+        };
+        let text = Vec::new();
+        Noted { note, text }
+    }
+
+    fn births(notes: impl IntoIterator<Item = Noted>) -> Vec<Outcome> {
+        let (mut pairing, mut outcomes) = (Pairing::default(), Vec::new());
+        for noted in notes {
+            pairing.take(noted, &mut |event| {
+                if let Event::Deed { deed, outcome, .. } = event {
+                    outcomes.extend(matches!(deed, Deed::Spawned { .. }).then_some(outcome));
+                }
+            });
+        }
+        outcomes
+    }
+
+    #[test]
+    fn a_clone_that_opens_a_pidfd_is_told_once() {
+        let pidfd = || noted(DEED_OPEN, STAGE_BEGUN, 7, 0);
+        let end = |call, result| noted(DEED_SPAWN, STAGE_ENDED, call, result);
+        assert_eq!(
+            births([pidfd(), end(0, 2), end(7, 2)]),
+            [Outcome::Returned(2)]
+        );
+        assert_eq!(births([pidfd(), end(7, -12)]), [Outcome::Returned(-12)]);
     }
 }
