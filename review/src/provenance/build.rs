@@ -72,7 +72,7 @@ impl Builder {
         match (line.event, &line.file, &line.to) {
             (Kind::Opened, Some(file), _) => {
                 let (access, created) = (line.access.as_deref(), line.created == Some(true));
-                if access != Some("write") && !created {
+                if matches!(access, Some("read" | "read-write")) && !created {
                     let entity = self.file(actor, file);
                     self.link(Used, activity, entity, "opened");
                 }

@@ -37,7 +37,7 @@ enum Problem {
     Malformed(String),
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(super) enum Kind {
     Start,
@@ -54,11 +54,12 @@ pub(super) enum Kind {
     Connected,
     Spawned,
     Exited,
+    #[default]
     #[serde(other)]
     Unknown,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 pub(super) struct Line {
     pub(super) event: Kind,
     pub(super) time: Time,
@@ -141,11 +142,21 @@ pub(super) fn read(mut input: impl BufRead, mut take: impl FnMut(Line)) -> Resul
         }
         match parsed {
             Ok(line) => take(checked(line).map_err(at)?),
+            Err(_) if is_of_later_release(text) => take(Line::default()),
             Err(error) if error.is_eof() => torn = Some(at(malformed(&error))),
             Err(error) => return Err(at(malformed(&error))),
         }
     }
     Ok(())
+}
+
+/// An event that is not known may give a member's name to a value of another type.
+fn is_of_later_release(text: &[u8]) -> bool {
+    #[derive(Deserialize)]
+    struct Head {
+        event: Kind,
+    }
+    serde_json::from_slice(text).is_ok_and(|Head { event }| event == Kind::Unknown)
 }
 
 fn malformed(error: &serde_json::Error) -> Problem {

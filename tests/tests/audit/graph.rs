@@ -163,13 +163,14 @@ fn a_record_reads_the_same_however_it_was_saved() {
         .assert_success()
         .assert_stderr_has("events were lost: 12");
     let with_bom = format!("\u{feff}{clean}");
-    let variants: [Vec<u8>; 6] = [
+    let variants: [Vec<u8>; 7] = [
         with_bom.replace('\n', "\r\n").into(),
         with_bom.encode_utf16().flat_map(u16::to_le_bytes).collect(),
         clean.trim_end().into(),
         format!("\n{}", clean.replace('\n', "\n\n")).into(),
         clean.replace("\"pid\":", "\"newer\":[1],\"pid\":").into(),
         format!("{clean}{{\"event\":\"newer\",\"time\":1,\"pid\":5,\"state\":\"s\"}}\n").into(),
+        (clean.clone() + r#"{"event":"newer","time":1,"to":"serve","kind":3}"#).into(),
     ];
     for variant in variants {
         graph(&scratch.write(RECORD, variant), "prov").assert_stdout(&expected.stdout);
@@ -185,6 +186,17 @@ fn a_record_reads_the_same_however_it_was_saved() {
         .arg(source_path(FIXTURE))
         .run()
         .assert_stdout(&expected.stdout);
+}
+
+#[test]
+fn a_file_opened_for_its_path_alone_is_not_used() {
+    let clean = fs::read_to_string(source_path(FIXTURE)).unwrap();
+    let scratch = Scratch::new();
+    for (access, is_used) in [("\"read\"", true), ("\"none\"", false)] {
+        let record = scratch.write(RECORD, clean.replace("\"read\"", access));
+        let drawn = graph(&record, "dot");
+        assert_eq!(drawn.assert_success().stdout.contains("app.conf"), is_used);
+    }
 }
 
 #[test]
