@@ -47,6 +47,14 @@ impl Call<'_> {
         }
     }
 
+    /// Whether its directory also stands for `/`.
+    pub(crate) fn resolves_in_root(&self) -> bool {
+        const RESOLVE: usize = std::mem::offset_of!(libc::open_how, resolve);
+        i64::from(self.number) == libc::SYS_openat2
+            && (self.memory::<{ RESOLVE + 1 }>(2))
+                .is_some_and(|how| u64::from(how[RESOLVE]) & libc::RESOLVE_IN_ROOT != 0)
+    }
+
     /// Of the descriptor that the call makes.
     pub(crate) fn closes_on_exec(&self) -> bool {
         if i64::from(self.number) == libc::SYS_fcntl {

@@ -199,6 +199,9 @@ impl Collector {
         self.retire_witness();
 
         let lost_lines = self.sinks().map(|sink| sink.lost_lines).sum();
+        let traces_aloud = (self.readers.trace.as_ref()).is_some_and(|trace| trace.file.is_none());
+        let lacks_output =
+            (self.sinks()).any(|sink| sink.trouble.is_some() && (traces_aloud || !sink.shared));
         let write_errors: Vec<_> = (self.sinks())
             .filter_map(|sink| {
                 let (lines, cause) = (counted(sink.lost_lines, "line"), sink.trouble.as_ref()?);
@@ -210,7 +213,7 @@ impl Collector {
         Summary {
             lost_events: self.losses_told,
             lost_lines,
-            write_errors,
+            lacks_output,
             unentered_execs: self.execs.unentered,
             resolved: self.readers.resolved.0,
             fired: self.readers.fired.0,

@@ -3,7 +3,6 @@
 //! This also runs in the library's constructor, before libc's initialisers, so
 //! it uses neither threads, the environment nor libc's `fork`.
 
-use std::ffi::CStr;
 use std::os::fd::{AsRawFd, RawFd};
 use std::time::{Duration, Instant};
 
@@ -14,10 +13,8 @@ use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::{Pid, chdir, setsid};
 
 use crate::execs::Process;
-use crate::writers::Writers;
+use crate::writers::{PROCESS_NAME, Writers};
 use crate::{Collector, CollectorError, presence};
-
-pub(crate) const PROCESS_NAME: &CStr = c"syscomb-collect";
 
 /// The collector ends when the program does, so that it can report on the
 /// program's own answer to these; a failed write is just an error.

@@ -29,6 +29,7 @@ mod text;
 mod torn;
 mod trace;
 mod violations;
+mod vocabulary;
 mod voice;
 mod witness;
 mod writers;

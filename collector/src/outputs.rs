@@ -62,8 +62,8 @@ pub struct TraceOutput {
 pub struct Summary {
     pub lost_events: u64,
     pub lost_lines: u64,
-    /// One sentence for each output that lacks lines.
-    pub write_errors: Vec<String>,
+    /// Whether lines are missing from a file or a trace, and not just from the words for the user.
+    pub lacks_output: bool,
     /// Execs after which the library was never entered.
     pub unentered_execs: u64,
     /// By state: the objects in which its point resolved.

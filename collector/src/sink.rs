@@ -26,7 +26,7 @@ pub(crate) struct Sink {
     pub(crate) name: String,
     regular: bool,
     /// Standard error is shared with the program, and may lead to a pager.
-    shared: bool,
+    pub(crate) shared: bool,
     /// How long a reader that takes nothing may hold things up.
     pub(crate) patience: Duration,
     pending: Vec<u8>,

@@ -1,11 +1,13 @@
 //! Whether any other process still holds a pipe open for writing.
 
+use std::ffi::CStr;
 use std::fs::{self, File};
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
-use crate::detach::PROCESS_NAME;
+/// What a detached collector calls itself.
+pub(crate) const PROCESS_NAME: &CStr = c"syscomb-collect";
 
 pub(crate) struct Writers {
     /// What `/proc` shows for a descriptor of the pipe, such as `pipe:[1234]`.

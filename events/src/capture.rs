@@ -115,7 +115,8 @@ impl<R: FnMut(u64, &mut [u8]) -> usize> Memory<R> {
             Kind::FdPair if result.is_some() => self.bytes(address, 8, room),
             Kind::WaitStatus if result? > 0 => self.bytes(address, 4, room),
             Kind::Timespec => self.bytes(address, 16, room),
-            Kind::SignalSet | Kind::CloneArgs | Kind::OpenHow => self.bytes(address, 8, room),
+            Kind::OpenHow => self.bytes(address, size_of::<libc::open_how>() as u64, room),
+            Kind::SignalSet | Kind::CloneArgs => self.bytes(address, 8, room),
             _ => None,
         }
     }

@@ -1,6 +1,10 @@
 //! What a task did, as `audit` records it, whichever layer saw it.
 
-use crate::event::Task;
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Task {
+    pub pid: u32,
+    pub tid: u32,
+}
 
 /// How far a path can be believed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -4,7 +4,8 @@
 //! its bytes, padded to a whole word.
 
 use crate::CAPTURE_LIMIT;
-use crate::event::{Abi, Answer, Event, Frame, Notes, Offence, Outcome, Stats, Task};
+use crate::deed::Task;
+use crate::event::{Abi, Answer, Event, Frame, Notes, Offence, Outcome, Stats};
 
 const PATH_LIMIT: usize = 4096;
 const TEXT_LIMIT: usize = 8192;

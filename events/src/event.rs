@@ -1,12 +1,6 @@
 //! What a process can tell the collector.
 
-use crate::deed::Deed;
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Task {
-    pub pid: u32,
-    pub tid: u32,
-}
+use crate::deed::{Deed, Task};
 
 /// A place in the program's code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -28,8 +28,8 @@ mod trails;
 
 pub use audited::is_audited;
 pub use capture::{CAPTURE_LIMIT, Piece, capture, pieces};
-pub use deed::{Creation, Deed, Ends, FileName, Inode, Naming};
-pub use event::{Abi, Answer, Event, Frame, Notes, Offence, Outcome, Stats, Task};
+pub use deed::{Creation, Deed, Ends, FileName, Inode, Naming, Task};
+pub use event::{Abi, Answer, Event, Frame, Notes, Offence, Outcome, Stats};
 pub use gatherings::Gatherings;
 pub use learned::Learned;
 pub use reader::{Next, Reader};

@@ -3,13 +3,15 @@
 //! Each way of finding out is taken only if the state allows it, and none changes what the
 //! program sees.
 
+use std::mem::MaybeUninit;
+
 use libc::{
     O_CREAT, O_EXCL, O_PATH, O_TRUNC, O_WRONLY, SYS_accept, SYS_accept4, SYS_bind, SYS_chdir,
     SYS_close, SYS_creat, SYS_fchdir, SYS_fcntl, SYS_open, SYS_openat,
 };
 use syscomb_events::Outcome;
 
-use crate::sys::{Answer, Call, Failure, call, memory};
+use crate::sys::{Answer, Call, Errno, Failure, call, memory};
 use crate::thread::Thread;
 use crate::trace::post_call;
 
@@ -64,29 +66,51 @@ fn open(thread: &Thread, call: Call, same: Call, index: usize) -> Answer {
     let mut created = None;
     if flags as i32 & (O_CREAT | O_EXCL | O_PATH) == O_CREAT && thread.may(&exclusive) {
         match thread.perform(exclusive) {
-            Err(Failure::Errno(errno)) => created = (errno.0 == libc::EEXIST).then_some(false),
+            Err(Failure::Errno(Errno(libc::EEXIST))) => created = is_dangling(thread, same, index),
+            Err(Failure::Errno(errno)) if errno.0 != libc::EINTR => {}
             answer => return told(thread, call, answer, Some(true)),
         }
     }
     told(thread, call, thread.perform(call), created)
 }
 
+/// `O_EXCL` stops at a symbolic link, where the real call goes on and makes what it leads to.
+fn is_dangling(thread: &Thread, open: Call, index: usize) -> Option<bool> {
+    if open.args[index] as i32 & libc::O_NOFOLLOW != 0 {
+        return Some(false);
+    }
+    let directory = (index.checked_sub(2)).map_or(libc::AT_FDCWD as u64, |at| open.args[at]);
+    let (path, mut status) = (open.args[index - 1], MaybeUninit::<libc::stat>::uninit());
+    let ask = call!(SYS_newfstatat, directory, path, status.as_mut_ptr(), 0);
+    // SAFETY: the kernel writes within `status`.
+    match unsafe { thread.spend(ask) } {
+        Ok(_) => Some(false),
+        Err(errno) => (errno.0 == libc::ENOENT).then_some(true),
+    }
+}
+
 /// Asks for the peer's address if the program does not, and tells none that was cut short.
 fn accept(thread: &Thread, call: Call) -> Answer {
+    let tell = |call, answer| match answer {
+        // An event loop ends each round with one of these.
+        Err(Failure::Errno(Errno(libc::EAGAIN))) => answer,
+        _ => told(thread, call, answer, None),
+    };
     let (mut peer, mut length) = ([0u8; ADDRESS_SIZE], ADDRESS_SIZE as u32);
     let asking = (call.with(1, peer.as_mut_ptr() as u64)).with(2, &raw mut length as u64);
-    let call = if call.args[1] == 0 && thread.may(&asking) {
-        asking
-    } else {
-        call
-    };
+    if call.args[1] == 0 && thread.may(&asking) {
+        match thread.perform(asking) {
+            // A family without peers, such as `AF_ALG`, fails only because it was asked for one.
+            Err(Failure::Errno(Errno(libc::ECONNABORTED))) => {}
+            answer => return tell(asking, answer),
+        }
+    }
     let read_length = || (call.args[1] != 0).then(|| memory::read::<u32>(call.args[2]).ok());
     let room = read_length();
-    match thread.perform(call) {
-        // An event loop ends each round with one of these.
-        answer @ Err(Failure::Errno(errno)) if errno.0 == libc::EAGAIN => answer,
-        answer if read_length() > room => told(thread, call.with(1, 0), answer, None),
-        answer => told(thread, call, answer, None),
+    let answer = thread.perform(call);
+    match answer.is_ok() && read_length() > room {
+        true => tell(call.with(1, 0), answer),
+        false => tell(call, answer),
     }
 }
 

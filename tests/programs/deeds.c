@@ -96,6 +96,39 @@ static void bases(void) {
     MUST(mkdir("unshared", 0755));
 }
 
+static void *part(void *top) {
+    RAW(close_range, 100, 100, CLOSE_RANGE_UNSHARE);
+    MUST(dup2(*(int *)top, 50));
+    return NULL;
+}
+
+// The plain reading of each of these calls is wrong about a later one, or about itself.
+static void misleading(void) {
+    int top = MUST(open(".", O_RDONLY));
+    MUST(symlink("target", "dangling"));
+    for (int time = 0; time < 2; time++)
+        MUST(open("dangling", O_WRONLY | O_CREAT, 0644));
+
+    MUST(mkdir("d", 0755));
+    int d = MUST(open("d", O_RDONLY));
+    struct open_how how = {.flags = O_RDONLY, .resolve = RESOLVE_IN_ROOT};
+    RAW(openat2, top, "/target", &how, sizeof how);
+
+    MUST(mkdirat(d, "inner", 0755));
+    int above = MUST(openat(d, "inner/..", O_RDONLY));
+    MUST(rename("d/inner", "outer"));
+    MUST(mkdirat(above, "above", 0755));
+    MUST(fchdir(d));
+    MUST(rename("../d", "../e"));
+    MUST(mkdir("beneath", 0755));
+
+    MUST(dup2(MUST(openat(top, "e", O_RDONLY)), 50));
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, part, &top) || pthread_join(thread, NULL))
+        exit(1);
+    MUST(mkdirat(50, "parted", 0755));
+}
+
 static void rooted(void) {
     MUST(mkdir("jail", 0755));
     MUST(chroot("jail"));
@@ -169,6 +202,7 @@ int main(int argc, char **argv) {
     const char *group = argc == 2 ? argv[1] : "";
     if (!strcmp(group, "files")) files();
     else if (!strcmp(group, "bases")) bases();
+    else if (!strcmp(group, "misleading")) misleading();
     else if (!strcmp(group, "rooted")) rooted();
     else if (!strcmp(group, "longest")) longest();
     else if (!strcmp(group, "sockets")) sockets();

@@ -39,10 +39,9 @@ pub(super) fn interpret(
         call.task.pid,
         matches!(call.outcome, Outcome::Returned(0..)),
     );
-    let outcome = if number == SYS_exit_group {
-        Outcome::Returned(0)
-    } else {
-        call.outcome
+    let outcome = match (number, call.outcome) {
+        (SYS_exit_group, Outcome::NoReturn) => Outcome::Returned(0),
+        (_, outcome) => outcome,
     };
     let write = |deed: Deed<'_>| write(&deed, outcome);
     match number {

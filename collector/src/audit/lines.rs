@@ -8,7 +8,7 @@ use syscomb_events::{Creation, Deed, Ends, FileName, Naming, Outcome, Task};
 use super::clock::Time;
 use crate::calls::errno_of;
 use crate::text::Text;
-use crate::trace::errno_name;
+use crate::vocabulary::errno_name;
 
 #[derive(Clone, Copy)]
 pub(super) struct Doer {

@@ -2,6 +2,7 @@
 //!
 //! A descriptor's name is an absolute path, or the address that its socket is bound to.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use syscomb_events::{FileName, Naming};
@@ -111,10 +112,7 @@ impl Places {
         };
         let mut whole = Vec::with_capacity(base.len() + path.len() + 1);
         whole.extend_from_slice(base.strip_suffix(b"/").unwrap_or(base));
-        for part in path
-            .split(|&byte| byte == b'/')
-            .filter(|part| !matches!(part, [] | [b'.']))
-        {
+        for part in parts(path) {
             whole.push(b'/');
             whole.extend_from_slice(part);
         }
@@ -137,10 +135,16 @@ impl Places {
         };
         match call.pieces[index] {
             // Without `AT_EMPTY_PATH` an empty path names nothing.
-            Some(piece) if !piece.bytes.is_empty() || call.errno() != Some(libc::ENOENT) => Place {
-                truncated: piece.truncated,
-                ..self.locate(call.task.pid, directory, piece.bytes)
-            },
+            Some(piece) if !piece.bytes.is_empty() || call.errno() != Some(libc::ENOENT) => {
+                let path: Cow<'_, [u8]> = match piece.bytes {
+                    [b'/', ..] if call.resolves_in_root() => [b".", piece.bytes].concat().into(),
+                    path => path.into(),
+                };
+                Place {
+                    truncated: piece.truncated,
+                    ..self.locate(call.task.pid, directory, &path)
+                }
+            }
             _ => Place::default(),
         }
     }
@@ -162,20 +166,6 @@ impl Places {
 
     /// Whoever is in or beneath a renamed directory moves with it.
     pub(super) fn rename(&mut self, from: &Place, to: &Place, exchanged: bool) {
-        let moved = |name: &[u8], from: &Place, to: &Place| {
-            let rest = name
-                .strip_prefix(&from.path[..])
-                .filter(|_| from.is_absolute)?;
-            let is_beneath = matches!(rest, [] | [b'/', ..]);
-            let is_known = to.is_absolute && to.path.len() + rest.len() <= MAX_NAME;
-            is_beneath.then(|| {
-                if is_known {
-                    [&to.path, rest].concat()
-                } else {
-                    Vec::new()
-                }
-            })
-        };
         for name in self.descriptors.names_mut() {
             let back = || moved(name, to, from).filter(|_| exchanged);
             if let Some(new) = moved(name, from, to).or_else(back) {
@@ -222,6 +212,9 @@ impl Places {
                 );
             }
             libc::SYS_unshare if first & SEPARABLE != 0 => self.set(pid, ENTANGLED, mark(), false),
+            libc::SYS_close_range if call.args[2] as u32 & libc::CLOSE_RANGE_UNSHARE != 0 => {
+                self.set(pid, ENTANGLED, mark(), false);
+            }
             libc::SYS_clone | libc::SYS_clone3 => {
                 let flags = call.clone_flags();
                 let is_thread = flags & libc::CLONE_THREAD != 0;
@@ -238,4 +231,29 @@ impl Places {
             _ => {}
         }
     }
+}
+
+fn parts(path: &[u8]) -> impl DoubleEndedIterator<Item = &[u8]> {
+    (path.split(|&byte| byte == b'/')).filter(|part| !matches!(part, [] | [b'.']))
+}
+
+fn climbs(path: &[u8]) -> bool {
+    parts(path).any(|part| part == b"..")
+}
+
+/// What a rename makes of `name`, if anything. It is empty if that cannot be told.
+fn moved(name: &[u8], from: &Place, to: &Place) -> Option<Vec<u8>> {
+    if let Some(rest @ ([] | [b'/', ..])) = name.strip_prefix(&from.path[..])
+        && from.is_absolute
+    {
+        let is_known = to.is_absolute && !climbs(rest) && to.path.len() + rest.len() <= MAX_NAME;
+        let new = is_known.then(|| [&to.path, rest].concat());
+        return Some(new.unwrap_or_default());
+    }
+    // The two may be different ways to one directory, whose last name is then in both.
+    let last = parts(&from.path).next_back()?;
+    let is_doubted = name.starts_with(b"/")
+        && parts(name).any(|part| part == last)
+        && (!from.is_absolute || climbs(&from.path) || climbs(name));
+    is_doubted.then(Vec::new)
 }

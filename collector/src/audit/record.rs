@@ -12,7 +12,8 @@ use super::clock::{Clock, Time};
 use super::lines::{self, Doer, EVENTS, number, word, words};
 use crate::sink::Sink;
 use crate::text::Text;
-use crate::trace::labels;
+use crate::torn::end_last_line;
+use crate::vocabulary::labels;
 use crate::voice::Voice;
 use crate::{AuditOutput, Audited, Capture, CollectorError, Outputs};
 
@@ -72,6 +73,7 @@ impl Record {
             lost_lines: 0,
         };
         record.sink.patience = PATIENCE;
+        end_last_line(&mut record.sink);
         record.introduce(output, outputs);
         record.sink.flush_fully();
         match record.sink.trouble.take() {

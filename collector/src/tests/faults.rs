@@ -40,7 +40,7 @@ fn a_full_disk_never_stops_the_draining() {
         words.contains("lost 100000 lines of the trace file \"/dev/full\": No space left"),
         "{words}"
     );
-    assert_eq!(summary.write_errors.len(), 1);
+    assert!(summary.lacks_output);
 }
 
 #[test]

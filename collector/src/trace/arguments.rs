@@ -4,8 +4,9 @@ use syscomb_events::Piece;
 use syscomb_events::signatures::Kind;
 
 use super::line::Context;
-use super::{Call, names};
+use super::names;
 use crate::address::Address;
+use crate::calls::Call;
 use crate::text::Text;
 
 pub(super) struct Arguments<'a> {

@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use syscomb_events::signatures::Kind;
 
-use super::{Call, syscall_name};
 use crate::address::Address;
+use crate::calls::Call;
 use crate::descriptors::{Descriptor, Table};
+use crate::vocabulary::syscall_name;
 
 const MAX_NAME: usize = 8192;
 

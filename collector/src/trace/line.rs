@@ -6,9 +6,10 @@ use syscomb_events::signatures::Kind;
 
 use super::arguments::{self, Arguments};
 use super::changes::Changes;
-use super::{Call, errno_name, syscall_name};
+use crate::calls::Call;
 use crate::descriptors::Table;
 use crate::text::Text;
+use crate::vocabulary::{errno_name, syscall_name};
 
 pub(super) struct Context<'a> {
     pub(super) descriptors: Option<&'a Table>,

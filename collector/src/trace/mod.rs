@@ -7,17 +7,15 @@ mod names;
 mod tables;
 mod totals;
 
-use std::borrow::Cow;
-
-use nix::errno::Errno;
 use syscomb_events::Event;
-use syscomb_policy::{Policy, syscalls};
+use syscomb_policy::Policy;
 
 use self::changes::Changes;
 use self::totals::Totals;
 use crate::calls::{Call, Calls};
 use crate::descriptors::Descriptors;
 use crate::sink::Sink;
+use crate::vocabulary::labels;
 use crate::voice::Voice;
 use crate::{CollectorError, TraceOutput};
 
@@ -96,22 +94,5 @@ impl Trace {
             self.descriptors.set(call.task.pid, fd, descriptor);
         }
         self.descriptors.follow(call);
-    }
-}
-
-pub(crate) fn labels(policy: Option<&Policy>) -> Vec<String> {
-    (policy.iter())
-        .flat_map(|policy| (0..policy.states().len()).map(|id| policy.label(id)))
-        .collect()
-}
-
-pub(crate) fn syscall_name(number: u32) -> Cow<'static, str> {
-    syscalls::name(number).map_or_else(|| format!("syscall_{}", number as i32).into(), Cow::from)
-}
-
-pub(crate) fn errno_name(errno: i32) -> String {
-    match Errno::from_raw(errno) {
-        Errno::UnknownErrno => format!("E{errno}"),
-        known => format!("{known:?}"),
     }
 }

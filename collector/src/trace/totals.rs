@@ -3,9 +3,10 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use super::{Call, syscall_name};
+use crate::calls::Call;
 use crate::sink::Sink;
 use crate::text::Text;
+use crate::vocabulary::syscall_name;
 
 /// A program can try any 32-bit number; beyond this many, they share a row.
 const MAX_ROWS: usize = 4096;

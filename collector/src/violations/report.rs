@@ -12,7 +12,7 @@ use super::sites::Site;
 use crate::Outputs;
 use crate::sink::Sink;
 use crate::text::{Text, counted};
-use crate::trace::{errno_name, syscall_name};
+use crate::vocabulary::{errno_name, syscall_name};
 use crate::voice::Voice;
 
 const LOG_VERSION: u32 = 1;

@@ -101,9 +101,9 @@ pub fn conclude(
         )
         .into());
     }
-    Ok(match summary.write_errors.is_empty() {
-        true => status,
-        false => OWN_FAILURE,
+    Ok(match summary.lacks_output {
+        true => OWN_FAILURE,
+        false => status,
     })
 }
 

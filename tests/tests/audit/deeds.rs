@@ -4,7 +4,7 @@ use std::net::TcpListener;
 
 use syscomb_tests::*;
 
-use crate::Audit;
+use crate::{Audit, audit};
 
 #[track_caller]
 fn audit_of(group: &str, options: &[&str]) -> Audit {
@@ -80,6 +80,28 @@ relative unshared
 }
 
 #[test]
+fn a_dangling_link_a_way_round_and_another_root_lead_to_no_false_line() {
+    let audit = audit_of("misleading", &[]);
+    assert_eq!(
+        audit.story("opened created", "file/naming file/path created"),
+        "named ~ false
+named ~/dangling
+named ~/dangling true
+named ~/dangling false
+named ~/d
+named ~/d false
+named ~/target false
+named ~/d/inner
+named ~/d/inner/.. false
+relative above
+relative beneath
+named ~/e false
+relative parted
+"
+    );
+}
+
+#[test]
 fn paths_in_a_chroot_are_told_from_outside() {
     if !is_root() {
         return runs_elsewhere("chroot needs root");
@@ -127,6 +149,22 @@ connected unix ~/none ENOENT
 "
         )
     );
+}
+
+#[test]
+fn an_accept_that_can_name_no_peer_still_succeeds() {
+    let scratch = Scratch::new();
+    let audited = audit(&scratch, &[]);
+    let outcome = native(compile("programs/peerless.c"))
+        .arg(audited.get_program())
+        .args(audited.get_args())
+        .arg(compile("programs/deeds.c"))
+        .arg("sockets")
+        .current_dir(scratch.root())
+        .run();
+    outcome.assert_success();
+    let story = Audit::read(scratch, outcome).story("accepted", "outcome peer/family");
+    assert_eq!(story, "ok\n".repeat(4));
 }
 
 #[test]

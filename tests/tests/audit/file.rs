@@ -25,6 +25,36 @@ fn an_earlier_file_is_kept() {
 }
 
 #[test]
+fn behind_a_link_a_record_begins_on_a_line_of_its_own() {
+    let scratch = Scratch::new();
+    std::os::unix::fs::symlink(scratch.write("torn", "{\"event\":"), scratch.path(RECORD)).unwrap();
+    audit(&scratch, &[]).arg("true").run().assert_success();
+    let text = scratch.read("torn");
+    assert!(
+        text.starts_with("{\"event\":\n{\"event\":\"start\""),
+        "{text}"
+    );
+}
+
+#[test]
+fn a_notice_that_cannot_be_written_is_no_failure_but_a_trace_is() {
+    let scratch = Scratch::new();
+    scratch.write(RECORD, "older");
+    let unseen = Source::new("programs/workload.c").flags(&["-static"]);
+    let unseen = unseen.compile();
+    for (command, status) in [
+        ("audit --layers interposer -o record", 3),
+        ("trace -o calls", 3),
+        ("trace", 125),
+    ] {
+        let script = format!("$0 {command} -- sh -c \"$1 files 1; exit 3\" 2> /dev/full");
+        let mut shell = native("sh");
+        shell.args(["-c", &script]).arg(syscomb_path()).arg(&unseen);
+        shell.current_dir(scratch.root()).run().assert_code(status);
+    }
+}
+
+#[test]
 fn the_command_does_not_start_without_its_record() {
     let scratch = Scratch::new();
     let policy = fs::read(Policy::everything_but(&[]).save(&scratch)).unwrap();
