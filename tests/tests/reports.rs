@@ -43,7 +43,7 @@ fn a_run_without_violations_is_silent() {
 }
 
 #[test]
-fn the_log_has_the_contracts_fields_under_each_action() {
+fn the_log_has_the_promised_fields_under_each_action() {
     for action in ["errno", "kill", "log"] {
         let scratch = Scratch::new();
         let options = ["--action", action, "--log", &scratch.arg("log")];

@@ -9,7 +9,7 @@ use syscomb_tests::*;
 
 use crate::{Audit, RECORD, audit};
 
-const FIXTURE: &str = "fixtures/audit-v1.jsonl";
+const FIXTURE: &str = "fixtures/version-1/audit.jsonl";
 
 fn graph(record: &Path, format: &str) -> Outcome {
     syscomb()
@@ -121,7 +121,7 @@ fn a_record_of_version_1_keeps_its_meaning() {
     };
     let mut lines = Vec::from_iter(relations.iter().map(|relation| relation.join(" | ") + "\n"));
     lines.sort();
-    let expected = fs::read_to_string(source_path("fixtures/audit-v1.relations")).unwrap();
+    let expected = fs::read_to_string(source_path("fixtures/version-1/audit.relations")).unwrap();
     assert_eq!(lines.concat(), expected);
 }
 
