@@ -3,6 +3,7 @@
 use std::fs;
 use std::io::{self, ErrorKind};
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -58,6 +59,8 @@ impl Record {
             voice.say(format!("{path:?} exists, and is kept as {earlier:?}"));
             voice.standard_error.iter_mut().for_each(Sink::flush);
         }
+        // Command lines hold secrets. If this fails, the file exists or the next open says why.
+        let _ = (fs::File::options().write(true).create_new(true).mode(0o600)).open(path);
         let clock = Clock::new();
         let mut record = Record {
             sink: Sink::open(ROLE, path, false)?,

@@ -17,6 +17,13 @@ fn an_earlier_file_is_kept() {
         [scratch.read("record.1"), scratch.read("record.2")],
         ["oldest", "older"]
     );
+    let mode = std::fs::metadata(scratch.path(RECORD))
+        .unwrap()
+        .permissions();
+    assert_eq!(
+        std::os::unix::fs::PermissionsExt::mode(&mode) & 0o777,
+        0o600
+    );
     let audit = Audit::read(scratch, outcome);
     assert_eq!(
         audit.story("start", "version capture states command"),
