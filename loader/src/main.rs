@@ -28,7 +28,7 @@ mod supervise;
 mod target;
 mod trace;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 use crate::cli::Command;
 use crate::failure::{Failure, OWN_FAILURE, Status};
@@ -63,6 +63,6 @@ fn dispatch() -> Result<Status, Failure> {
         Command::Review(command) => command.run(),
         Command::Exchange(command) => command.run(),
         Command::Machine(command) => command.run(),
-        Command::Manuals(options) => manuals::write(options),
+        Command::Manuals(options) => manuals::write(options, Command::command()),
     }
 }

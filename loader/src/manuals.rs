@@ -4,10 +4,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
-use clap::{Args, CommandFactory};
+use clap::{Args, Command};
 use clap_complete::Shell;
 
-use crate::cli::Command;
 use crate::failure::{Failure, Status};
 
 const EXAMPLES: &str = "\
@@ -29,9 +28,9 @@ pub struct Options {
     directory: PathBuf,
 }
 
-pub fn write(options: Options) -> Result<Status, Failure> {
+pub fn write(options: Options, mut whole: Command) -> Result<Status, Failure> {
     let share = &options.directory;
-    let mut command = Command::command().disable_help_subcommand(true);
+    let mut command = whole.clone().disable_help_subcommand(true);
     command.build();
     for page in [&command].into_iter().chain(command.get_subcommands()) {
         let source = concat!("syscomb ", env!("CARGO_PKG_VERSION"));
@@ -42,7 +41,7 @@ pub fn write(options: Options) -> Result<Status, Failure> {
     }
     for (shell, file) in COMPLETIONS {
         let mut text = Vec::new();
-        clap_complete::generate(shell, &mut Command::command(), "syscomb", &mut text);
+        clap_complete::generate(shell, &mut whole, "syscomb", &mut text);
         save(&share.join(file), &text)?;
     }
     Ok(0)
