@@ -111,7 +111,8 @@ fn what_cannot_be_done_is_refused() {
     for (settings, reason) in [
         ("ACTION=kill", "SYSCOMB_ACTION is set without"),
         ("LOG=log", "SYSCOMB_LOG is set without"),
-        ("HOOK=hook.so", "not in this release"),
+        ("HOOK=hook.so", "cannot load the hook \"hook.so\""),
+        ("HOOK=hook.so LAYERS=seccomp", "runs in the interposer"),
         ("LAYERS=ebpf", "use `syscomb run`"),
         ("REWRITE=no", "not on or off"),
         ("PAGE_ZERO=on", "not auto, force or off"),
