@@ -175,7 +175,7 @@ fn a_setuid_program_keeps_its_privilege_and_its_policy() {
 }
 
 #[test]
-fn a_library_that_the_new_user_cannot_read_stops_the_start() {
+fn a_library_that_the_new_user_cannot_read_is_copied_or_stops_the_start() {
     let Some(machine) = Machine::outside_guest() else {
         return;
     };
@@ -187,13 +187,15 @@ fn a_library_that_the_new_user_cannot_read_stops_the_start() {
         .arg(private.root())
         .run()
         .assert_success();
-    let mut run = native(private.path("syscomb"));
-    run.args(["run", "--user", "nobody", "--policy"])
-        .arg(policy().save(&machine.scratch))
-        .arg("--")
-        .arg(steps());
-    Trial::of(&mut run, "mkdir a")
-        .assert_made("")
+    let policy = Policy::everything_but(&["mkdir"]).save(&machine.scratch);
+    let run_with_copy_in = |place: &Scratch| {
+        let mut run = native(private.path("syscomb"));
+        run.env("SYSCOMB_LIBRARY_DIR", place.root());
+        run.args(["run", "--user", "nobody", "--policy"]);
+        Trial::of(run.arg(&policy).arg("--").arg(steps()), "mkdir a symlink b")
+    };
+    (run_with_copy_in(&private).assert_made(""))
         .assert_code(125)
-        .assert_stderr_has("cannot read");
+        .assert_stderr_has("closed to other users");
+    (run_with_copy_in(&Scratch::new()).assert_made("b")).assert_stdout_has("a: EPERM");
 }
