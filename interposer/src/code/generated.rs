@@ -1,13 +1,10 @@
 //! Sites in code that no `.eh_frame` describes, such as a JIT compiler's. It may
 //! move, so only `call rax` will do, and all that is known of it lies ahead.
 
-use iced_x86::{
-    Decoder, DecoderOptions, FlowControl, Instruction, InstructionInfoFactory, Mnemonic, OpAccess,
-    Register,
-};
+use iced_x86::{FlowControl, Instruction, InstructionInfoFactory, Mnemonic, OpAccess, Register};
 use syscomb_trampoline::{Context, RED_ZONE};
 
-use super::listing::copies_stack_pointer;
+use super::listing::{copies_stack_pointer, instruction_at};
 use super::patches::{self, is_one_store};
 use super::sites::{self, Site};
 use super::{mappings, page_zero};
@@ -133,10 +130,7 @@ fn is_slot_dead(context: &Context) -> bool {
 
 /// Where `path` goes after one instruction; `None` if that may use the bytes below `top`.
 fn follow(path: Path, top: u64, factory: &mut InstructionInfoFactory) -> Option<[Option<Path>; 2]> {
-    let mut bytes = [0; 15];
-    let length = memory::read_some(path.rip, &mut bytes);
-    let instruction =
-        Decoder::with_ip(64, &bytes[..length], path.rip, DecoderOptions::NONE).decode();
+    let instruction = instruction_at(path.rip);
     if instruction.is_invalid() || copies_stack_pointer(&instruction) {
         return None;
     }

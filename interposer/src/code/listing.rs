@@ -8,6 +8,7 @@ use iced_x86::{Decoder, DecoderOptions, FlowControl, Instruction, Mnemonic, OpKi
 use super::breakpoints::INT3;
 use super::objects::Object;
 use super::patches::Patches;
+use crate::sys::memory;
 
 /// Longer functions keep their sites on the slow path.
 const LONGEST_FUNCTION: u64 = 1 << 20;
@@ -228,6 +229,13 @@ impl Listing {
     pub fn paddings(&self) -> impl Iterator<Item = Range<u64>> {
         (0..self.steps.len()).filter_map(|index| self.padding_after(index))
     }
+}
+
+/// As memory has it now. Invalid if it is not all readable.
+pub fn instruction_at(address: u64) -> Instruction {
+    let mut bytes = [0; 15];
+    let length = memory::read_some(address, &mut bytes);
+    Decoder::with_ip(64, &bytes[..length], address, DecoderOptions::NONE).decode()
 }
 
 pub fn kind_of(instruction: &Instruction) -> Kind {

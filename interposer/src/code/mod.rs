@@ -20,6 +20,7 @@ mod strategy;
 
 use spin::{Mutex, MutexGuard};
 
+pub use self::listing::instruction_at;
 pub use self::rewrite::{
     SYSCALL, can_rewrite_with, rewrite_site, rewrite_without_dispatch, sweep, sweep_while_alone,
 };

@@ -6,12 +6,11 @@
 use std::collections::BTreeSet;
 
 use iced_x86::CpuidFeature::{self, *};
-use iced_x86::{Decoder, DecoderOptions, FlowControl, Instruction, Mnemonic, Register};
+use iced_x86::{FlowControl, Mnemonic, Register};
 
-use crate::sys::memory;
+use crate::code::instruction_at;
 
 const MOST_INSTRUCTIONS: usize = 5000;
-const LONGEST_INSTRUCTION: usize = 15;
 
 /// The instructions of these use only the general registers.
 #[rustfmt::skip]
@@ -28,7 +27,7 @@ pub fn is_plain(function: u64) -> bool {
         if !seen.insert(address) {
             continue;
         }
-        let step = decode(address);
+        let step = instruction_at(address);
         let mut features = step.cpuid_features().iter();
         let is_general = features.all(|feature| GENERAL.contains(feature));
         if !is_general || step.segment_prefix() == Register::FS || seen.len() > MOST_INSTRUCTIONS {
@@ -45,10 +44,4 @@ pub fn is_plain(function: u64) -> bool {
         }
     }
     true
-}
-
-fn decode(address: u64) -> Instruction {
-    let mut bytes = [0; LONGEST_INSTRUCTION];
-    let length = memory::read_some(address, &mut bytes);
-    Decoder::with_ip(64, &bytes[..length], address, DecoderOptions::NONE).decode()
 }
