@@ -37,5 +37,5 @@ pub use records::{Stats, json_lines, read_json, read_stats, state_syscalls};
 pub use redis::Redis;
 pub use scratch::Scratch;
 pub use serde_json::{Value, json};
-pub use setting::{full_length, in_guest, is_root, runs_elsewhere, skip, tool};
+pub use setting::{full_length, in_guest, is_root, runs_elsewhere, skip, tool, whole_matrix};
 pub use trial::{LAYERS, Trial, steps};

@@ -13,6 +13,12 @@ pub fn in_guest() -> bool {
     is_set("SYSCOMB_TEST_GUEST")
 }
 
+/// Whether every case of a matrix is wanted, as under `cargo xtask test --all`. The everyday
+/// suite takes a sample.
+pub fn whole_matrix() -> bool {
+    is_set("SYSCOMB_TEST_ALL") || full_length()
+}
+
 /// Whether the long form of a test is wanted, as under `cargo xtask suites`.
 pub fn full_length() -> bool {
     is_set("SYSCOMB_TEST_FULL")
