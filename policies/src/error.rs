@@ -7,8 +7,8 @@ use std::fmt;
 use thiserror::Error;
 
 use crate::{
-    MAX_BYTES, MAX_CONDITIONAL_ENTRIES, MAX_CONDITIONS, MAX_ERRNO, MAX_STATES, UnknownWord,
-    VERSION, text,
+    Compressed, MAX_BYTES, MAX_CONDITIONAL_ENTRIES, MAX_CONDITIONS, MAX_ERRNO, MAX_STATES,
+    UnknownWord, VERSION, text,
 };
 
 #[derive(Clone, Debug, Error, PartialEq, Eq)]
@@ -17,6 +17,8 @@ pub enum PolicyError {
     Empty,
     #[error("the file is larger than the limit of {} MiB", MAX_BYTES >> 20)]
     TooLarge,
+    #[error(transparent)]
+    Compressed(#[from] Compressed),
     #[error("line {line}, column {column}: the file ends too early; is it truncated?")]
     Truncated { line: usize, column: usize },
     #[error("line {line}, column {column}: not valid JSON: {message}")]

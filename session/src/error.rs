@@ -43,6 +43,14 @@ pub enum SessionError {
     Relative { path: PathBuf, cause: io::Error },
     #[error("{0:?} is the policy, and writing reports to it would destroy it")]
     OutputIsPolicy(PathBuf),
+    #[error(
+        "{path:?} cannot be both the {role} and the {other}; writing it would destroy the {other}"
+    )]
+    Overwrite {
+        path: PathBuf,
+        role: String,
+        other: String,
+    },
     #[error(transparent)]
     Collector(#[from] CollectorError),
 }

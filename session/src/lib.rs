@@ -9,6 +9,7 @@
 mod error;
 pub mod handover;
 mod layers;
+mod overwrite;
 mod pins;
 pub mod plan;
 mod policy_file;
@@ -18,6 +19,7 @@ mod session;
 pub use error::SessionError;
 pub use handover::Handover;
 pub use layers::{Layers, LayersError};
+pub use overwrite::refuse_overwrite;
 pub use pins::{PinError, pin_points};
 pub use plan::{PageZero, Pin, Plan, Purpose};
 pub use policy_file::read_policy;

@@ -13,17 +13,17 @@ use super::document::{self, Argument, Document, Number, Probe, Rule, Scalar};
 use crate::entry::parse_errno;
 use crate::{
     Condition, Entry, EntryError, MAX_BYTES, Op, Point, PointError, Policy, PolicyError, State,
-    StateError, StateName, VERSION, Width, syscalls, text,
+    StateError, StateName, VERSION, Width, decode, refuse_compressed, syscalls, text,
 };
-
-const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 impl Policy {
     pub fn from_json(bytes: &[u8]) -> Result<Self, PolicyError> {
+        refuse_compressed(bytes)?;
         if bytes.len() > MAX_BYTES {
             return Err(PolicyError::TooLarge);
         }
-        let bytes = bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(bytes);
+        let text = decode(bytes);
+        let bytes = text.as_bytes();
         if bytes.trim_ascii().is_empty() {
             return Err(PolicyError::Empty);
         }
