@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use syscomb_events::signatures::{Kind, Signature, signature};
-use syscomb_events::{Event, Notes, Outcome, Piece, Task, pieces};
+use syscomb_events::{Event, Notes, Outcome, Piece, Task, own_arguments, pieces};
 
 const MAX_PENDING_EXECS: usize = 1024;
 
@@ -101,7 +101,7 @@ impl Calls {
                     task,
                     state,
                     number,
-                    args,
+                    args: own_arguments(number, &args),
                     outcome,
                     notes,
                     pieces: [None; 6],

@@ -43,6 +43,8 @@ pub(crate) struct Told {
     notices: BTreeSet<&'static str>,
     tasks_in_start: u64,
     tasks_left_start: u64,
+    /// As of the last review, since asking takes several syscalls.
+    skipped_runs: u64,
 }
 
 impl Told {
@@ -58,6 +60,7 @@ impl Told {
             notices: BTreeSet::new(),
             tasks_in_start: 0,
             tasks_left_start: 0,
+            skipped_runs: 0,
         }
     }
 
@@ -94,10 +97,12 @@ impl Witness for Guard {
 
     fn sum_up(&mut self, hear: &mut dyn FnMut(Event<'_>)) {
         self.pairing.give_up_beyond(0, hear);
+        self.told.skipped_runs = self.programs.skipped_runs();
     }
 
     fn lost_events(&self) -> u64 {
-        self.tally.lost_reports()
+        // A skipped run or a task that is not followed may have had anything to report.
+        self.tally.lost_reports() + self.told.skipped_runs + self.tally.escaped_tasks()
     }
 
     fn is_dismissed(&self) -> bool {
@@ -168,10 +173,11 @@ impl Guard {
     /// Where the guard has come to hold less than it did.
     fn review(&mut self) -> Vec<String> {
         self.told.next_review = Instant::now() + REVIEW_EVERY;
+        self.told.skipped_runs = self.programs.skipped_runs();
         let is_overdue = self.tally.has_started() == 0 && self.told.last_load.elapsed() > PATIENCE;
         let troubles = [
             (self.tally.escaped_tasks() > 0, ESCAPED),
-            (self.programs.skipped_runs() > 0, SKIPPED),
+            (self.told.skipped_runs > 0, SKIPPED),
             (is_overdue, NOT_STARTED),
         ];
         let troubles = troubles.map(|(holds, text)| self.told.once(holds, text));

@@ -50,6 +50,7 @@ pub fn capture(
         };
         let next = args.get(index + 1).copied().unwrap_or(0);
         if address != 0
+            && !(*kind == Kind::Out && discards(number, args))
             && let Some((length, truncated)) = memory.argument(*kind, address, next, result, room)
         {
             (*owner, *cut) = (index as u8, truncated.into());
@@ -74,6 +75,11 @@ pub fn pieces(mut captured: &[u8]) -> [Option<Piece<'_>>; 6] {
         captured = rest;
     }
     pieces
+}
+
+/// With `MSG_TRUNC`, a stream's bytes are counted and never written to the buffer.
+fn discards(number: u32, &[_, _, _, flags, ..]: &[u64; 6]) -> bool {
+    i64::from(number) == libc::SYS_recvfrom && flags as i32 & libc::MSG_TRUNC != 0
 }
 
 fn first(room: &mut [u8], limit: usize) -> &mut [u8] {
@@ -115,8 +121,11 @@ impl<R: FnMut(u64, &mut [u8]) -> usize> Memory<R> {
             Kind::FdPair if result.is_some() => self.bytes(address, 8, room),
             Kind::WaitStatus if result? > 0 => self.bytes(address, 4, room),
             Kind::Timespec => self.bytes(address, 16, room),
-            Kind::OpenHow => self.bytes(address, size_of::<libc::open_how>() as u64, room),
-            Kind::SignalSet | Kind::CloneArgs => self.bytes(address, 8, room),
+            Kind::OpenHow => {
+                self.bytes(address, next.min(size_of::<libc::open_how>() as u64), room)
+            }
+            Kind::CloneArgs => self.bytes(address, next.min(8), room),
+            Kind::SignalSet => self.bytes(address, 8, room),
             _ => None,
         }
     }

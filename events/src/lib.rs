@@ -8,6 +8,7 @@
 //! the region can write any byte of it, so neither side trusts what it reads
 //! there: indices are masked, loops are bounded and waits time out.
 
+mod arguments;
 mod audited;
 mod bitmaps;
 mod capture;
@@ -26,6 +27,7 @@ pub mod signatures;
 mod tallies;
 mod trails;
 
+pub use arguments::{argument_count, own_arguments, tested_bits};
 pub use audited::is_audited;
 pub use capture::{CAPTURE_LIMIT, Piece, capture, pieces};
 pub use deed::{Creation, Deed, Ends, FileName, Inode, Naming, Task};
@@ -35,5 +37,5 @@ pub use learned::Learned;
 pub use reader::{Next, Reader};
 pub use region::{Region, Ticket, cycles};
 pub use routines::{Flaw, Routine, Routines};
-pub use tallies::{THREADS_PER_KEY, Tally};
+pub use tallies::{THREADS_PER_KEY, Tally, VARIANTS_PER_KEY};
 pub use trails::{MAX_TRAILS, Mark, Trails};

@@ -119,6 +119,11 @@ impl Region {
         self.tallies.count(key, tid)
     }
 
+    /// The key to count under: `variant`, unless `key` has too many variants already.
+    pub fn choose_tally_key(&self, key: u64, variant: u64) -> u64 {
+        self.tallies.choose_key(key, variant)
+    }
+
     /// How often [`Region::tally`] answered `Counted` for the key with this index.
     pub fn repeats(&self, tally: u32) -> u64 {
         self.tallies.repeats(tally)

@@ -7,6 +7,10 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 /// How many threads get a report of their own for one key.
 pub const THREADS_PER_KEY: usize = 8;
 
+/// How many sets of tested arguments count apart at one site. The rest count as one, so that
+/// a condition on a length or an address cannot crowd out every other violation.
+pub const VARIANTS_PER_KEY: usize = 32;
+
 const ENTRIES: usize = 2048;
 const PROBES: usize = 32;
 
@@ -24,6 +28,7 @@ struct Entry {
     /// Leaves out the violations that were posted, so none is counted twice.
     repeats: AtomicU64,
     threads: [AtomicU32; THREADS_PER_KEY],
+    variants: AtomicU64,
 }
 
 #[repr(C)]
@@ -50,15 +55,31 @@ impl Tallies {
         Tally::Counted
     }
 
+    pub(crate) fn choose_key(&self, key: u64, variant: u64) -> u64 {
+        let is_known =
+            (self.probe(variant)).any(|(_, entry)| entry.key.load(Relaxed) == stored(variant));
+        let has_room = |(_, entry): (u32, &Entry)| {
+            entry.variants.fetch_add(1, Relaxed) < VARIANTS_PER_KEY as u64
+        };
+        if is_known || self.find(key).is_none_or(has_room) {
+            variant
+        } else {
+            key
+        }
+    }
+
     fn find(&self, key: u64) -> Option<(u32, &Entry)> {
-        // Zero marks a free entry.
-        let key = if key == 0 { u64::MAX } else { key };
-        let first = (key.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 40) as usize;
-        (first..first + PROBES).find_map(|index| {
-            let entry = &self.entries[index % ENTRIES];
-            let owner = entry.key.compare_exchange(0, key, Relaxed, Relaxed);
-            (owner.is_ok() || owner == Err(key)).then_some(((index % ENTRIES) as u32, entry))
+        self.probe(key).find(|(_, entry)| {
+            let owner = entry.key.compare_exchange(0, stored(key), Relaxed, Relaxed);
+            owner.is_ok() || owner == Err(stored(key))
         })
+    }
+
+    /// The entries in which `key` may be.
+    fn probe(&self, key: u64) -> impl Iterator<Item = (u32, &Entry)> {
+        let first = (stored(key).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 40) as usize;
+        (first..first + PROBES)
+            .map(|index| ((index % ENTRIES) as u32, &self.entries[index % ENTRIES]))
     }
 
     /// After a report was lost: the thread's next violation is reported in its place.
@@ -77,4 +98,9 @@ impl Tallies {
     pub(crate) fn take_unsettled(&self) -> bool {
         self.unsettled.swap(0, Relaxed) != 0
     }
+}
+
+/// Zero marks a free entry.
+fn stored(key: u64) -> u64 {
+    if key == 0 { u64::MAX } else { key }
 }

@@ -1,7 +1,7 @@
 //! A call's arguments, in text or in JSON. Whatever has no better form is a number.
 
-use syscomb_events::Piece;
 use syscomb_events::signatures::Kind;
+use syscomb_events::{Piece, argument_count};
 
 use super::line::Context;
 use super::names;
@@ -21,11 +21,11 @@ impl Arguments<'_> {
     pub(super) fn write(mut self) -> bool {
         let call = self.call;
         let kinds = call.signature().args();
-        // JSON keeps the unused ones, so that each syscall has one shape.
+        // JSON has zeros for the unused ones, so that each syscall has one shape.
         let count = if self.json {
             kinds.len()
         } else {
-            used_arguments(call).unwrap_or(kinds.len())
+            argument_count(call.number, &call.args)
         };
         for (index, &kind) in kinds.iter().enumerate().take(count) {
             self.separate(index);
@@ -189,23 +189,6 @@ fn refined(call: &Call<'_>, index: usize) -> Option<Kind> {
             2,
             libc::F_SETFD | libc::F_DUPFD | libc::F_DUPFD_CLOEXEC | libc::F_SETPIPE_SZ,
         ) => Some(Kind::Int),
-        _ => None,
-    }
-}
-
-/// For calls that ignore their last arguments, which then hold whatever was in the registers.
-fn used_arguments(call: &Call<'_>) -> Option<usize> {
-    let creates =
-        |flags: u64| flags as i32 & (libc::O_CREAT | libc::O_TMPFILE & !libc::O_DIRECTORY) != 0;
-    let operation = call.args[1] as i32;
-    match i64::from(call.number) {
-        libc::SYS_open if !creates(call.args[1]) => Some(2),
-        libc::SYS_openat if !creates(call.args[2]) => Some(3),
-        libc::SYS_fcntl if matches!(operation, libc::F_GETFD | libc::F_GETFL | libc::F_GETOWN) => {
-            Some(2)
-        }
-        libc::SYS_futex if operation & libc::FUTEX_CMD_MASK == libc::FUTEX_WAKE => Some(3),
-        libc::SYS_futex if operation & libc::FUTEX_CMD_MASK == libc::FUTEX_WAIT => Some(4),
         _ => None,
     }
 }

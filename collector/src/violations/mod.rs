@@ -3,10 +3,15 @@
 mod report;
 mod sites;
 
+use std::array;
 use std::collections::BTreeMap;
 use std::time::Instant;
 
-use syscomb_events::{Answer, Frame, Offence, Region, THREADS_PER_KEY, Task};
+use syscomb_events::{
+    Answer, Frame, Offence, Region, THREADS_PER_KEY, Task, VARIANTS_PER_KEY, own_arguments,
+    tested_bits,
+};
+use syscomb_policy::{Policy, syscalls};
 
 use self::report::{Count, Reporter};
 use self::sites::{Site, Sites};
@@ -42,14 +47,18 @@ pub(crate) enum Occasion {
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Key {
     Tally(u32),
-    /// When the region's table is full.
-    Untallied {
-        state: u32,
-        offence: (u8, u32),
-        addresses: [Option<u64>; 4],
-        witness: Option<&'static str>,
-        is_late: bool,
-    },
+    /// From a witness, or when the region's table is full. It has the arguments that the policy
+    /// tests, unless its origin has too many variants already.
+    Untallied(Origin, Option<[u64; 6]>),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Origin {
+    state: u32,
+    offence: (u8, u32),
+    addresses: [Option<u64>; 4],
+    witness: Option<&'static str>,
+    is_late: bool,
 }
 
 struct Kind {
@@ -70,6 +79,8 @@ pub(crate) struct Violations {
     reporter: Reporter,
     sites: Sites,
     kinds: BTreeMap<Key, Kind>,
+    /// By syscall number, the bits of its arguments that the policy tests.
+    tested: Vec<[u64; 6]>,
 }
 
 impl Violations {
@@ -81,27 +92,27 @@ impl Violations {
             reporter: Reporter::new(outputs),
             sites: Sites::default(),
             kinds: BTreeMap::new(),
+            tested: (outputs.policy.as_ref())
+                .map_or_else(Vec::new, |(policy, _)| tested_by(policy)),
         }
     }
 
     pub(crate) fn record(
         &mut self,
-        violation: Violation,
+        mut violation: Violation,
         frames: &[Option<Frame<'_>>; 4],
         tally: Option<u32>,
         voice: &mut Voice,
     ) {
-        let key = tally.map(Key::Tally).unwrap_or(Key::Untallied {
-            state: violation.state,
-            offence: match violation.offence {
-                Offence::Syscall { number, .. } => (0, number),
-                Offence::Transition { to } => (1, to),
-                Offence::Foreign { number, abi } => (2 + abi as u8, number),
-            },
-            addresses: frames.map(|frame| frame.map(|frame| frame.address)),
-            witness: violation.witness,
-            is_late: violation.answer == Answer::KilledLate,
-        });
+        let mut variant = [0; 6];
+        if let Offence::Syscall { number, args } = &mut violation.offence {
+            let tested = (self.tested.get(*number as usize).copied()).unwrap_or_default();
+            let own = own_arguments(*number, args);
+            variant = array::from_fn(|index| args[index] & tested[index]);
+            // `update` needs what a condition has seen, even if the kernel ignores it.
+            *args = array::from_fn(|index| own[index] | variant[index]);
+        }
+        let key = tally.map_or_else(|| self.key_of(&violation, frames, variant), Key::Tally);
         // The process can fill the table with forged events, which must not hide a witness's.
         let limit = MAX_KINDS << u8::from(violation.witness.is_some());
         if self.kinds.len() >= limit && !self.kinds.contains_key(&key) {
@@ -132,6 +143,29 @@ impl Violations {
             .report(&violation, &site, count, self.log.as_mut(), voice);
     }
 
+    fn key_of(
+        &self,
+        violation: &Violation,
+        frames: &[Option<Frame<'_>>; 4],
+        variant: [u64; 6],
+    ) -> Key {
+        let origin = Origin {
+            state: violation.state,
+            offence: match violation.offence {
+                Offence::Syscall { number, .. } => (0, number),
+                Offence::Transition { to } => (1, to),
+                Offence::Foreign { number, abi } => (2 + abi as u8, number),
+            },
+            addresses: frames.map(|frame| frame.map(|frame| frame.address)),
+            witness: violation.witness,
+            is_late: violation.answer == Answer::KilledLate,
+        };
+        let with = |variant| Key::Untallied(origin, Some(variant));
+        let has_room = self.kinds.contains_key(&with(variant))
+            || self.kinds.range(with([0; 6])..=with([u64::MAX; 6])).count() < VARIANTS_PER_KEY;
+        Key::Untallied(origin, has_room.then_some(variant))
+    }
+
     pub(crate) fn report_repeats(
         &mut self,
         occasion: Occasion,
@@ -141,7 +175,7 @@ impl Violations {
         for (key, kind) in &mut self.kinds {
             let counted = match key {
                 Key::Tally(index) => region.repeats(*index),
-                Key::Untallied { .. } => 0,
+                Key::Untallied(..) => 0,
             };
             let repeats = counted.saturating_add(kind.posted_repeats);
             if repeats > kind.reported_repeats && kind.is_due(occasion) {
@@ -171,4 +205,10 @@ impl Kind {
             Occasion::End => true,
         }
     }
+}
+
+fn tested_by(policy: &Policy) -> Vec<[u64; 6]> {
+    let compiled = policy.compile();
+    let tables = || compiled.states.iter().map(|state| &state.table);
+    Vec::from_iter((0..syscalls::LIMIT as u32).map(|number| tested_bits(tables(), number)))
 }

@@ -90,8 +90,8 @@ pub struct Signature {
 }
 
 impl Signature {
-    /// For a number that the table lacks.
-    pub const UNKNOWN: Signature = Signature::new(&[Kind::Hex; 6], Kind::Long);
+    /// For a number that the table lacks, of whose registers any may be stale.
+    pub const UNKNOWN: Signature = Signature::new(&[], Kind::Long);
 
     const fn new(args: &[Kind], result: Kind) -> Signature {
         let mut kinds = [Kind::Hex; 6];

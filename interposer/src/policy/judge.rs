@@ -7,13 +7,13 @@ use syscomb_policy::{Action, Verdict, syscalls};
 use syscomb_session::plan::Purpose;
 use syscomb_trampoline::Context;
 
-use super::{explore, routes, transition};
+use super::{explore, routes, transition, violation};
 use crate::dispatch::SITE_LENGTH;
 use crate::run::{self, region, run};
 use crate::sys::{Call, Errno};
 use crate::tasks::exit;
 use crate::thread::Thread;
-use crate::{report, trace};
+use crate::trace;
 
 const X32_NUMBERS: Range<u32> = 0x4000_0000..0x8000_0000;
 
@@ -124,7 +124,7 @@ pub fn punish(
         Action::Errno => Answer::Errno(libc::EPERM as u16),
         Action::Kill => Answer::Killed,
     };
-    report::violation(thread, offence, answer, site);
+    violation::report(thread, offence, answer, site);
     match action {
         Action::Log => Ok(()),
         Action::Errno => Err(Errno(libc::EPERM)),

@@ -5,3 +5,4 @@ pub mod judge;
 pub mod kernel_filter;
 pub mod routes;
 pub mod transition;
+mod violation;
