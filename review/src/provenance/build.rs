@@ -2,9 +2,16 @@
 
 use std::collections::HashMap;
 
+use syscomb_policy::MAX_STATES;
+
 use super::Relation::{self, *};
-use super::record::{Address, File, Kind, Line};
+use super::line::{Address, File, Kind, Line};
+use super::record::Problem;
 use super::{Account, Activity, Edge, Entity, Node, Occurrences, Provenance, Time};
+
+const MAX_NODES: usize = 1_000_000;
+const MAX_EDGES: usize = 1_000_000;
+const MAX_TEXT_MIB: usize = 64;
 
 #[derive(Default)]
 pub(super) struct Builder {
@@ -14,6 +21,8 @@ pub(super) struct Builder {
     files: HashMap<FileKey, Version>,
     sockets: HashMap<String, Node>,
     time: Time,
+    /// The bytes of all the nodes' names and arguments.
+    text: usize,
 }
 
 /// A name that is not whole and absolute means something only within its activity.
@@ -26,26 +35,67 @@ struct Version {
 }
 
 impl Builder {
-    pub(super) fn take(&mut self, line: Line) {
+    /// `None` stands for a torn line.
+    pub(super) fn take(&mut self, line: Option<Line>) -> Result<(), Problem> {
+        let Some(line) = line else {
+            self.account().torn += 1;
+            return Ok(());
+        };
+        let (pid, activities, entities) = (
+            line.pid,
+            self.graph.activities.len(),
+            self.graph.entities.len(),
+        );
         self.time = line.time;
-        if line.event == Kind::Start {
-            self.processes.clear();
-            return self.graph.records.push(Account {
-                capture: line.capture.unwrap_or_default(),
-                worth: line.worth.unwrap_or_default(),
-                lost: 0,
-                gaps: 0,
-                unknown: 0,
-                has_end: false,
-            });
+        match line.event {
+            Kind::Start => self.start(line),
+            _ => self.add(line),
         }
-        if let Some(record) = self.graph.records.last_mut() {
-            record.has_end |= line.event == Kind::End;
-            record.unknown += u64::from(line.is_unknown());
-            record.gaps += u64::from(line.event == Kind::Gap);
-            let lost = line.count.filter(|_| line.event == Kind::Lost);
-            record.lost = record.lost.saturating_add(lost.unwrap_or(0));
+        let graph = &self.graph;
+        let of_activity =
+            |new: &Activity| new.state.len() + new.program.len() + new.arguments.len();
+        let of_entity = |new: &Entity| new.name.len() + new.naming.as_ref().map_or(0, String::len);
+        self.text += (graph.activities[activities..].iter().map(of_activity))
+            .chain(graph.entities[entities..].iter().map(of_entity))
+            .sum::<usize>();
+        let nodes = graph.records.len() + graph.activities.len() + graph.entities.len();
+        let states = pid
+            .and_then(|pid| self.processes.get(&pid))
+            .map_or(0, Vec::len);
+        let sizes = [
+            (nodes, MAX_NODES, "nodes"),
+            (graph.edges.len(), MAX_EDGES, "edges"),
+            (
+                self.text.div_ceil(1 << 20),
+                MAX_TEXT_MIB,
+                "MiB of names and arguments",
+            ),
+            (states, MAX_STATES, "states in one process"),
+        ];
+        let excess = sizes.into_iter().find(|(size, limit, _)| size > limit);
+        excess.map_or(Ok(()), |(_, limit, unit)| {
+            Err(Problem::TooLarge(limit, unit))
+        })
+    }
+
+    /// Each part of a rotated record has the same first line.
+    fn start(&mut self, line: Line) {
+        let last = self.graph.records.last();
+        if !last.is_some_and(|last| last.started == Some(line.time) && !last.has_end) {
+            self.processes = HashMap::new();
+            self.text += line.names().map(String::len).sum::<usize>();
+            self.graph.records.push(Account::begun_by(line));
         }
+    }
+
+    fn account(&mut self) -> &mut Account {
+        let records = &mut self.graph.records;
+        records.resize_with(records.len().max(1), Account::default);
+        records.last_mut().expect("there is one by now")
+    }
+
+    fn add(&mut self, mut line: Line) {
+        self.account().count(&line);
         let (Some(pid), Some(state)) = (line.pid, &line.state) else {
             return;
         };
@@ -54,7 +104,10 @@ impl Builder {
         let is_done = matches!(line.outcome.as_deref(), Some("ok" | "pending" | "unknown"));
         match (line.event, &line.file) {
             (Kind::Unknown, _) => {}
-            (Kind::Executed, Some(file)) if is_done => self.execute(pid, state, file, &line),
+            (Kind::Executed, Some(file)) if is_done => {
+                let arguments = line.arguments.take().map(|arguments| arguments.0);
+                self.execute(pid, state, file, arguments.unwrap_or_default());
+            }
             _ => {
                 let actor = self.activity(pid, state);
                 self.graph.activities[actor].has_gap |= line.event == Kind::Gap;
@@ -133,7 +186,7 @@ impl Builder {
         }
     }
 
-    fn execute(&mut self, pid: u32, state: &str, file: &File, line: &Line) {
+    fn execute(&mut self, pid: u32, state: &str, file: &File, arguments: String) {
         let before = self
             .processes
             .contains_key(&pid)
@@ -142,7 +195,7 @@ impl Builder {
         let actor = self.begin(pid, state, before.map(|before| (before, "executed")));
         let activity = &mut self.graph.activities[actor];
         activity.program.clone_from(&file.path);
-        activity.arguments = line.arguments.clone().unwrap_or_default();
+        activity.arguments = arguments;
         let program = self.file(actor, file);
         self.link(Used, Node::Activity(actor), program, "executed");
     }
@@ -170,7 +223,7 @@ impl Builder {
             program: before
                 .map(|before| before.program.clone())
                 .unwrap_or_default(),
-            arguments: Vec::new(),
+            arguments: String::new(),
             start: self.time,
             end: None,
             threads: 0,

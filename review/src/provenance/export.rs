@@ -1,6 +1,7 @@
 //! The graph as text. Nodes go by number, so names are only ever values and labels.
 
-use std::fmt::{self, Display, Write};
+use std::fmt::{self, Display};
+use std::io::{self, Write};
 use std::time::{Duration, SystemTime};
 
 use serde_json::{Value, json};
@@ -35,14 +36,14 @@ impl Display for Node {
 
 impl Provenance {
     /// One node or edge on each line.
-    pub fn prov_json(&self) -> String {
-        let mut text = format!("{{\n\"prefix\":{}", json!({"syscomb": NAMESPACE}));
+    pub fn prov_json(&self, out: &mut impl Write) -> io::Result<()> {
+        write!(out, "{{\n\"prefix\":{}", json!({"syscomb": NAMESPACE}))?;
         let activities = self.activities.iter().enumerate();
         section(
-            &mut text,
+            out,
             "activity",
             activities.map(|(index, activity)| (id(Node::Activity(index)), activity.prov())),
-        );
+        )?;
         let records = self
             .records
             .iter()
@@ -53,7 +54,7 @@ impl Provenance {
             .iter()
             .enumerate()
             .map(|(index, entity)| (id(Node::Entity(index)), entity.prov()));
-        section(&mut text, "entity", records.chain(entities));
+        section(out, "entity", records.chain(entities))?;
         for (relation, name, from, to) in RELATIONS {
             let edges = self
                 .edges
@@ -72,19 +73,21 @@ impl Provenance {
                 }
                 (format!("_:r{index}"), members)
             };
-            section(&mut text, name, edges.map(member));
+            section(out, name, edges.map(member))?;
         }
-        text + "\n}\n"
+        out.write_all(b"\n}\n")
     }
 
-    pub fn dot(&self) -> String {
-        let captures = self
-            .records
-            .iter()
-            .map(|record| format!("capture: {}", record.capture));
-        let title = label(captures.chain(self.warnings()));
-        let mut text = format!("digraph provenance {{\n  rankdir=RL;\n  label={title};\n");
-        let mut line = |line: fmt::Arguments| _ = writeln!(text, "  {line};");
+    pub fn dot(&self, out: &mut impl Write) -> io::Result<()> {
+        let captures = self.records.iter().map(|record| {
+            format!(
+                "capture: {}",
+                record.capture.as_deref().unwrap_or("unknown")
+            )
+        });
+        out.write_all(b"digraph provenance {\n  rankdir=RL;\n  label=")?;
+        label(captures.chain(self.warnings()), out)?;
+        out.write_all(b";\n")?;
         for (index, activity) in self.activities.iter().enumerate() {
             let Activity {
                 pid,
@@ -93,15 +96,13 @@ impl Provenance {
                 ..
             } = activity;
             let gap = activity.has_gap.then(|| "(not all is seen)".into());
-            let label = label(
-                [program.clone(), format!("pid {pid} in {state}")]
-                    .into_iter()
-                    .chain(gap),
-            );
-            line(format_args!(
-                "{} [shape=box, label={label}]",
-                Node::Activity(index)
-            ));
+            let lines = [program.clone(), format!("pid {pid} in {state}")];
+            node(
+                Node::Activity(index),
+                "box",
+                lines.into_iter().chain(gap),
+                out,
+            )?;
         }
         for (index, entity) in self.entities.iter().enumerate() {
             let doubts = [
@@ -112,20 +113,15 @@ impl Provenance {
                     .map(|naming| format!("({naming})")),
                 entity.truncated.then(|| "(truncated)".into()),
             ];
-            let label = label(
-                [entity.name.clone()]
-                    .into_iter()
-                    .chain(doubts.into_iter().flatten()),
-            );
+            let lines = [entity.name.clone()]
+                .into_iter()
+                .chain(doubts.into_iter().flatten());
             let shape = if entity.is_socket {
                 "diamond"
             } else {
                 "ellipse"
             };
-            line(format_args!(
-                "{} [shape={shape}, label={label}]",
-                Node::Entity(index)
-            ));
+            node(Node::Entity(index), shape, lines, out)?;
         }
         for (
             &Edge {
@@ -143,12 +139,10 @@ impl Provenance {
             } else {
                 ""
             };
-            line(format_args!(
-                "{from} -> {to} [label=\"{deed}{}\"{style}]",
-                times.unwrap_or_default()
-            ));
+            let times = times.unwrap_or_default();
+            writeln!(out, "  {from} -> {to} [label=\"{deed}{times}\"{style}];")?;
         }
-        text + "}\n"
+        out.write_all(b"}\n")
     }
 }
 
@@ -175,7 +169,7 @@ impl Activity {
             "syscomb:pid": self.pid,
             "syscomb:state": self.state,
             // To PROV an array would be a set.
-            "syscomb:arguments": (!self.arguments.is_empty()).then(|| json!(self.arguments).to_string()),
+            "syscomb:arguments": (!self.arguments.is_empty()).then_some(&self.arguments),
             "syscomb:threadsCreated": (self.threads > 0).then_some(self.threads),
             "syscomb:gap": self.has_gap.then_some(true),
         })
@@ -194,20 +188,21 @@ impl Entity {
 }
 
 /// Members that are null are left out.
-fn section(text: &mut String, name: &str, records: impl Iterator<Item = (String, Value)>) {
-    *text += &format!(",\n\"{name}\":{{");
+fn section(
+    out: &mut impl Write,
+    name: &str,
+    records: impl Iterator<Item = (String, Value)>,
+) -> io::Result<()> {
+    write!(out, ",\n\"{name}\":{{")?;
     for (index, (id, mut members)) in records.enumerate() {
         members
             .as_object_mut()
             .into_iter()
             .for_each(|members| members.retain(|_, value| !value.is_null()));
-        let _ = write!(
-            text,
-            "{}\n\"{id}\":{members}",
-            if index == 0 { "" } else { "," }
-        );
+        let comma = if index == 0 { "" } else { "," };
+        write!(out, "{comma}\n\"{id}\":{members}")?;
     }
-    *text += "}";
+    out.write_all(b"}")
 }
 
 fn id(node: Node) -> String {
@@ -223,21 +218,40 @@ fn date(time: Time) -> String {
     humantime::format_rfc3339_micros(SystemTime::UNIX_EPOCH + since).to_string()
 }
 
+fn node(
+    node: Node,
+    shape: &str,
+    lines: impl Iterator<Item = String>,
+    out: &mut impl Write,
+) -> io::Result<()> {
+    write!(out, "  {node} [shape={shape}, label=")?;
+    label(lines, out)?;
+    out.write_all(b"];\n")
+}
+
 /// A character that would not show is spelt as the record spells a stray byte, `\xNN`.
-fn label(lines: impl Iterator<Item = String>) -> String {
-    let mut characters = Vec::new();
+fn label(lines: impl Iterator<Item = String>, out: &mut impl Write) -> io::Result<()> {
+    let mut count = 0;
+    let mut put = |character: &str| {
+        let joint = if count > 0 && count % PIECE == 0 {
+            "\" + \""
+        } else {
+            ""
+        };
+        count += 1;
+        write!(out, "{joint}{character}")
+    };
+    put("\"")?;
     for (index, line) in lines.enumerate() {
-        characters.extend((index > 0).then(|| "\\n".to_owned()));
-        characters.extend(line.split_inclusive(|_| true).map(|character| {
-            match printable(character) == character {
+        if index > 0 {
+            put("\\n")?;
+        }
+        for character in line.split_inclusive(|_| true) {
+            put(&match printable(character) == character {
                 true => dot_text(character),
-                false => character
-                    .bytes()
-                    .map(|byte| format!("\\\\x{byte:02x}"))
-                    .collect(),
-            }
-        }));
+                false => (character.bytes().map(|byte| format!("\\\\x{byte:02x}"))).collect(),
+            })?;
+        }
     }
-    let pieces = Vec::from_iter(characters.chunks(PIECE).map(<[String]>::concat));
-    format!("\"{}\"", pieces.join("\" + \""))
+    out.write_all(b"\"")
 }

@@ -3,13 +3,16 @@
 //! An activity is one process running one program in one state. An entity is a socket address, or
 //! a version of a file: each new writer makes another. Names stay as the record spells them.
 
+mod account;
 mod build;
 mod export;
+mod line;
 mod record;
 
 use std::collections::BTreeMap;
 use std::io::BufRead;
 
+use self::account::Account;
 use self::build::Builder;
 pub use self::record::{RecordError, begins_record};
 
@@ -25,21 +28,12 @@ pub struct Provenance {
     edges: BTreeMap<Edge, Occurrences>,
 }
 
-struct Account {
-    capture: String,
-    worth: String,
-    lost: u64,
-    gaps: u64,
-    /// Lines with an event or an outcome that this release does not know.
-    unknown: u64,
-    has_end: bool,
-}
-
 struct Activity {
     pid: u32,
     state: String,
     program: String,
-    arguments: Vec<String>,
+    /// As a JSON array, or empty.
+    arguments: String,
     start: Time,
     end: Option<Time>,
     threads: u64,
@@ -93,21 +87,7 @@ impl Provenance {
     }
 
     /// Why the graph lacks something that happened.
-    pub fn warnings(&self) -> Vec<String> {
-        let of = |record: &Account| {
-            let Account {
-                lost,
-                gaps,
-                unknown,
-                ..
-            } = *record;
-            [
-                (!record.has_end).then(|| "the record is cut short: it has no last line".into()),
-                (lost > 0).then(|| format!("events were lost: {lost}")),
-                (gaps > 0).then(|| format!("gaps, after which deeds went unseen: {gaps}")),
-                (unknown > 0).then(|| format!("lines of an unknown event or outcome: {unknown}")),
-            ]
-        };
-        self.records.iter().flat_map(of).flatten().collect()
+    pub fn warnings(&self) -> impl Iterator<Item = String> {
+        self.records.iter().flat_map(Account::warnings)
     }
 }

@@ -1,20 +1,22 @@
-//! The reader of audit records. Members and events that it does not know are passed over.
+//! The reader of audit records, whole or as a crash or a rotation has left them.
 
 use std::io::{self, BufRead, Read};
 
 use serde::Deserialize;
-use serde_json::Value;
+use serde::de::IgnoredAny;
 use thiserror::Error;
 
-use super::Time;
+use super::line::{Kind, Line};
 use crate::excerpt;
 
 const FORMAT: &str = "syscomb-audit";
 const VERSION: u64 = 1;
 /// Room for the longest command line, with every byte escaped.
-const MAX_LINE: u64 = 64 << 20;
-/// The last second that a date can spell.
-const END_OF_TIME: Time = 253_402_300_799.0;
+const MAX_LINE: usize = 32 << 20;
+/// Room for the longest path, likewise.
+const MAX_NAME: usize = 128 << 10;
+/// How a collector begins each line. Inside a string its quotes would be escaped.
+const LINE_START: &[u8] = br#"{"event":"#;
 
 #[derive(Debug, Error)]
 #[error("line {line}: {problem}")]
@@ -24,172 +26,145 @@ pub struct RecordError {
 }
 
 #[derive(Debug, Error)]
-enum Problem {
+pub(super) enum Problem {
     #[error("{0}")]
     Unreadable(#[from] io::Error),
     #[error("longer than {} MiB, so this is no audit record", MAX_LINE >> 20)]
     TooLong,
-    #[error("this is not the first line of an audit record, which has \"format\":\"{FORMAT}\"")]
-    NoStart,
+    #[error("a name is longer than {} KiB; mend or remove that line", MAX_NAME >> 10)]
+    LongName,
+    #[error("the graph would have more than {0} {1}; draw a part of the record, as from `head`")]
+    TooLarge(usize, &'static str),
+    #[error("this is no audit record: it has neither \"format\":\"{FORMAT}\" nor an event of one")]
+    NoRecord,
     #[error("unknown audit record version {0}; this syscomb reads version {VERSION}")]
-    Version(String),
+    Version(u64),
     #[error("{0}; mend or remove that line")]
     Malformed(String),
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub(super) enum Kind {
-    Start,
-    End,
-    Lost,
-    Gap,
-    Opened,
-    Created,
-    Renamed,
-    Removed,
-    Executed,
-    Bound,
-    Accepted,
-    Connected,
-    Spawned,
-    Exited,
-    #[default]
-    #[serde(other)]
-    Unknown,
-}
-
-#[derive(Default, Deserialize)]
-pub(super) struct Line {
-    pub(super) event: Kind,
-    pub(super) time: Time,
-    pub(super) capture: Option<String>,
-    pub(super) worth: Option<String>,
-    pub(super) count: Option<u64>,
-    pub(super) pid: Option<u32>,
-    pub(super) state: Option<String>,
-    pub(super) outcome: Option<String>,
-    pub(super) error: Option<String>,
-    pub(super) file: Option<File>,
-    pub(super) to: Option<File>,
-    pub(super) access: Option<String>,
-    pub(super) created: Option<bool>,
-    pub(super) exchanged: Option<bool>,
-    pub(super) kind: Option<String>,
-    pub(super) arguments: Option<Vec<String>>,
-    pub(super) local: Option<Address>,
-    pub(super) peer: Option<Address>,
-    pub(super) child_pid: Option<u32>,
-}
-
-impl Line {
-    pub(super) fn is_unknown(&self) -> bool {
-        const OUTCOMES: [&str; 6] = ["ok", "failed", "denied", "killed", "pending", "unknown"];
-        let is_known = |outcome: &str| OUTCOMES.contains(&outcome);
-        self.event == Kind::Unknown || !self.outcome.as_deref().is_none_or(is_known)
+/// Whether a file that begins with `head` is meant as a record, and not as a policy.
+pub fn begins_record(head: &[u8]) -> bool {
+    #[derive(Deserialize)]
+    struct Marks {
+        event: Option<IgnoredAny>,
+        format: Option<IgnoredAny>,
+    }
+    let lines = head.split(|byte| b"\n\0".contains(byte));
+    let mut lines = lines
+        .map(<[u8]>::trim_ascii)
+        .filter(|line| !line.is_empty());
+    let first = lines.next().unwrap_or_default();
+    match serde_json::from_slice(first) {
+        Ok(Marks { event, format }) => event.or(format).is_some(),
+        // The first line may have lost either end.
+        Err(_) => first.starts_with(LINE_START) || lines.any(is_known_line),
     }
 }
 
-#[derive(Deserialize)]
-pub(super) struct File {
-    pub(super) path: String,
-    pub(super) naming: String,
-    #[serde(default)]
-    pub(super) truncated: bool,
+fn is_known_line(text: &[u8]) -> bool {
+    serde_json::from_slice::<Line>(text).is_ok_and(|line| line.event != Kind::Unknown)
 }
 
-#[derive(Deserialize)]
-pub(super) struct Address {
-    pub(super) family: String,
-    pub(super) address: Option<String>,
-    pub(super) port: Option<u16>,
-    pub(super) path: Option<String>,
-    #[serde(rename = "abstract")]
-    pub(super) abstract_name: Option<String>,
-    pub(super) number: Option<u16>,
-}
-
-/// Whether a file with this first line is meant as a record, and not as a policy.
-pub fn begins_record(line: &[u8]) -> bool {
-    match serde_json::from_slice::<Value>(line) {
-        Ok(object) => object.get("event").or(object.get("format")).is_some(),
-        Err(_) => line.starts_with(br#"{"event":"#),
-    }
-}
-
-/// A last line that ends in the middle is left out.
-pub(super) fn read(mut input: impl BufRead, mut take: impl FnMut(Line)) -> Result<(), RecordError> {
-    let (mut text, mut is_first, mut torn) = (Vec::new(), true, None);
-    for number in 1.. {
-        let at = |problem| RecordError {
-            line: number,
-            problem,
+/// `take` gets `None` for a torn line.
+pub(super) fn read(
+    mut input: impl BufRead,
+    mut take: impl FnMut(Option<Line>) -> Result<(), Problem>,
+) -> Result<(), RecordError> {
+    let (mut text, mut is_record) = (Vec::new(), false);
+    for line in 1.. {
+        let at = |problem| RecordError { line, problem };
+        if !next_line(&mut input, &mut text).map_err(at)? {
+            break;
+        }
+        // After a tear, the next run goes on in the same line.
+        let starts = |window: &[u8]| window == LINE_START;
+        let parts = match text.windows(LINE_START.len()).rposition(starts) {
+            Some(start @ 1..) if !is_json(&text) => text.split_at(start).into(),
+            _ => [&text[..], &[]],
         };
-        text.clear();
-        match (&mut input).take(MAX_LINE).read_until(b'\n', &mut text) {
-            Ok(0) => break,
-            Ok(length) if length as u64 == MAX_LINE => return Err(at(Problem::TooLong)),
-            Ok(_) if text.trim_ascii().is_empty() => continue,
-            Ok(_) => torn.take().map_or(Ok(()), Err)?,
-            Err(error) => return Err(at(error.into())),
-        }
-        let text = text.trim_ascii();
-        let parsed = serde_json::from_slice::<Line>(text);
-        if std::mem::take(&mut is_first)
-            || parsed.as_ref().is_ok_and(|line| line.event == Kind::Start)
+        for part in parts
+            .map(<[u8]>::trim_ascii)
+            .into_iter()
+            .filter(|part| !part.is_empty())
         {
-            check_start(text).map_err(at)?;
-        }
-        match parsed {
-            Ok(line) => take(checked(line).map_err(at)?),
-            Err(_) if is_of_later_release(text) => take(Line::default()),
-            Err(error) if error.is_eof() => torn = Some(at(malformed(&error))),
-            Err(error) => return Err(at(malformed(&error))),
+            let parsed = parse(part).map_err(at)?;
+            is_record |= match &parsed {
+                Some(line) => line.event != Kind::Unknown,
+                None => part.starts_with(LINE_START),
+            };
+            take(parsed).map_err(at)?;
         }
     }
-    Ok(())
+    let problem = Problem::NoRecord;
+    is_record
+        .then_some(())
+        .ok_or(RecordError { line: 1, problem })
 }
 
-/// An event that is not known may give a member's name to a value of another type.
-fn is_of_later_release(text: &[u8]) -> bool {
+/// Leaves out zeros, of which a crash or a truncation under a writer can leave any number.
+fn next_line(input: &mut impl BufRead, text: &mut Vec<u8>) -> Result<bool, Problem> {
+    const STEP: u64 = 64 << 10;
+    let mut step = Vec::new();
+    text.clear();
+    while !text.ends_with(b"\n") && input.take(STEP).read_until(b'\n', &mut step)? > 0 {
+        step.retain(|&byte| byte != 0);
+        if text.len() + step.len() > MAX_LINE {
+            return Err(Problem::TooLong);
+        }
+        text.append(&mut step);
+    }
+    Ok(!text.is_empty())
+}
+
+fn is_json(text: &[u8]) -> bool {
+    serde_json::from_slice::<IgnoredAny>(text).is_ok()
+}
+
+fn parse(text: &[u8]) -> Result<Option<Line>, Problem> {
+    let line = match serde_json::from_slice::<Line>(text) {
+        Ok(line) if line.event != Kind::Start => line,
+        _ if !text.starts_with(b"{") || !is_json(text) => return Ok(None),
+        parsed => match check_head(text)? {
+            // An event that is not known may give a member's name to a value of another type.
+            Kind::Unknown => Line::default(),
+            _ => parsed.map_err(|error| malformed(&error))?,
+        },
+    };
+    if let Some(member) = line.faulty_member() {
+        return Err(Problem::Malformed(format!("it has no valid {member:?}")));
+    }
+    if line.names().any(|name| name.len() > MAX_NAME) {
+        return Err(Problem::LongName);
+    }
+    Ok(Some(line))
+}
+
+/// The line's event. Refuses a first line of another format or version.
+fn check_head(text: &[u8]) -> Result<Kind, Problem> {
     #[derive(Deserialize)]
     struct Head {
+        #[serde(default)]
         event: Kind,
     }
-    serde_json::from_slice(text).is_ok_and(|Head { event }| event == Kind::Unknown)
+    #[derive(Deserialize)]
+    struct Start {
+        format: Option<String>,
+        version: u64,
+    }
+    let Head { event } = serde_json::from_slice(text).map_err(|error| malformed(&error))?;
+    match serde_json::from_slice::<Start>(text) {
+        Ok(Start { format, version }) if format.as_deref() == Some(FORMAT) => match version {
+            VERSION => Ok(event),
+            _ => Err(Problem::Version(version)),
+        },
+        _ if event != Kind::Start => Ok(event),
+        Ok(_) => Err(Problem::NoRecord),
+        Err(error) => Err(malformed(&error)),
+    }
 }
 
 fn malformed(error: &serde_json::Error) -> Problem {
     let words = error.to_string().replace(" at line 1 column", " at column");
     Problem::Malformed(excerpt(&words, 200))
-}
-
-fn check_start(text: &[u8]) -> Result<(), Problem> {
-    let start: Value = serde_json::from_slice(text).map_err(|error| malformed(&error))?;
-    match &start["version"] {
-        _ if start["format"] != FORMAT => Err(Problem::NoStart),
-        version if *version != VERSION => Err(Problem::Version(excerpt(&version.to_string(), 40))),
-        _ if start["event"] != "start" => Err(Problem::NoStart),
-        _ => Ok(()),
-    }
-}
-
-fn checked(line: Line) -> Result<Line, Problem> {
-    use Kind::*;
-    let is_deed = !matches!(line.event, Start | End | Lost | Gap | Unknown);
-    let has_task = is_deed || line.event == Gap;
-    let has_file = matches!(line.event, Opened | Created | Renamed | Removed | Executed);
-    let faults = [
-        ("time", !(0.0..END_OF_TIME).contains(&line.time)),
-        ("pid", has_task && line.pid.is_none()),
-        ("state", has_task && line.state.is_none()),
-        ("outcome", is_deed && line.outcome.is_none()),
-        ("file", has_file && line.file.is_none()),
-        ("to", line.event == Renamed && line.to.is_none()),
-        ("count", line.event == Lost && line.count.is_none()),
-    ];
-    match faults.into_iter().find(|&(_, is_faulty)| is_faulty) {
-        Some((member, _)) => Err(Problem::Malformed(format!("it has no valid {member:?}"))),
-        None => Ok(line),
-    }
 }
