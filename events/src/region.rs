@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 use crate::event::Event;
 use crate::execs::Execs;
 use crate::learned::Learned;
+use crate::point_files::PointFiles;
 use crate::ring::{Position, Ring};
 use crate::tallies::{Tallies, Tally};
 
@@ -25,6 +26,7 @@ pub struct Region {
     pub(crate) written: Position,
     execs: Execs,
     learned: Learned,
+    point_files: PointFiles,
     tallies: Tallies,
     pub(crate) ring: Ring,
 }
@@ -156,6 +158,10 @@ impl Region {
 
     pub fn learned(&self) -> &Learned {
         &self.learned
+    }
+
+    pub fn point_files(&self) -> &PointFiles {
+        &self.point_files
     }
 
     /// A robust futex: zero until the collector starts, then its thread id.
