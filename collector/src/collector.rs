@@ -10,6 +10,7 @@ use syscomb_policy::Policy;
 use crate::audit::Audit;
 use crate::backoff::Backoff;
 use crate::execs::{self, Execs};
+use crate::losses::{self, LossLines};
 use crate::notices::Notices;
 use crate::points::{self, Sightings};
 use crate::presence::Presence;
@@ -17,11 +18,11 @@ use crate::readers::Readers;
 use crate::region_file::RegionFile;
 use crate::sink::Sink;
 use crate::stats::StatsFile;
-use crate::text::counted;
 use crate::trace::Trace;
 use crate::violations::{Occasion, Violations};
 use crate::voice::Voice;
-use crate::{CollectorError, Outputs, Summary, Witness};
+use crate::writers::Writers;
+use crate::{CollectorError, Outputs, Summary, Witness, truncation};
 
 /// Events read between one write and the next.
 const BATCH: usize = 4096;
@@ -38,6 +39,8 @@ const REMIND_OF_POINTS_AFTER: Duration = Duration::from_secs(10);
 pub struct Collector {
     pub(crate) region: RegionFile,
     pub(crate) voice: Voice,
+    /// Of a standard error whose reader may be waiting for its end.
+    writers: Option<Writers>,
     presence: Option<Presence>,
     reader: Reader,
     policy: Option<Policy>,
@@ -51,13 +54,17 @@ pub struct Collector {
     points_reminder: Option<Instant>,
     losses_told: u64,
     loss_reports: Backoff,
+    log_losses: LossLines,
+    trace_losses: LossLines,
+    traces_json: bool,
+    truncations: u64,
 }
 
 impl Collector {
     /// Opens every output and creates the region.
     pub fn open(outputs: Outputs) -> Result<Collector, CollectorError> {
         // First, or one of the other files could pass for a closed standard error.
-        let mut voice = Voice::new(Sink::standard_error());
+        let mut voice = Voice::open();
         let region = RegionFile::create()?;
         let append_to =
             |role, path: Option<&Path>| path.map(|path| Sink::open(role, path, false)).transpose();
@@ -74,9 +81,15 @@ impl Collector {
         if audit.is_some() {
             region.region().mark_precious();
         }
+        let traces_aloud = trace.as_ref().is_some_and(|trace| trace.file.is_none());
+        if traces_aloud && voice.standard_error.is_none() {
+            voice.say("no trace is written, as standard error is a network or a client's socket; use -o FILE");
+        }
         let now = Instant::now();
         Ok(Collector {
             region,
+            writers: (voice.standard_error.as_ref().filter(|_| !traces_aloud))
+                .and_then(|sink| Writers::of(sink.file())),
             voice,
             presence: None,
             reader: Reader::default(),
@@ -99,6 +112,10 @@ impl Collector {
             points_reminder: Some(now + REMIND_OF_POINTS_AFTER),
             losses_told: 0,
             loss_reports: Backoff::new(now),
+            log_losses: LossLines::default(),
+            trace_losses: LossLines::default(),
+            traces_json: outputs.trace.as_ref().is_some_and(|trace| trace.json),
+            truncations: 0,
         })
     }
 
@@ -147,6 +164,11 @@ impl Collector {
         if now >= self.next_review {
             self.review(now);
         }
+        self.notice_truncation();
+        // At once, for the collector may not outlive the program.
+        if self.losses_told == 0 {
+            self.report_losses();
+        }
         let mut busy = false;
         for sink in self.sinks() {
             sink.flush();
@@ -162,6 +184,23 @@ impl Collector {
             _ => SHORTEST_SLEEP,
         };
         self.sleep
+    }
+
+    /// Lets go of standard error once the program has, so that its reader gets the end of file
+    /// as it would without us. `first` is the program's first process, while it lives.
+    /// Returns whether we are without one.
+    pub fn release_standard_error(&mut self, first: Option<u32>) -> bool {
+        let is_due = (self.writers.as_mut()).is_some_and(|writers| writers.are_gone(first));
+        // If the last writer was the last process, its reports are still owed.
+        if is_due && !self.is_deserted() {
+            self.drain();
+            let region = self.region.region();
+            (self.readers.violations).report_repeats(Occasion::End, region, &mut self.voice);
+            if self.voice.flush() {
+                (self.voice.standard_error, self.writers) = (None, None);
+            }
+        }
+        self.voice.standard_error.is_none()
     }
 
     /// Writes the rest, says what is missing, and removes the region.
@@ -189,6 +228,8 @@ impl Collector {
         self.readers.notices.finish(&mut self.voice);
         self.execs.finish(region, &mut self.voice);
         self.report_points(true);
+        self.notice_truncation();
+        self.sinks().for_each(Sink::flush_fully);
         self.report_losses();
         let missed = self.missed_events();
         if let Some(audit) = &mut self.readers.audit {
@@ -200,16 +241,13 @@ impl Collector {
 
         let lost_lines = self.sinks().map(|sink| sink.lost_lines).sum();
         let traces_aloud = (self.readers.trace.as_ref()).is_some_and(|trace| trace.file.is_none());
-        let lacks_output =
-            (self.sinks()).any(|sink| sink.trouble.is_some() && (traces_aloud || !sink.shared));
-        let write_errors: Vec<_> = (self.sinks())
-            .filter_map(|sink| {
-                let (lines, cause) = (counted(sink.lost_lines, "line"), sink.trouble.as_ref()?);
-                Some(format!("lost {lines} of {}: {cause}", sink.name))
-            })
-            .collect();
-        write_errors.iter().for_each(|words| self.confess(words));
+        let lacks_output = (traces_aloud && self.voice.standard_error.is_none())
+            || (self.sinks()).any(|sink| sink.trouble.is_some() && (traces_aloud || !sink.shared));
+        let write_errors = Vec::from_iter(self.sinks().filter_map(|sink| losses::of_lines(sink)));
+        write_errors.iter().for_each(|words| self.voice.say(words));
+        self.write_loss_lines();
         self.sinks().for_each(Sink::flush_fully);
+        self.voice.close();
         Summary {
             lost_events: self.losses_told,
             lost_lines,
@@ -231,12 +269,10 @@ impl Collector {
     /// Not at `open`, which may run in the program's own process.
     fn announce_presence(&mut self) {
         if self.presence.is_none() {
+            self.region.survive_truncation();
             self.region.tidy_up();
         }
-        (self
-            .presence
-            .get_or_insert_with(|| Presence::new(self.region.path())))
-        .claim(self.region.region());
+        (self.presence.get_or_insert_with(Presence::new)).claim(self.region.region());
     }
 
     fn sinks(&mut self) -> impl Iterator<Item = &mut Sink> {
@@ -302,6 +338,7 @@ impl Collector {
         if let Some(witness) = &mut self.witness {
             let (region, layer) = (self.region.region(), Some(witness.layer()));
             witness.sum_up(&mut |event| self.readers.take(event, layer, region, &mut self.voice));
+            self.lost_by_witness = witness.lost_events();
         }
     }
 
@@ -314,6 +351,17 @@ impl Collector {
             .into_iter()
             .flatten()
             .for_each(|words| self.voice.say(words));
+        self.report_losses();
+    }
+
+    /// Nobody knows how much the region held, so it counts as one event.
+    fn notice_truncation(&mut self) {
+        if truncation::has_happened() {
+            self.truncations += 1;
+            if self.truncations == 1 {
+                (self.voice).say("the memory for events was truncated, and what it held is lost");
+            }
+        }
     }
 
     fn review(&mut self, now: Instant) {
@@ -339,7 +387,8 @@ impl Collector {
                 Some(format!("losing lines of {}: {cause}", sink.name))
             })
             .collect();
-        troubles.iter().for_each(|words| self.confess(words));
+        troubles.iter().for_each(|words| self.voice.say(words));
+        self.write_loss_lines();
     }
 
     fn report_points(&mut self, ended: bool) {
@@ -353,7 +402,9 @@ impl Collector {
 
     /// Those that never arrived.
     fn missed_events(&self) -> u64 {
-        (self.reader.lost(self.region())).saturating_add(self.lost_by_witness)
+        (self.reader.lost(self.region()))
+            .saturating_add(self.lost_by_witness)
+            .saturating_add(self.truncations)
     }
 
     fn lost_events(&self) -> u64 {
@@ -364,22 +415,23 @@ impl Collector {
         let lost = self.lost_events();
         if lost > self.losses_told {
             self.losses_told = lost;
-            let lost = counted(lost, "event");
-            self.confess(&format!(
-                "lost {lost} in all, so the reports are incomplete; enforcement is not affected"
-            ));
+            // A guard also counts the runs of its programs that the kernel skipped.
+            let comfort = match self.had_witness {
+                true => "",
+                false => "; enforcement is not affected",
+            };
+            self.voice.say(losses::of_events(lost) + comfort);
+            self.write_loss_lines();
         }
     }
 
-    /// Says that something is missing, in the log too if nobody may be listening.
-    fn confess(&mut self, words: &str) {
-        self.voice.say(words);
-        let heard = self.voice.standard_error.as_mut().is_some_and(|sink| {
-            sink.flush();
-            sink.trouble.is_none()
-        });
-        if !heard {
-            self.readers.violations.log_loss(words);
+    /// An audit record keeps its own account.
+    fn write_loss_lines(&mut self) {
+        if let Some(log) = &mut self.readers.violations.log {
+            self.log_losses.update(log, true, self.losses_told);
+        }
+        if let Some(trace) = (self.readers.trace.as_mut()).and_then(|trace| trace.file.as_mut()) {
+            (self.trace_losses).update(trace, self.traces_json, self.losses_told);
         }
     }
 }

@@ -56,17 +56,6 @@ impl Readers {
             Event::Settle => self
                 .violations
                 .report_repeats(Occasion::Exit, region, voice),
-            Event::Call { .. }
-            | Event::ExecEnded { .. }
-            | Event::Forked { .. }
-            | Event::Deed { .. } => {
-                if let Some(trace) = &mut self.trace {
-                    trace.record(&event, voice);
-                }
-                if let Some(audit) = &mut self.audit {
-                    audit.take(&event);
-                }
-            }
             Event::Stats { pid, stats, last } => {
                 if let Some(file) = &mut self.stats {
                     file.record(pid, stats, last);
@@ -76,6 +65,15 @@ impl Readers {
             Event::Notice { task, text } => self.notices.record(task, text, voice),
             Event::PointResolved { state, object } => self.resolved.record(state, object),
             Event::PointFired { state, object } => self.fired.record(state, object),
+            // The calls and deeds, of which each reader takes what it knows.
+            _ => {
+                if let Some(trace) = &mut self.trace {
+                    trace.record(&event, voice);
+                }
+                if let Some(audit) = &mut self.audit {
+                    audit.take(&event);
+                }
+            }
         }
     }
 }

@@ -16,7 +16,7 @@ use memmap2::{MmapOptions, MmapRaw};
 use nix::sys::resource::{Resource, getrlimit};
 use syscomb_events::Region;
 
-use crate::CollectorError;
+use crate::{CollectorError, truncation};
 
 const SIZE: usize = size_of::<Region>();
 const PREFIX: &str = "syscomb-events-";
@@ -86,6 +86,11 @@ impl RegionFile {
             .nth(2)
             .into_iter()
             .for_each(remove_leftovers);
+    }
+
+    /// Installs a signal handler, so it is not for the program's own process.
+    pub(crate) fn survive_truncation(&self) {
+        truncation::survive(self.region(), self.file.as_raw_fd());
     }
 
     pub(crate) fn path(&self) -> &Path {

@@ -2,15 +2,16 @@
 //! cannot write, it counts.
 
 use std::fs::File;
-use std::io::{self, ErrorKind, Seek, Write};
-use std::os::fd::{AsFd, BorrowedFd};
-use std::os::unix::fs::OpenOptionsExt;
+use std::io::{self, ErrorKind, Seek, SeekFrom, Write};
+use std::os::fd::AsFd;
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use nix::poll::{PollFd, PollFlags, poll};
-
 use crate::CollectorError;
+use crate::output_file::{self, Location};
+use crate::stream::{self, Writing};
+use crate::torn::is_torn;
 
 /// With this much unwritten, a trace makes the program wait for a slow reader.
 const BACKLOG: usize = 1 << 20;
@@ -24,9 +25,17 @@ const LAST_WAIT: Duration = Duration::from_secs(5);
 pub(crate) struct Sink {
     file: File,
     pub(crate) name: String,
-    regular: bool,
+    writing: Writing,
     /// Standard error is shared with the program, and may lead to a pager.
     pub(crate) shared: bool,
+    /// Of a regular file that was opened by its name.
+    location: Option<Location>,
+    /// Whether the file holds one run and nothing else, as a trace and a record do.
+    is_exclusive: bool,
+    /// The first line of each file, or nothing.
+    header: Vec<u8>,
+    /// Of a regular file, after our last write to it.
+    length: Option<u64>,
     /// How long a reader that takes nothing may hold things up.
     pub(crate) patience: Duration,
     pending: Vec<u8>,
@@ -44,34 +53,38 @@ impl Sink {
         path: &Path,
         truncate: bool,
     ) -> Result<Sink, CollectorError> {
-        let flags = libc::O_NOCTTY | if truncate { libc::O_TRUNC } else { 0 };
-        match File::options()
-            .append(true)
-            .create(true)
-            .custom_flags(flags)
-            .open(path)
-        {
-            Ok(file) => Ok(Sink::new(file, format!("the {role} {path:?}"), false)),
-            Err(cause) => Err(CollectorError::Output {
-                role,
-                path: path.into(),
-                cause,
-            }),
+        let opened = output_file::open(path, truncate);
+        let (file, location) = opened.map_err(|cause| CollectorError::Output {
+            role,
+            path: path.into(),
+            cause,
+        })?;
+        let mut sink = Sink::new(file, format!("the {role} {path:?}"), false);
+        sink.location = location;
+        if truncate {
+            sink.make_exclusive();
         }
+        Ok(sink)
     }
 
-    /// `None` if standard error is closed.
+    /// `None` if standard error is closed, or leads to a client.
     pub(crate) fn standard_error() -> Option<Sink> {
-        let file = io::stderr().as_fd().try_clone_to_owned().ok()?.into();
-        Some(Sink::new(file, "standard error".into(), true))
+        let file = File::from(io::stderr().as_fd().try_clone_to_owned().ok()?);
+        (!stream::is_connection(file.as_fd()))
+            .then(|| Sink::new(file, "standard error".into(), true))
     }
 
     pub(crate) fn new(file: File, name: String, shared: bool) -> Sink {
+        let (file, writing) = Writing::choose(file);
         Sink {
-            regular: file.metadata().is_ok_and(|metadata| metadata.is_file()),
             file,
             name,
+            writing,
             shared,
+            location: None,
+            is_exclusive: false,
+            header: Vec::new(),
+            length: None,
             patience: STALL,
             pending: Vec::new(),
             blocked_since: None,
@@ -85,13 +98,38 @@ impl Sink {
         &self.file
     }
 
+    /// A line for now, and for whenever a rotation has left the file empty.
+    pub(crate) fn set_header(&mut self, write: impl FnOnce(&mut Vec<u8>)) {
+        write(&mut self.header);
+        self.header.push(b'\n');
+        self.pending.extend(&self.header);
+        self.make_exclusive();
+    }
+
     /// `write` appends the line without its newline.
     pub(crate) fn line(&mut self, write: impl FnOnce(&mut Vec<u8>)) {
+        self.text(|out| {
+            write(out);
+            out.push(b'\n');
+        });
+    }
+
+    pub(crate) fn text(&mut self, write: impl FnOnce(&mut Vec<u8>)) {
         if self.pending.len() >= CAPACITY {
             return self.lose(1, || "nothing is reading it".into());
         }
         write(&mut self.pending);
-        self.pending.push(b'\n');
+    }
+
+    /// Returns whether the line got through. If not the caller still owes it, and so it is no loss.
+    pub(crate) fn try_line(&mut self, write: impl FnOnce(&mut Vec<u8>)) -> bool {
+        self.flush();
+        let lost_before = self.lost_lines;
+        self.line(write);
+        self.flush();
+        let got_through = self.lost_lines == lost_before;
+        self.lost_lines -= u64::from(!got_through);
+        got_through
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -109,40 +147,99 @@ impl Sink {
 
     /// Writes as much as can be written now.
     pub(crate) fn flush(&mut self) {
+        if self.is_empty() {
+            return;
+        }
+        if self.writing == Writing::Regular
+            && !self.shared
+            && let Err(error) = self.follow_name().and_then(|()| self.prepare_end())
+        {
+            return self.fail(0, &error);
+        }
         let mut sent = 0;
         while sent < self.pending.len() {
-            let rest = &self.pending[sent..];
-            let written = if self.regular {
-                self.file.write(rest)
-            } else if writable(self.file.as_fd(), u8::from(self.blocked_since.is_none())) {
-                self.file.write(atomic_part(rest))
-            } else {
-                Err(ErrorKind::WouldBlock.into())
-            };
-            match written {
+            match self.writing.write(&self.file, &self.pending[sent..]) {
                 Ok(0) => return self.fail(sent, &ErrorKind::WriteZero.into()),
                 Ok(length) => (sent, self.blocked_since) = (sent + length, None),
                 Err(error) if error.kind() == ErrorKind::Interrupted => {}
-                Err(error) if error.kind() == ErrorKind::WouldBlock => {
-                    self.blocked_since.get_or_insert_with(Instant::now);
-                    break;
+                Err(error) if error.kind() != ErrorKind::WouldBlock => {
+                    return self.fail(sent, &error);
                 }
-                Err(error) => return self.fail(sent, &error),
+                Err(_) if self.blocked_since.is_some() => break,
+                Err(_) => {
+                    self.blocked_since = Some(Instant::now());
+                    stream::await_room(&self.file, 1u8);
+                }
             }
         }
+        self.length = self.length.map(|length| length + sent as u64);
         self.pending.drain(..sent);
     }
 
-    /// Writes everything. Standard error is waited for as any program would.
+    /// Writes everything that its reader takes. Standard error keeps the rest, and others lose it.
     pub(crate) fn flush_fully(&mut self) {
         self.flush();
         while !self.is_empty() {
-            if !self.shared && self.blocked_for(LAST_WAIT.max(self.patience)) {
+            if self.shared && !self.is_busy() {
+                return;
+            }
+            if self.blocked_for(LAST_WAIT.max(self.patience)) {
                 return self.fail(0, &io::Error::other("nothing is reading it"));
             }
-            writable(self.file.as_fd(), 100);
+            stream::await_room(&self.file, 100u8);
             self.flush();
         }
+    }
+
+    fn make_exclusive(&mut self) {
+        self.is_exclusive = true;
+        if self.location.is_some() && self.file.metadata().is_ok_and(|file| file.len() == 0) {
+            output_file::make_private(&self.file);
+        }
+    }
+
+    /// Goes on under the old name after a rename or a removal. While that is not possible, a
+    /// renamed file still takes the lines.
+    fn follow_name(&mut self) -> io::Result<()> {
+        let Some(location) = &self.location else {
+            return Ok(());
+        };
+        let old = self.file.metadata()?;
+        if location.holds(&old) {
+            return Ok(());
+        }
+        let reopened = location.reopen(&old).and_then(|file| {
+            match self.is_exclusive && file.metadata()?.len() > 0 {
+                true => Err(io::Error::other("another file has its name")),
+                false => Ok(file),
+            }
+        });
+        match reopened {
+            Ok(file) => {
+                if self.is_exclusive {
+                    output_file::make_private(&file);
+                }
+                (self.file, self.length) = (file, None);
+                Ok(())
+            }
+            Err(_) if old.nlink() > 0 => Ok(()),
+            Err(cause) => Err(io::Error::other(format!(
+                "it was removed, and cannot be made again: {cause}"
+            ))),
+        }
+    }
+
+    /// Writes what must come first in a file that is new to us, or that another has changed.
+    fn prepare_end(&mut self) -> io::Result<()> {
+        let length = self.file.seek(SeekFrom::End(0))?;
+        let first: &[u8] = match length {
+            0 if !self.pending.starts_with(&self.header) => &self.header,
+            _ if self.length != Some(length) && is_torn(&self.file, length) => b"\n",
+            _ => b"",
+        };
+        self.file.write_all(first)?;
+        self.length = Some(length + first.len() as u64);
+        Ok(())
     }
 
     fn blocked_for(&self, time: Duration) -> bool {
@@ -158,7 +255,7 @@ impl Sink {
             .take_while(|&&byte| byte != b'\n')
             .count() as u64;
         let lines = unwritten.iter().filter(|&&byte| byte == b'\n').count() as u64;
-        if torn > 0 && self.regular && !self.shared {
+        if torn > 0 && self.writing == Writing::Regular && !self.shared {
             // Half a line would spoil the next one too. Nothing more can be done if this fails.
             let _ = self.cut_off(torn);
         }
@@ -180,21 +277,12 @@ impl Sink {
     }
 }
 
-/// Also true after an error, which the write then names.
-fn writable(fd: BorrowedFd<'_>, milliseconds: u8) -> bool {
-    poll(&mut [PollFd::new(fd, PollFlags::POLLOUT)], milliseconds).is_ok_and(|ready| ready > 0)
-}
-
-/// As many whole lines as a pipe that has room takes without blocking or interleaving.
-fn atomic_part(lines: &[u8]) -> &[u8] {
-    let part = &lines[..lines.len().min(libc::PIPE_BUF)];
-    (part.iter().rposition(|&byte| byte == b'\n')).map_or(part, |end| &part[..=end])
-}
-
 #[cfg(test)]
 mod tests {
+    use std::fs;
     use std::io::Read;
     use std::os::fd::OwnedFd;
+    use std::os::unix::fs::symlink;
 
     use super::*;
 
@@ -262,5 +350,64 @@ mod tests {
         sink.fail(LINE + 10, &ErrorKind::StorageFull.into());
         assert_eq!(sink.lost_lines, 2);
         assert_eq!(file.path().metadata().unwrap().len(), LINE as u64);
+    }
+
+    fn put(sink: &mut Sink, line: &str) {
+        sink.line(|out| out.extend(line.as_bytes()));
+        sink.flush();
+    }
+
+    #[test]
+    fn each_part_of_a_rotated_file_has_the_header_and_whole_lines() {
+        let directory = tempfile::tempdir().unwrap();
+        let [path, renamed] = ["record", "renamed"].map(|name| directory.path().join(name));
+        let mut sink = Sink::open("record", &path, false).unwrap();
+        sink.set_header(|out| out.extend(b"header"));
+        put(&mut sink, "first");
+        let truncate = |length| {
+            let file = File::options().write(true).open(&path).unwrap();
+            file.set_len(length).unwrap();
+        };
+        let rotations: [(&dyn Fn(), &str); 4] = [
+            (&|| fs::rename(&path, &renamed).unwrap(), "header\nnext\n"),
+            (&|| fs::remove_file(&path).unwrap(), "header\nnext\n"),
+            (&|| truncate(0), "header\nnext\n"),
+            (&|| truncate(9), "header\nne\nnext\n"),
+        ];
+        for (rotate, expected) in rotations {
+            rotate();
+            put(&mut sink, "next");
+            assert_eq!(fs::read_to_string(&path).unwrap(), expected);
+            assert_eq!(path.metadata().unwrap().mode() & 0o077, 0);
+        }
+        assert_eq!(fs::read_to_string(&renamed).unwrap(), "header\nfirst\n");
+    }
+
+    #[test]
+    fn reopening_follows_no_link() {
+        let directory = tempfile::tempdir().unwrap();
+        let at = |name: &str| directory.path().join(name);
+        for folder in ["logs", "other"] {
+            fs::create_dir(at(folder)).unwrap();
+        }
+        fs::write(at("other/log"), "").unwrap();
+        let mut sink = Sink::open("log", &at("logs/log"), false).unwrap();
+        fs::rename(at("logs/log"), at("renamed")).unwrap();
+
+        symlink(at("other/log"), at("logs/log")).unwrap();
+        put(&mut sink, "symbolic");
+        fs::remove_file(at("logs/log")).unwrap();
+        fs::hard_link(at("other/log"), at("logs/log")).unwrap();
+        put(&mut sink, "hard");
+        fs::remove_dir_all(at("logs")).unwrap();
+        symlink(at("other"), at("logs")).unwrap();
+        put(&mut sink, "folder");
+        let kept = fs::read_to_string(at("renamed")).unwrap();
+        assert_eq!(kept, "symbolic\nhard\nfolder\n");
+
+        fs::remove_file(at("renamed")).unwrap();
+        put(&mut sink, "nowhere");
+        assert_eq!(sink.lost_lines, 1);
+        assert_eq!(fs::read_to_string(at("other/log")).unwrap(), "");
     }
 }

@@ -7,7 +7,6 @@ use syscomb_events::Stats;
 
 use crate::sink::Sink;
 use crate::text::Text;
-use crate::torn::end_last_line;
 
 /// Beyond this, lines are written early to make room.
 const MAX_PROCESSES: usize = 1 << 16;
@@ -21,8 +20,7 @@ pub(crate) struct StatsFile {
 }
 
 impl StatsFile {
-    pub(crate) fn new(mut sink: Sink) -> StatsFile {
-        end_last_line(&mut sink);
+    pub(crate) fn new(sink: Sink) -> StatsFile {
         StatsFile {
             sink,
             running: BTreeMap::new(),

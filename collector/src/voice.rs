@@ -1,43 +1,98 @@
-//! Where words for the user go: standard error, or syslog once that is gone.
+//! Where words for the user go: standard error or, without one, syslog or the terminal.
 
+use std::fs::File;
+use std::io::Write;
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::OpenOptionsExt;
 use std::os::unix::net::UnixDatagram;
 use std::path::PathBuf;
 
+use nix::poll::PollTimeout;
+
+use crate::process::{self, Side};
 use crate::sink::Sink;
+use crate::stream;
 use crate::text::Text;
 
 /// Facility "daemon", severity "warning".
 const SYSLOG_PRIORITY: i32 = libc::LOG_DAEMON | libc::LOG_WARNING;
 
-pub(crate) struct Voice {
+/// Never waits long for a reader, and never writes to a client's socket.
+pub struct Voice {
     pub(crate) standard_error: Option<Sink>,
     syslog: PathBuf,
 }
 
 impl Voice {
-    pub(crate) fn new(standard_error: Option<Sink>) -> Voice {
+    pub fn open() -> Voice {
         Voice {
-            standard_error,
+            standard_error: Sink::standard_error(),
+            ..Voice::without_standard_error()
+        }
+    }
+
+    pub fn without_standard_error() -> Voice {
+        Voice {
+            standard_error: None,
             syslog: "/dev/log".into(),
         }
     }
 
     /// Says one line, in which no byte of `words` can steer a terminal.
-    pub(crate) fn say(&mut self, words: impl AsRef<[u8]>) {
-        let write = |out: &mut Vec<u8>| {
-            out.put("syscomb: ");
-            out.escaped(words.as_ref(), b"");
-        };
+    pub fn say(&mut self, words: impl AsRef<[u8]>) {
+        let mut line = b"syscomb: ".to_vec();
+        line.escaped(words.as_ref(), b"");
+        line.push(b'\n');
+        self.write(&line);
+    }
+
+    /// Adds `text` as it is to what [`Voice::flush`] writes.
+    pub fn write(&mut self, text: &[u8]) {
         if let Some(sink) = &mut self.standard_error {
-            return sink.line(write);
+            return sink.text(|out| out.extend(text));
         }
-        let mut message = format!("<{SYSLOG_PRIORITY}>").into_bytes();
-        write(&mut message);
-        // Without a syslog there is nobody left to tell.
-        let _ = UnixDatagram::unbound().and_then(|socket| {
-            socket.set_nonblocking(true)?;
-            socket.send_to(&message, &self.syslog)
-        });
+        for line in text.split_inclusive(|&byte| byte == b'\n') {
+            // Without either there is nobody left to tell.
+            let _ = self.send_to_syslog(line).or_else(|_| {
+                let mut terminal = File::options();
+                terminal.write(true).custom_flags(libc::O_NONBLOCK);
+                terminal.open("/dev/tty")?.write(line)
+            });
+        }
+    }
+
+    /// Writes for as long as the reader keeps up. Returns whether nothing is left.
+    pub fn flush(&mut self) -> bool {
+        self.standard_error.as_mut().is_none_or(|sink| {
+            sink.flush_fully();
+            sink.is_empty()
+        })
+    }
+
+    /// Leaves what a stalled reader has not taken to a process that does nothing but wait for it.
+    pub fn close(mut self) {
+        if self.flush() {
+            return;
+        }
+        let Some(mut sink) = self.standard_error else {
+            return;
+        };
+        let kept = vec![sink.file().as_raw_fd()];
+        if let Ok(Side::Child) = process::fork_apart(process::LATE_WRITER, kept, &[]) {
+            while !sink.is_empty() {
+                stream::await_room(sink.file(), PollTimeout::NONE);
+                sink.flush();
+            }
+            process::exit(0);
+        }
+    }
+
+    fn send_to_syslog(&self, line: &[u8]) -> std::io::Result<usize> {
+        let priority = format!("<{SYSLOG_PRIORITY}>");
+        let socket = UnixDatagram::unbound()?;
+        socket.set_nonblocking(true)?;
+        let message = [priority.as_bytes(), line.trim_ascii_end()].concat();
+        socket.send_to(&message, &self.syslog)
     }
 }
 

@@ -29,6 +29,7 @@ mod own_filter;
 mod policy;
 mod run;
 mod signals;
+mod standard_error;
 mod startup;
 mod stats;
 mod sys;

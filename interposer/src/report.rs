@@ -1,15 +1,13 @@
 //! Telling the collector what happened.
 
 use std::fmt;
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
-use syscomb_events::{Answer, Event, Offence, Tally, Ticket};
-use syscomb_trampoline::Context;
+use syscomb_events::{Event, Region, Task, Ticket};
 
-use crate::code::backtrace;
-use crate::run::{region, run};
-use crate::sys::{self, Call, Text, call};
+use crate::run::{FIRST_PID, region, run};
+use crate::standard_error;
+use crate::sys::{self, Text};
 use crate::thread::Thread;
 
 /// syscomb's own failure, as in `env`.
@@ -87,7 +85,7 @@ pub fn notice(thread: &Thread, text: fmt::Arguments) {
             text: Text::<1024>::new(text).bytes(),
         });
     } else {
-        write_to_standard_error(text, |write| thread.may(write));
+        standard_error::say(text, |call| thread.may(call));
     }
 }
 
@@ -99,50 +97,23 @@ pub fn give_up(thread: &Thread, text: fmt::Arguments) -> ! {
 
 /// Like [`give_up`], where there is no thread to ask or it cannot be trusted.
 pub fn abandon(text: fmt::Arguments) -> ! {
-    write_to_standard_error(text, |_| true);
-    sys::exit_process(FAILURE)
-}
-
-fn write_to_standard_error(text: fmt::Arguments, may: impl FnOnce(&Call) -> bool) {
-    let line = Text::<2048>::new(format_args!("syscomb: {text}\n"));
-    let write = call!(
-        SYS_write,
-        libc::STDERR_FILENO,
-        line.bytes().as_ptr(),
-        line.bytes().len()
-    );
-    if may(&write) {
-        // SAFETY: the kernel only reads `line`.
-        let _ = unsafe { write.make() };
-    }
-}
-
-/// `context` is the program's, with `rip` at the site or the point.
-pub fn violation(thread: &Thread, offence: Offence, answer: Answer, context: &Context) {
-    let Some(region) = region() else { return };
-    let (kind, subject) = match offence {
-        Offence::Syscall { number, .. } => (0, number),
-        Offence::Foreign { number, .. } => (1, number),
-        Offence::Transition { to } => (2, to),
-    };
-    let (task, state) = (thread.task(), thread.state() as u32);
-    let frames = backtrace::from(context);
-    // A repeat is the same offence by the same caller, in whichever process.
-    let mut key = DefaultHasher::new();
-    let places = [frames[0], frames[1]].map(|frame| frame.map(|frame| frame.address));
-    (kind, subject, state, places).hash(&mut key);
-    let tally = match region.tally(key.finish(), task.tid) {
-        Tally::Report(tally) => tally,
-        // A process never dies without a word.
-        Tally::Counted if answer == Answer::Killed => None,
-        Tally::Counted => return,
-    };
-    post(&Event::Violation {
-        task,
-        state,
-        offence,
-        answer,
-        frames,
-        tally,
+    // The collector can tell where to write without asking the policy for a call.
+    let pid = FIRST_PID.load(Relaxed);
+    let is_there =
+        |region: &&Region| region.collector_word().load(Relaxed) & Region::COLLECTOR_GONE == 0;
+    let posted = region().filter(is_there).and_then(|region| {
+        let ticket = region.post(&Event::Notice {
+            task: Task { pid, tid: pid },
+            text: Text::<1024>::new(text).bytes(),
+        });
+        Some((region, ticket?))
     });
+    match posted {
+        Some((region, ticket)) if HAS_CLOCK.load(Relaxed) => {
+            region.await_written(ticket, std::hint::spin_loop);
+        }
+        Some(_) => {}
+        None => standard_error::say(text, |_| true),
+    }
+    sys::exit_process(FAILURE)
 }

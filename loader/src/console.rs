@@ -1,14 +1,21 @@
 //! Text for people. Unlike `println!`, nothing here panics on a closed pipe.
 
+use std::cell::RefCell;
 use std::fmt::Display;
 use std::io::{self, Write};
 
 use anyhow::Context;
+use syscomb_collector::Voice;
 
 pub use syscomb_policy::printable;
 
 const WIDTH: usize = 100;
 const INDENT: usize = 18;
+
+thread_local! {
+    /// Opened by the first message.
+    static VOICE: RefCell<Option<Voice>> = const { RefCell::new(None) };
+}
 
 /// Writes a result to standard output. A reader that has seen enough is no failure.
 pub fn print(text: impl AsRef<[u8]>) -> anyhow::Result<()> {
@@ -19,9 +26,39 @@ pub fn print(text: impl AsRef<[u8]>) -> anyhow::Result<()> {
     }
 }
 
-/// Writes to standard error, whose own failure there is nowhere to report.
+/// Writes to standard error. What a stalled reader does not take waits for [`flush`] or [`close`].
 pub fn report(text: &str) {
-    let _ = io::stderr().write_all(text.as_bytes());
+    VOICE.with_borrow_mut(|voice| {
+        let voice = voice.get_or_insert_with(Voice::open);
+        voice.write(text.as_bytes());
+        voice.flush();
+    });
+}
+
+/// Opens standard error now, for a caller that is about to give up the calls that this takes.
+pub fn open() {
+    report("");
+}
+
+/// Returns whether every message is written.
+pub fn flush() -> bool {
+    VOICE.with_borrow_mut(|voice| voice.as_mut().is_none_or(Voice::flush))
+}
+
+/// Comes before a fork, an exec or the exit, so that each message is written once.
+pub fn close() {
+    VOICE.take().into_iter().for_each(Voice::close);
+}
+
+/// Later messages go to syslog, or else to the terminal.
+pub fn leave_standard_error() {
+    VOICE.set(Some(Voice::without_standard_error()));
+}
+
+/// Runs no exit handler. Those of a sanitizer that is preloaded for the command would change the status.
+pub fn exit(status: libc::c_int) -> ! {
+    close();
+    syscomb_collector::exit(status)
 }
 
 /// Writes a message to standard error, under our name.

@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io;
-use std::os::fd::{AsRawFd, IntoRawFd};
+use std::os::fd::{AsRawFd, IntoRawFd, RawFd};
 use std::os::unix::fs::OpenOptionsExt;
 
 use anyhow::Context;
@@ -47,14 +47,36 @@ impl Inherited {
 /// The placeholders cannot be written, and exec closes them again.
 fn occupy_standard_descriptors() -> io::Result<()> {
     loop {
-        let placeholder = File::options()
-            .read(true)
-            .custom_flags(libc::O_PATH)
-            .open("/")?;
+        let placeholder = placeholder()?;
         if placeholder.as_raw_fd() > libc::STDERR_FILENO {
             return Ok(());
         }
         let _kept_open = placeholder.into_raw_fd();
+    }
+}
+
+fn placeholder() -> io::Result<File> {
+    File::options()
+        .read(true)
+        .custom_flags(libc::O_PATH)
+        .open("/")
+}
+
+/// Once the command has them, lets go of the caller's descriptors but for standard error: a socket
+/// or a pipe must close when the command closes it. Ours are those that an exec closes.
+pub fn release_descriptors() {
+    for (descriptor, closes_on_exec) in syscomb_collector::open_descriptors() {
+        if !closes_on_exec && descriptor != libc::STDERR_FILENO {
+            release(descriptor);
+        }
+    }
+}
+
+/// The number stays taken, so that a path such as `/dev/stdout` never comes to mean a file of ours.
+pub fn release(descriptor: RawFd) {
+    if let Ok(placeholder) = placeholder() {
+        // SAFETY: no value of ours owns the caller's descriptors.
+        unsafe { libc::dup3(placeholder.as_raw_fd(), descriptor, libc::O_CLOEXEC) };
     }
 }
 

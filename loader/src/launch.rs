@@ -1,18 +1,18 @@
 //! The exec of the first program.
 
 use std::convert::Infallible;
-use std::ffi::{CString, OsStr};
+use std::ffi::{CString, OsStr, OsString};
 use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::{env, io, ptr};
+use std::{io, ptr};
 
 use anyhow::Context;
 use nix::errno::Errno;
 use nix::sys::prctl;
 use syscomb_guard::Enrolment;
 use syscomb_policy::seccomp::Instruction;
-use syscomb_session::Plan;
+use syscomb_session::{Plan, Session};
 
 use crate::account::Account;
 use crate::console;
@@ -38,15 +38,19 @@ impl Start {
             whole_policy_filter: None,
         }
     }
+
+    /// Keeps the session's outputs off the command's files.
+    pub fn protect_files(&self, session: &mut Session) {
+        let program = &self.program;
+        session.set_command(&[&program.path, &program.elf], &program.arguments);
+    }
 }
 
 pub struct Launch {
     path: CString,
     arguments: Vec<CString>,
     inherited: Inherited,
-    /// The library, and the environment that preloads it.
-    preload: Option<(PathBuf, Vec<CString>)>,
-    no_new_privs: bool,
+    plan: Plan,
     start: Start,
 }
 
@@ -58,15 +62,11 @@ impl Launch {
             .arguments
             .iter()
             .map(|argument| c_string(argument));
-        let environment = plan.has_library().then(|| plan.environment(env::vars_os()));
         Ok(Launch {
             path: c_string(start.program.path.as_os_str())?,
             arguments: arguments.collect::<Result<_, _>>()?,
             inherited,
-            preload: environment
-                .transpose()?
-                .map(|variables| (plan.library.clone(), variables)),
-            no_new_privs: plan.no_new_privs,
+            plan: plan.clone(),
             start,
         })
     }
@@ -75,29 +75,32 @@ impl Launch {
         Path::new(OsStr::from_bytes(self.path.as_bytes())).to_owned()
     }
 
-    /// Replaces this process, and returns only the error of `execve`.
-    pub fn exec(&self) -> io::Result<Infallible> {
-        // Built first, because under the filter even allocating may be refused.
-        let arguments = pointers(&self.arguments);
-        let environment = self
-            .preload
-            .as_ref()
-            .map(|(_, variables)| pointers(variables));
+    /// Replaces this process, and returns only the error of `execve`. The program sees `variables`.
+    pub fn exec(&self, variables: Vec<(OsString, OsString)>) -> io::Result<Infallible> {
+        // Done first, because under the filter even allocating may be refused.
+        let environment = self.environment(variables)?;
+        let (arguments, variables) = (pointers(&self.arguments), pointers(&environment));
+        console::close();
+        console::open();
         if let Err(cause) = self.prepare() {
             console::say(format_args!("{cause:#}"));
-            // SAFETY: this may be a forked child, which must run no destructors.
-            unsafe { libc::_exit(OWN_FAILURE) }
+            console::exit(OWN_FAILURE);
         }
-        // SAFETY: the lists end with a null pointer, and their strings live in `self`.
-        unsafe {
-            match &environment {
-                Some(variables) => {
-                    libc::execve(self.path.as_ptr(), arguments.as_ptr(), variables.as_ptr())
-                }
-                None => libc::execv(self.path.as_ptr(), arguments.as_ptr()),
-            }
-        };
+        // SAFETY: the lists end with a null pointer, and their strings outlive the call.
+        unsafe { libc::execve(self.path.as_ptr(), arguments.as_ptr(), variables.as_ptr()) };
         Err(io::Error::last_os_error())
+    }
+
+    fn environment(&self, variables: Vec<(OsString, OsString)>) -> io::Result<Vec<CString>> {
+        if self.plan.has_library() {
+            return Ok(self.plan.environment(variables)?);
+        }
+        let join = |(name, value): (OsString, OsString)| {
+            Ok(CString::new(
+                [name.as_bytes(), value.as_bytes()].join(&b'='),
+            )?)
+        };
+        variables.into_iter().map(join).collect()
     }
 
     /// What needs root comes before the change of user.
@@ -118,13 +121,14 @@ impl Launch {
                 .assume()
                 .context("cannot change to the user of --user")?;
             // The dynamic loader would only warn, and start the program without it.
-            if let Some((library, _)) = &self.preload {
+            if self.plan.has_library() {
+                let library = &self.plan.library;
                 File::open(library)
                     .with_context(|| format!("the user of --user cannot read {library:?}"))?;
             }
         }
         // Before the exec, or a setuid program would drop the library that sets it.
-        if self.no_new_privs {
+        if self.plan.no_new_privs {
             prctl::set_no_new_privs().context(NO_SECCOMP)?;
         }
         let filter = self.start.whole_policy_filter.as_deref();
@@ -144,7 +148,8 @@ pub fn add_filter(filter: &[Instruction]) -> nix::Result<()> {
         libc::syscall(
             libc::SYS_seccomp,
             libc::SECCOMP_SET_MODE_FILTER,
-            0,
+            // Kernels before 5.16 otherwise slow the program with mitigations.
+            libc::SECCOMP_FILTER_FLAG_SPEC_ALLOW,
             &program,
         )
     };

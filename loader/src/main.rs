@@ -28,7 +28,9 @@ mod supervise;
 mod target;
 mod trace;
 
+use anyhow::Context;
 use clap::{CommandFactory, Parser};
+use nix::sys::prctl;
 
 use crate::cli::Command;
 use crate::failure::{Failure, OWN_FAILURE, Status};
@@ -36,13 +38,21 @@ use crate::inherited::Inherited;
 
 #[unsafe(no_mangle)]
 extern "C" fn main() -> Status {
-    dispatch().unwrap_or_else(|failure| {
+    std::panic::set_hook(Box::new(|panic| {
+        // The console may be what failed.
+        let mut voice = syscomb_collector::Voice::open();
+        voice.say(format!("internal error: {panic}"));
+        voice.close();
+    }));
+    console::exit(dispatch().unwrap_or_else(|failure| {
         console::say(format_args!("{:#}", failure.cause));
         failure.status
-    })
+    }))
 }
 
 fn dispatch() -> Result<Status, Failure> {
+    // This process is unfiltered, and may have the same user as one that is. An exec undoes it.
+    prctl::set_dumpable(false).context("cannot close syscomb's memory to other processes")?;
     let inherited = Inherited::set_aside()?;
     let command = match Command::try_parse() {
         Ok(command) => command,

@@ -1,5 +1,6 @@
 //! `syscomb run`
 
+use std::env;
 use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 
@@ -49,7 +50,7 @@ pub fn run(options: Options, inherited: Inherited) -> Result<Status, Failure> {
     let library = library::locate_for(request.layers)?;
     let session = Session::reading(request, library, shipped::read_policy)?;
     warn_of_io_uring(session.policy().0);
-    let arrangement = options.target.arrange(session)?;
+    let mut arrangement = options.target.arrange(session)?;
     let guard = arrangement.guard.map(|guard| Box::new(guard) as _);
     let Some(start) = arrangement.start else {
         let (_, mut collector) = arrangement.session.collect(guard)?;
@@ -57,9 +58,11 @@ pub fn run(options: Options, inherited: Inherited) -> Result<Status, Failure> {
         collector.finish();
         return Ok(0);
     };
+    start.protect_files(&mut arrangement.session);
+    console::close();
     let plan = arrangement.session.detach(guard)?;
     let launch = Launch::new(start, &plan, inherited)?;
-    let Err(cause) = launch.exec();
+    let Err(cause) = launch.exec(env::vars_os().collect());
     if let Some(region) = plan.region.as_ref().filter(|_| plan.has_library()) {
         // If this fails, the collector only reports the same exec a second time.
         let _ = cancel_own_exec(region);

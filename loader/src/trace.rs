@@ -47,10 +47,12 @@ pub fn trace(options: Options, inherited: Inherited) -> Result<Status, Failure> 
         }),
         ..Request::from_tuning_variables(|name| env::var_os(name))?
     };
-    let session = Session::new(request, library::locate()?)?;
+    let mut session = Session::new(request, library::locate()?)?;
     let program = Program::find(options.command, false, None)?.require_library("trace")?;
+    let start = Start::of(program);
+    start.protect_files(&mut session);
     let (plan, mut collector) = session.collect(None)?;
-    let launch = Launch::new(Start::of(program), &plan, inherited)?;
+    let launch = Launch::new(start, &plan, inherited)?;
     let status = supervise(launch, &mut collector, Stopping::LeftToCommand, &mut |_| {})?;
     let has_run = collector.region().was_entered();
     conclude(status, has_run, &collector.finish(), "traced")

@@ -41,8 +41,6 @@ pub enum SessionError {
     },
     #[error("cannot make the path {path:?} absolute: {cause}")]
     Relative { path: PathBuf, cause: io::Error },
-    #[error("{0:?} is the policy, and writing reports to it would destroy it")]
-    OutputIsPolicy(PathBuf),
     #[error(
         "{path:?} cannot be both the {role} and the {other}; writing it would destroy the {other}"
     )]

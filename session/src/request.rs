@@ -1,11 +1,12 @@
 //! What the user asked for, before any of it is checked.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fmt::Display;
-use std::io::{self, Write};
-use std::path::PathBuf;
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
 
-use syscomb_collector::TraceOutput;
+use syscomb_collector::{TraceOutput, Voice};
 use syscomb_policy::Action;
 
 use crate::{Layers, PageZero, Plan, Session, SessionError};
@@ -77,10 +78,18 @@ impl Request {
     /// Starts a run in the calling process. If nothing was asked for, this
     /// makes no syscall.
     pub fn start(self, library: PathBuf) -> Result<Plan, SessionError> {
-        let session = Session::new(self, library)?;
+        let mut session = Session::new(self, library)?;
+        if session.writes_files() {
+            // A script is among its interpreter's arguments.
+            let line = fs::read("/proc/self/cmdline").unwrap_or_default();
+            let words = line.split(|&byte| byte == 0).map(OsStr::from_bytes);
+            let arguments = Vec::from_iter(words.map(OsString::from));
+            session.set_command(&[Path::new("/proc/self/exe")], &arguments);
+        }
         for notice in session.notices() {
-            // A closed standard error is no reason to keep the program from starting.
-            let _ = io::stderr().write_all(format!("syscomb: {notice}\n").as_bytes());
+            let mut voice = Voice::open();
+            voice.say(notice);
+            voice.close();
         }
         session.detach(None)
     }

@@ -1,18 +1,23 @@
 //! A request that has passed every check, and whose collector is yet to start.
 
+use std::ffi::{OsStr, OsString};
 use std::fs;
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{self, Path, PathBuf};
 
-use syscomb_collector::{AuditOutput, Capture, Collector, Outputs, Witness};
+use syscomb_collector::{AuditOutput, Audited, Capture, Collector, Outputs, Witness};
 use syscomb_policy::{Action, Mode, Point, Policy};
 
-use crate::{Layers, Plan, Purpose, Request, SessionError, pin_points, read_policy};
+use crate::{
+    Layers, Plan, Purpose, Request, SessionError, pin_points, read_policy, refuse_overwrite,
+};
 
 pub struct Session {
     plan: Plan,
     layers: Layers,
     outputs: Outputs,
+    /// The files of the command, each with its role.
+    command_files: Vec<(&'static str, PathBuf)>,
     collector: Option<Collector>,
 }
 
@@ -85,8 +90,10 @@ impl Session {
             interposer: layers.interposer,
             seccomp: false,
             ebpf: layers.ebpf,
-            // Also when nothing is enforced, so that the program then behaves as it will later.
-            no_new_privs: layers.seccomp && policy.is_some(),
+            // Learning must see the calls of a setuid helper, as it will run once the policy is enforced.
+            no_new_privs: layers.seccomp
+                && policy.is_some()
+                && purpose != Purpose::Apply(Action::Log),
             trace: request.trace.is_some(),
             audit: false,
             stats: request.stats.is_some(),
@@ -115,11 +122,13 @@ impl Session {
             plan,
             layers,
             outputs,
+            command_files: Vec::new(),
             collector: None,
         };
         if is_guard_alone {
             session.leave_library_out();
         }
+        session.check_outputs()?;
         Ok(session)
     }
 
@@ -142,6 +151,11 @@ impl Session {
         (self.plan.interposer, self.plan.seccomp, self.plan.ebpf) = (false, false, false);
     }
 
+    /// For a first program that would otherwise gain privileges, and so lose the library.
+    pub fn set_no_new_privs(&mut self) {
+        self.plan.no_new_privs = true;
+    }
+
     /// Whether the library has a guard to announce its transitions to.
     pub fn set_announcing(&mut self, has_guard: bool) {
         self.plan.ebpf = has_guard;
@@ -155,7 +169,62 @@ impl Session {
 
     pub fn set_audit(&mut self, audit: AuditOutput) {
         self.plan.audit = audit.capture == Capture::Interposer;
+        if let Audited::Command { program, arguments } = &audit.audited {
+            self.set_command(&[program], arguments);
+        }
         self.outputs.audit = Some(audit);
+    }
+
+    /// No output may then be one of the `programs` that the exec opens, the file at standard
+    /// input, or one that is named among the `arguments`, as a script is.
+    pub fn set_command(&mut self, programs: &[&Path], arguments: &[OsString]) {
+        let spellings = arguments.iter().skip(1).flat_map(|argument| {
+            let after_equals = argument.as_bytes().splitn(2, |&byte| byte == b'=').nth(1);
+            [Some(&**argument), after_equals.map(OsStr::from_bytes)]
+        });
+        let named = (spellings.flatten().map(Path::new))
+            .filter(|path| !["/dev/stdout", "/dev/stderr"].map(Path::new).contains(path))
+            .filter(|path| path.is_file());
+        self.command_files = (programs.iter().map(|&path| ("program", path)))
+            .chain(named.map(|path| ("command's argument", path)))
+            .chain([("command's input", Path::new("/dev/stdin"))])
+            .map(|(role, path)| (role, path.to_owned()))
+            .collect();
+    }
+
+    pub(crate) fn writes_files(&self) -> bool {
+        !self.output_files().is_empty()
+    }
+
+    fn output_files(&self) -> Vec<(&str, &Path)> {
+        let outputs = &self.outputs;
+        let trace = outputs.trace.as_ref().and_then(|it| it.file.as_ref());
+        let learned = outputs
+            .policy
+            .as_ref()
+            .filter(|_| self.plan.purpose == Purpose::Learn);
+        let files = [
+            ("policy", learned.map(|(_, file)| file)),
+            ("log", outputs.log.as_ref()),
+            ("statistics file", outputs.stats.as_ref()),
+            ("trace", trace),
+            ("record", outputs.audit.as_ref().map(|audit| &audit.file)),
+        ];
+        let files = files.into_iter();
+        Vec::from_iter(files.filter_map(|(role, path)| Some((role, &**path?))))
+    }
+
+    fn check_outputs(&self) -> Result<(), SessionError> {
+        let policy = self.outputs.policy.as_ref();
+        let states = policy.map_or(&[][..], |(policy, _)| policy.states());
+        let with_points = states.iter().filter_map(|it| it.probe.as_ref()?.path());
+        let read = policy.filter(|_| self.plan.purpose != Purpose::Learn);
+        let inputs = (read.map(|(_, file)| ("policy", &**file)).into_iter())
+            .chain(self.plan.hook.as_deref().map(|hook| ("hook", hook)))
+            .chain([("library", &*self.plan.library)])
+            .chain(self.command_files.iter().map(|(role, it)| (*role, &**it)))
+            .chain(with_points.map(|path| ("file of a point", path)));
+        refuse_overwrite(&self.output_files(), &Vec::from_iter(inputs))
     }
 
     /// The audit that a guard is to capture, if any.
@@ -193,6 +262,7 @@ impl Session {
 
     /// Opens the outputs now, so that none can fail once a running process is under a guard.
     pub fn open_outputs(&mut self) -> Result<(), SessionError> {
+        self.check_outputs()?;
         self.collector = Some(Collector::open(self.outputs.clone())?);
         Ok(())
     }
@@ -202,6 +272,7 @@ impl Session {
         mut self,
         guard: Option<Box<dyn Witness>>,
     ) -> Result<(Plan, Collector), SessionError> {
+        self.check_outputs()?;
         let mut collector = self
             .collector
             .map_or_else(|| Collector::open(self.outputs), Ok)?;
@@ -246,14 +317,10 @@ fn need_for_interposer(
 /// Makes paths absolute, since the program and the collector may change directory.
 fn settle_paths(request: &mut Request) -> Result<(), SessionError> {
     let trace = request.trace.as_mut().and_then(|trace| trace.file.as_mut());
-    let policy = request.policy.as_deref().and_then(identity);
     for output in [request.log.as_mut(), request.stats.as_mut(), trace]
         .into_iter()
         .flatten()
     {
-        if policy.is_some() && identity(output) == policy {
-            return Err(SessionError::OutputIsPolicy(output.clone()));
-        }
         make_absolute(output)?;
     }
     // A shipped policy has a name, and no file.
@@ -267,11 +334,6 @@ fn settle_paths(request: &mut Request) -> Result<(), SessionError> {
 /// Never by a search, and free of links, so that each later program loads the same file.
 fn find_hook(path: PathBuf) -> Result<PathBuf, SessionError> {
     fs::canonicalize(&path).map_err(|cause| SessionError::Hook { path, cause })
-}
-
-fn identity(path: &Path) -> Option<(u64, u64)> {
-    let metadata = fs::metadata(path).ok().filter(fs::Metadata::is_file)?;
-    Some((metadata.dev(), metadata.ino()))
 }
 
 fn make_absolute(path: &mut PathBuf) -> Result<(), SessionError> {

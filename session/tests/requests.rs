@@ -1,7 +1,6 @@
 //! From variables to a plan, or to a refusal.
 
 use std::ffi::OsString;
-use std::os::unix::fs::MetadataExt;
 use std::process::Command;
 use std::{env, fs};
 
@@ -84,7 +83,7 @@ fn filters_go_with_enforcing_and_no_new_privs_with_the_seccomp_layer() {
     let policy = policy(&directory, "seccomp", &[]);
     for (settings, action, expected) in [
         ("", Action::Errno, (true, true, true)),
-        ("ACTION=log", Action::Log, (true, false, true)),
+        ("ACTION=log", Action::Log, (true, false, false)),
         (
             "ACTION=kill LAYERS=seccomp",
             Action::Kill,
@@ -129,7 +128,7 @@ fn what_cannot_be_done_is_refused() {
         ),
         (
             &format!("{policy} {}", policy.replace("POLICY", "LOG")),
-            "is the policy",
+            "both the log and the policy",
         ),
     ] {
         let refusal = refusal(settings);
@@ -170,7 +169,6 @@ fn points_with_a_path_are_pinned_or_refused() {
         panic!("{:?}", session.plan().pins);
     };
     assert_eq!(pin.addresses, [main + 1]);
-    assert_eq!(pin.inode, fs::metadata(&program).unwrap().ino());
 
     for (probe, reason) in [
         (

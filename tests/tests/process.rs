@@ -146,10 +146,3 @@ fn a_thread_that_starts_before_the_library_stops_the_program() {
         .assert_code(125)
         .assert_stderr_has("thread");
 }
-
-#[test]
-fn a_sigsys_that_a_signalfd_cannot_read_gets_a_notice() {
-    let program = compile("programs/sigsys_for_signalfd.c");
-    let outcome = run(&Scratch::new()).arg(program).run();
-    outcome.assert_success().assert_stderr_has("a signalfd");
-}

@@ -3,7 +3,6 @@
 use std::fs;
 use std::io::{self, ErrorKind};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -13,7 +12,6 @@ use super::clock::{Clock, Time};
 use super::lines::{self, Doer, EVENTS, number, word, words};
 use crate::sink::Sink;
 use crate::text::Text;
-use crate::torn::end_last_line;
 use crate::vocabulary::labels;
 use crate::voice::Voice;
 use crate::{AuditOutput, Audited, Capture, CollectorError, Outputs};
@@ -59,8 +57,6 @@ impl Record {
             voice.say(format!("{path:?} exists, and is kept as {earlier:?}"));
             voice.standard_error.iter_mut().for_each(Sink::flush);
         }
-        // Command lines hold secrets. If this fails, the file exists or the next open says why.
-        let _ = (fs::File::options().write(true).create_new(true).mode(0o600)).open(path);
         let clock = Clock::new();
         let mut record = Record {
             sink: Sink::open(ROLE, path, false)?,
@@ -76,7 +72,6 @@ impl Record {
             lost_lines: 0,
         };
         record.sink.patience = PATIENCE;
-        end_last_line(&mut record.sink);
         record.introduce(output, outputs);
         record.sink.flush_fully();
         match record.sink.trouble.take() {
@@ -93,7 +88,7 @@ impl Record {
             Capture::Interposer => ("interposer", INTERPOSER_WORTH),
             Capture::Kernel => ("kernel", KERNEL_WORTH),
         };
-        self.sink.line(|out| {
+        self.sink.set_header(|out| {
             lines::begin("start", self.started, out);
             word("format", "syscomb-audit", out);
             number("version", 1, out);
@@ -162,18 +157,12 @@ impl Record {
 
     /// Returns whether the line got through. If not it is owed again, and so is no loss itself.
     fn confess(&mut self, cause: &str, count: u64) -> bool {
-        self.sink.flush();
-        let lost_before = self.sink.lost_lines;
-        self.sink.line(|out| {
+        self.sink.try_line(|out| {
             lines::begin("lost", self.clock.now(), out);
             word("cause", cause, out);
             number("count", count, out);
             out.push(b'}');
-        });
-        self.sink.flush();
-        let got_through = self.sink.lost_lines == lost_before;
-        self.sink.lost_lines -= u64::from(!got_through);
-        got_through
+        })
     }
 
     /// Without its losses, the record gets no last line either.

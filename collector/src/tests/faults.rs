@@ -54,7 +54,8 @@ fn a_full_ring_is_written_out_and_its_losses_reported() {
         words,
         output,
     } = rig.finish();
-    assert_eq!(output.lines().count(), posted);
+    let (losses, calls): (Vec<_>, Vec<_>) = output.lines().partition(|it| it.starts_with("loss: "));
+    assert_eq!((losses.len(), calls.len()), (1, posted));
     assert_eq!(summary.lost_events as usize, 50_000 - posted);
     assert!(
         words.contains(&format!("lost {} events", summary.lost_events)),
@@ -63,10 +64,8 @@ fn a_full_ring_is_written_out_and_its_losses_reported() {
 }
 
 #[test]
-fn losses_go_to_the_log_when_standard_error_fails() {
-    let mut rig = Rig::enforcing(true);
-    rig.collector.voice.standard_error =
-        Some(Sink::open("words", "/dev/full".as_ref(), false).unwrap());
+fn lost_events_leave_a_line_in_the_log() {
+    let rig = Rig::enforcing(true);
     while rig.collector.region().post(&GETPID).is_some() {}
     let records = rig.finish().records();
     assert!(
@@ -112,7 +111,9 @@ fn garbage_in_the_region_is_counted_and_the_ring_recovers() {
     rig.post(GETPID);
     let ended = rig.finish();
     assert!(ended.summary.lost_events > 0);
-    assert_eq!(ended.records().len(), 1);
+    let records = ended.records();
+    let calls = records.iter().filter(|record| record["event"] != "loss");
+    assert_eq!(calls.count(), 1);
 }
 
 #[test]

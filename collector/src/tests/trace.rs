@@ -67,7 +67,7 @@ fn arguments_are_decoded() {
             "10 nanosleep({tv_sec=1, tv_nsec=5}, NULL) = 0",
             "10 wait4(-1, [killed by SIGKILL], WNOHANG, NULL) = 20",
             "10 access(0x1, R_OK|W_OK|0x10) = -1 EFAULT (Bad address)",
-            "10 syscall_600(0x1, 0x2, 0, 0, 0, 0) = -1 ENOSYS (Function not implemented)",
+            "10 syscall_600() = -1 ENOSYS (Function not implemented)",
             "10/11 kill(1, SIGTERM) = -1 EPERM (Operation not permitted) (denied)",
             "10 exit_group(3) = ?",
         ]

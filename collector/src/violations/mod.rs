@@ -13,12 +13,12 @@ use syscomb_events::{
 };
 use syscomb_policy::{Policy, syscalls};
 
+pub(crate) use self::report::begin_record;
 use self::report::{Count, Reporter};
 use self::sites::{Site, Sites};
 use crate::Outputs;
 use crate::backoff::Backoff;
 use crate::sink::Sink;
-use crate::torn::end_last_line;
 use crate::voice::Voice;
 
 const MAX_KINDS: usize = 4096;
@@ -84,8 +84,7 @@ pub(crate) struct Violations {
 }
 
 impl Violations {
-    pub(crate) fn new(outputs: &Outputs, mut log: Option<Sink>) -> Violations {
-        log.iter_mut().for_each(end_last_line);
+    pub(crate) fn new(outputs: &Outputs, log: Option<Sink>) -> Violations {
         Violations {
             log,
             unlisted: 0,
@@ -184,12 +183,6 @@ impl Violations {
                 self.reporter
                     .report(&kind.first, &kind.site, count, self.log.as_mut(), voice);
             }
-        }
-    }
-
-    pub(crate) fn log_loss(&mut self, words: &str) {
-        if let Some(log) = &mut self.log {
-            log.line(|out| report::loss_as_json(words, out));
         }
     }
 }

@@ -204,14 +204,7 @@ impl Reporter {
     }
 }
 
-pub(super) fn loss_as_json(words: &str, out: &mut Vec<u8>) {
-    begin_record("loss", out);
-    out.key("text");
-    out.json(words.as_bytes());
-    out.push(b'}');
-}
-
-fn begin_record(event: &str, out: &mut Vec<u8>) {
+pub(crate) fn begin_record(event: &str, out: &mut Vec<u8>) {
     let time = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
     let (seconds, milliseconds) = (time.as_secs(), time.subsec_millis());
     out.put(&format!(

@@ -2,9 +2,7 @@
 
 mod kernel;
 
-use std::fs;
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::anyhow;
 use clap::Args;
@@ -61,14 +59,6 @@ pub fn audit(options: Options, inherited: Inherited) -> Result<Status, Failure> 
         scope: kernel::Scope { cgroup, duration },
     } = options;
     target.cgroup = cgroup;
-    for (other, role) in [(&policy, "policy"), (&log, "log")] {
-        if other
-            .as_deref()
-            .is_some_and(|other| is_same_file(other, &output))
-        {
-            return Err(anyhow!("{output:?} cannot be both the record and the {role}").into());
-        }
-    }
     let request = Request {
         action: Some(action.unwrap_or(Action::Log)),
         policy,
@@ -160,12 +150,4 @@ fn arrange(request: Request, target: &Target, file: PathBuf) -> Result<Arrangeme
         }
     }
     target.arrange(session_for(request, Capture::Interposer)?)
-}
-
-fn is_same_file(one: &Path, other: &Path) -> bool {
-    let identity = |path| fs::metadata(path).ok().map(|file| (file.dev(), file.ino()));
-    match (identity(one), identity(other)) {
-        (None, None) => one == other,
-        (first, second) => first == second && one.is_file(),
-    }
 }

@@ -20,7 +20,10 @@ pub fn watch(
     duration: Option<Duration>,
     after_drain: &mut dyn FnMut(&Collector),
 ) -> Result<(Collector, Status), Failure> {
-    let arrangement = target.arrange(session)?;
+    let mut arrangement = target.arrange(session)?;
+    if let Some(start) = &arrangement.start {
+        start.protect_files(&mut arrangement.session);
+    }
     let guard = arrangement.guard.map(|guard| Box::new(guard) as _);
     let (plan, mut collector) = arrangement.session.collect(guard)?;
     let status = match arrangement.start {

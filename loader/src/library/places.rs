@@ -9,6 +9,7 @@ use std::{env, io};
 use anyhow::{Context, bail, ensure};
 use nix::sys::stat::{Mode, umask};
 use nix::unistd::geteuid;
+use syscomb_symbols::HostFiles;
 use tempfile::{Builder, NamedTempFile};
 
 use super::original::Original;
@@ -19,8 +20,9 @@ pub const VARIABLE: &str = "SYSCOMB_LIBRARY_DIR";
 const EDITION_PREFIX: &str = concat!(env!("CARGO_PKG_VERSION"), "-");
 const DIRECTORY_MODE: u32 = 0o755;
 
-/// systemd-tmpfiles does not remove a sticky file for its age.
-const FILE_MODE: u32 = libc::S_ISVTX | 0o644;
+/// systemd-tmpfiles does not remove a sticky file for its age. A confined program of the same user
+/// cannot write to this one without `chmod`.
+const FILE_MODE: u32 = libc::S_ISVTX | 0o444;
 
 enum Place {
     Directory(&'static str),
@@ -165,11 +167,10 @@ fn make_directory(path: &Path) -> anyhow::Result<()> {
     }
 }
 
-/// The content needs no look: only we and root could have put it there, and only whole.
+/// A confined program of the same user may have changed it.
 fn is_whole(copy: &Path, original: &Original) -> bool {
-    let length = original.bytes().len() as u64;
-    let has_length = |file: fs::Metadata| file.is_file() && file.len() == length;
-    safety::check_path(copy).is_ok() && copy.metadata().is_ok_and(has_length)
+    let has_content = |(bytes, _)| AsRef::<[u8]>::as_ref(&bytes) == original.bytes();
+    safety::check_path(copy).is_ok() && HostFiles::open(copy).is_ok_and(has_content)
 }
 
 fn write(copy: &Path, original: &Original) -> io::Result<()> {

@@ -7,7 +7,7 @@ use nix::sys::signal::Signal;
 use syscomb_collector::Collector;
 
 use super::signals::{self, Signals};
-use crate::inherited;
+use crate::{console, inherited};
 
 /// From here on a signal to end waits for [`stay`], which ends in good order.
 pub fn hold_signals() -> anyhow::Result<Signals> {
@@ -25,6 +25,7 @@ pub fn stay(
     while !collector.is_deserted() && duration.is_none_or(|limit| started.elapsed() < limit) {
         let pause = collector.drain();
         after_drain(collector);
+        console::flush();
         let Some(received) = signals.wait(pause) else {
             continue;
         };

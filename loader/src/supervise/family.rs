@@ -4,6 +4,7 @@
 //! server's master decides for itself what its workers get.
 
 use std::collections::BTreeSet;
+use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitStatus};
@@ -15,6 +16,8 @@ use nix::sys::prctl;
 use nix::sys::wait::{Id, WaitPidFlag, waitid};
 use nix::unistd::{Pid, getpgid, getpgrp, getpid};
 
+use super::service;
+use crate::console;
 use crate::failure::{Failure, Status};
 use crate::launch::Launch;
 
@@ -33,7 +36,8 @@ pub enum Change {
 }
 
 impl Family {
-    pub fn start(launch: Launch) -> Result<Family, Failure> {
+    pub fn start(launch: Launch, notify_socket: Option<&OsStr>) -> Result<Family, Failure> {
+        console::close();
         prctl::set_child_subreaper(true).context("cannot become a child subreaper")?;
         let strangers = if has_children() {
             children()
@@ -43,8 +47,9 @@ impl Family {
         let path = launch.path();
         // `Command` only forks, and carries the error of our own exec back.
         let mut command = Command::new(&path);
+        let variables = service::Variables::new(notify_socket);
         // SAFETY: this process has one thread, so its child may do anything.
-        unsafe { command.pre_exec(move || launch.exec().map(drop)) };
+        unsafe { command.pre_exec(move || launch.exec(variables.for_this_process()).map(drop)) };
         let child = command
             .spawn()
             .map_err(|cause| Failure::cannot_run(&path, cause))?;
@@ -53,6 +58,11 @@ impl Family {
             strangers,
             told_to_stop: BTreeSet::new(),
         })
+    }
+
+    /// The command's pid, until it is reaped.
+    pub fn command(&self) -> Option<u32> {
+        self.command.map(pid_t::cast_unsigned)
     }
 
     /// Reaps a child or sees one stop, without waiting.
@@ -146,6 +156,13 @@ fn children() -> BTreeSet<pid_t> {
         .filter_map(|entry| entry.file_name().to_str()?.parse().ok())
         .filter(|&pid| state_and_parent(pid).is_some_and(|(_, parent)| parent == us))
         .collect()
+}
+
+/// Whether `pid` descends from this process.
+pub fn is_descendant(pid: pid_t) -> bool {
+    let parent = |&pid: &pid_t| state_and_parent(pid).map(|(_, parent)| parent);
+    let mut ancestors = std::iter::successors(parent(&pid), parent);
+    ancestors.any(|ancestor| ancestor == getpid().as_raw())
 }
 
 fn state_and_parent(pid: pid_t) -> Option<(u8, pid_t)> {

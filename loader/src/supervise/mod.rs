@@ -6,6 +6,8 @@
 
 pub mod attached;
 mod family;
+mod notify;
+mod service;
 mod signals;
 
 use std::time::{Duration, Instant};
@@ -16,6 +18,7 @@ use nix::sys::signal::Signal;
 use syscomb_collector::{Collector, Summary};
 
 use self::family::{Change, Family};
+use self::notify::Relay;
 use self::signals::{Received, Signals};
 use crate::console;
 use crate::failure::{Failure, OWN_FAILURE, Status};
@@ -56,8 +59,9 @@ pub fn supervise(
     after_drain: &mut dyn FnMut(&Collector),
 ) -> Result<Status, Failure> {
     let signals = Signals::block()?;
+    let relay = Relay::open().context("cannot pass on messages for NOTIFY_SOCKET")?;
     let mut supervisor = Supervisor {
-        family: Family::start(launch)?,
+        family: Family::start(launch, relay.as_ref().map(Relay::address))?,
         stopping,
         started: Instant::now(),
         ending: None,
@@ -65,10 +69,25 @@ pub fn supervise(
         status: None,
         unexplained_since: None,
     };
+    inherited::release_descriptors();
+    let mut has_standard_error = true;
     loop {
         let pause = collector.drain();
         after_drain(collector);
-        match signals.wait(pause) {
+        // After the command's end the caller is waiting for ours, and for what we have to say then.
+        if has_standard_error
+            && console::flush()
+            && let Some(command) = supervisor.family.command()
+            && collector.release_standard_error(Some(command))
+        {
+            has_standard_error = false;
+            console::leave_standard_error();
+            inherited::release(libc::STDERR_FILENO);
+        }
+        let received = signals.wait(pause);
+        // Before any sender is reaped, and so can no longer be told from a stranger.
+        relay.iter().for_each(Relay::pass_on);
+        match received {
             Some(Received {
                 number: SIGCHLD, ..
             }) => {

@@ -71,7 +71,8 @@ fn the_command_keeps_the_pid_and_gives_the_status() {
 fn no_new_privs_comes_with_the_seccomp_layer() {
     let site = Site::new();
     let flag = |prefix: &str| site.succeeds(&format!("{prefix} grep NoNewPrivs /proc/self/status"));
-    assert_eq!(flag(&format!("{RUN} --action log --")), "NoNewPrivs:\t1\n");
+    assert_eq!(flag(&format!("{RUN} --")), "NoNewPrivs:\t1\n");
+    assert_eq!(flag(&format!("{RUN} --action log --")), flag(""));
     assert_eq!(flag(&format!("{RUN} --layers interposer --")), flag(""));
 }
 

@@ -1,0 +1,120 @@
+//! Passes the command's `sd_notify` messages on as our own.
+//!
+//! By default a service manager hears only the process that it started. Naming the command as the
+//! main process would have us killed when that ends, before the policy is written.
+
+use std::ffi::{OsStr, OsString};
+use std::io::{self, IoSlice, IoSliceMut};
+use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::net::UnixDatagram;
+use std::time::Duration;
+use std::{cmp, env};
+
+use nix::sys::socket::{
+    ControlMessage, ControlMessageOwned, MsgFlags, UnixAddr, UnixCredentials, bind, getsockname,
+    recvmsg, sendmsg, setsockopt, sockopt,
+};
+
+use super::family;
+
+pub const NOTIFY_SOCKET: &str = "NOTIFY_SOCKET";
+
+/// systemd takes no longer message.
+const MESSAGE_LIMIT: usize = libc::PIPE_BUF;
+/// The kernel's limit for one message.
+const DESCRIPTOR_LIMIT: usize = 253;
+/// So that no sender keeps us from our other work.
+const MESSAGES_AT_ONCE: usize = 64;
+const PATIENCE: Duration = Duration::from_secs(1);
+
+pub struct Relay {
+    socket: UnixDatagram,
+    address: OsString,
+    manager: UnixAddr,
+}
+
+struct Message {
+    text: Vec<u8>,
+    descriptors: Vec<OwnedFd>,
+    sender: Option<libc::pid_t>,
+}
+
+impl Relay {
+    /// `None` unless the variable names a Unix socket.
+    pub fn open() -> io::Result<Option<Relay>> {
+        let manager = match env::var_os(NOTIFY_SOCKET).unwrap_or_default().as_bytes() {
+            [b'@', name @ ..] => UnixAddr::new_abstract(name).ok(),
+            path @ [b'/', ..] => UnixAddr::new(path).ok(),
+            _ => None,
+        };
+        let Some(manager) = manager else {
+            return Ok(None);
+        };
+        let socket = UnixDatagram::unbound()?;
+        socket.set_write_timeout(Some(PATIENCE))?;
+        setsockopt(&socket, sockopt::PassCred, &true)?;
+        // The kernel chooses an abstract name, which a command can reach as any user.
+        bind(socket.as_raw_fd(), &UnixAddr::new_unnamed())?;
+        let bound: UnixAddr = getsockname(socket.as_raw_fd())?;
+        let address = [b"@", bound.as_abstract().unwrap_or_default()].concat();
+        Ok(Some(Relay {
+            socket,
+            address: OsString::from_vec(address),
+            manager,
+        }))
+    }
+
+    /// As the command's variable spells it.
+    pub fn address(&self) -> &OsStr {
+        &self.address
+    }
+
+    pub fn pass_on(&self) {
+        let waiting = std::iter::from_fn(|| self.receive()).take(MESSAGES_AT_ONCE);
+        for message in waiting.filter(|it| it.sender.is_some_and(family::is_descendant)) {
+            // We stay the main process, or the manager would not hear the next message.
+            let lines = message.text.split_inclusive(|&byte| byte == b'\n');
+            let text = Vec::from_iter(lines.filter(|line| !line.starts_with(b"MAINPID"))).concat();
+            let descriptors = Vec::from_iter(message.descriptors.iter().map(AsRawFd::as_raw_fd));
+            let rights = [ControlMessage::ScmRights(&descriptors)];
+            // The command could do nothing about a manager that is gone, either.
+            let _ = sendmsg(
+                self.socket.as_raw_fd(),
+                &[IoSlice::new(&text)],
+                &rights[..cmp::min(descriptors.len(), 1)],
+                MsgFlags::empty(),
+                Some(&self.manager),
+            );
+        }
+    }
+
+    fn receive(&self) -> Option<Message> {
+        let mut text = vec![0; MESSAGE_LIMIT];
+        let mut control = nix::cmsg_space!(UnixCredentials, [RawFd; DESCRIPTOR_LIMIT]);
+        let mut parts = [IoSliceMut::new(&mut text)];
+        let flags = MsgFlags::MSG_DONTWAIT | MsgFlags::MSG_CMSG_CLOEXEC;
+        let socket = self.socket.as_raw_fd();
+        let received = recvmsg::<()>(socket, &mut parts, Some(&mut control), flags).ok()?;
+        let (mut descriptors, mut sender) = (Vec::new(), None);
+        for extra in received.cmsgs().into_iter().flatten() {
+            match extra {
+                ControlMessageOwned::ScmCredentials(credentials) => {
+                    sender = Some(credentials.pid())
+                }
+                ControlMessageOwned::ScmRights(new) => {
+                    // SAFETY: the kernel has just made them, so nothing else owns them.
+                    descriptors.extend(new.iter().map(|&fd| unsafe { OwnedFd::from_raw_fd(fd) }));
+                }
+                _ => {}
+            }
+        }
+        let (length, is_cut) = (received.bytes, received.flags.contains(MsgFlags::MSG_TRUNC));
+        text.truncate(length);
+        Some(Message {
+            text,
+            descriptors,
+            sender: sender.filter(|_| !is_cut),
+        })
+    }
+}
