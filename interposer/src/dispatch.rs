@@ -129,6 +129,10 @@ pub fn answer(thread: &Thread, call: Call, context: &mut Context) -> Answer {
         }
         // An exec traces itself, as its result may belong to the next program.
         (SYS_execve | SYS_execveat, Some((exec, _))) => return exec(thread, call, context),
+        // Without dispatch too, as they may map over a point.
+        (SYS_mmap | SYS_munmap | SYS_mremap | SYS_mprotect | SYS_madvise, Some((emulate, _))) => {
+            emulate(thread, call, context)
+        }
         (_, Some((emulate, _))) if thread.is_interposed() => emulate(thread, call, context),
         _ if run().plan.audits(call.number) => return audit::perform(thread, call),
         _ => thread.perform(call),
