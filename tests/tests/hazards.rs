@@ -99,6 +99,14 @@ const GUARDS: [(&str, Guard); 9] = [
     ("forwarding_hook", Guard::Hooked(&FORWARDING_HOOK)),
 ];
 
+/// What the everyday suite runs of each program's matrix, besides its native run.
+const SAMPLE: [&str; 4] = [
+    "slow::both_layers",
+    "detour::both_layers",
+    "detour::learned",
+    "detour::passing_hook",
+];
+
 struct Hazard {
     name: String,
     source: String,
@@ -284,7 +292,11 @@ fn main() -> ExitCode {
                     continue;
                 }
                 let name = format!("{}::{guard_name}", route.name());
-                trials.push(hazard.trial(&name, move |hazard| hazard.run_interposed(route, guard)));
+                if whole_matrix() || in_guest() || SAMPLE.contains(&name.as_str()) {
+                    trials.push(
+                        hazard.trial(&name, move |hazard| hazard.run_interposed(route, guard)),
+                    );
+                }
             }
         }
     }
