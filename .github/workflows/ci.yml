@@ -4,18 +4,24 @@ on:
   push:
     branches: [main]
   pull_request:
+  # These two run `cargo xtask test --all`.
+  schedule:
+    - cron: "17 3 * * *"
+  workflow_dispatch:
 
 permissions:
   contents: read
 
 concurrency:
-  group: ${{ github.workflow }}-${{ github.ref }}
+  group: ${{ github.workflow }}-${{ github.event_name }}-${{ github.ref }}
   cancel-in-progress: true
 
 jobs:
   ci:
     runs-on: ubuntu-latest
-    timeout-minutes: 120
+    timeout-minutes: 180
+    env:
+      ALL: ${{ (github.event_name == 'schedule' || github.event_name == 'workflow_dispatch') && '--all' || '' }}
     container:
       # The shipped policies, the guest's kernel and its source are Debian 12's.
       image: rust:1.95-bookworm
@@ -27,10 +33,11 @@ jobs:
         with:
           persist-credentials: false
       - uses: actions/cache@v4
+        if: env.ALL
         with:
           path: ~/.cache/syscomb/kernel-*
           key: kernel-${{ hashFiles('xtask/src/guest/kernel.*') }}
       - run: rustup component add clippy rustfmt
       # The runner's user owns the checkout, and the container's root runs git in it.
       - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
-      - run: .ci/run
+      - run: .ci/run ${ALL:+"$ALL"}

@@ -55,6 +55,8 @@ pub fn install(filter: &[Instruction], flags: libc::c_ulong) -> Result<i32> {
     };
     nix::sys::prctl::set_no_new_privs()?;
     let mode = libc::SECCOMP_SET_MODE_FILTER;
+    // As syscomb's own filters do, so that the comparison is of filters alone.
+    let flags = flags | libc::SECCOMP_FILTER_FLAG_SPEC_ALLOW;
     // SAFETY: `program` describes `filter`, and the kernel only reads both.
     let answer = unsafe { libc::syscall(libc::SYS_seccomp, mode, flags, &raw const program) };
     Ok(Errno::result(answer).context("cannot install a filter")? as i32)

@@ -2,13 +2,16 @@
 
 use std::fs;
 use std::io::{Read, Write};
-use std::net::{SocketAddr, TcpListener, TcpStream};
+use std::net::{Ipv4Addr, SocketAddr, TcpStream};
 use std::time::Duration;
 
-/// An address on loopback that was free just now.
+/// An address on loopback that no other test will take.
 pub fn free_address() -> SocketAddr {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    listener.local_addr().unwrap()
+    (
+        Ipv4Addr::LOCALHOST,
+        syscomb_servers::reserve_port().unwrap(),
+    )
+        .into()
 }
 
 /// Connects to `address` and writes `text`.

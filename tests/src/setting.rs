@@ -36,8 +36,9 @@ pub fn skip(reason: &str) {
     announce("SKIPPED", reason);
 }
 
-/// Says that the test belongs to another pass of `cargo xtask test` (root, an
-/// ordinary user or the guest); the caller then returns.
+/// Says that the test, or a part of it, belongs to another pass (root, an ordinary user or the
+/// guest); the caller then returns. `cargo xtask test --all` fails unless one pass runs the test
+/// without this call. It must come from the test's own thread, whose name is the test's.
 pub fn runs_elsewhere(reason: &str) {
     announce("NOT RUN HERE", reason);
 }
@@ -49,13 +50,13 @@ fn announce(label: &str, reason: &str) {
     io::stderr().write_all(line.as_bytes()).unwrap();
 }
 
-/// Finds a program, or calls [`skip`]. The distribution's copy comes before
-/// `PATH`, which may lead to a version manager's shim.
+/// Finds a program, or calls [`skip`]. The copy that `cargo xtask test` has unpacked comes first,
+/// and the distribution's before `PATH`, which may lead to a version manager's shim.
 #[track_caller]
 pub fn tool(name: &str) -> Option<PathBuf> {
     let path = env::var_os("PATH").unwrap_or_default();
-    let found = ["/usr/bin", "/usr/sbin"]
-        .into_iter()
+    let found = (env::var_os("SYSCOMB_TEST_TOOLS").into_iter())
+        .chain(["/usr/bin".into(), "/usr/sbin".into()])
         .map(PathBuf::from)
         .chain(env::split_paths(&path))
         .map(|directory| directory.join(name))

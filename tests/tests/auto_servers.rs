@@ -9,31 +9,14 @@ use std::process::Command;
 
 use syscomb_tests::*;
 
-fn add_to_every_state(learning: &Learning, calls: &[&str]) {
-    let mut policy = learning.policy();
-    for state in policy["states"].as_array_mut().unwrap() {
-        let entries = state["syscalls"].as_array_mut().unwrap();
-        let missing = calls.iter().map(|call| json!(call));
-        let missing = Vec::from_iter(missing.filter(|call| !entries.contains(call)));
-        entries.extend(missing);
-    }
-    fs::write(learning.path(), policy.to_string()).unwrap();
-}
-
 /// Under each strategy: `serve` runs the server through the command that it is given.
-/// `by_hand` are the calls that the manual tells its user to add.
-fn learn_then_kill(
-    by_hand: &[&str],
-    serve: impl Fn(&mut Command) -> Outcome,
-    inspect: impl Fn(&Learning),
-) {
+fn learn_then_kill(serve: impl Fn(&mut Command) -> Outcome, inspect: impl Fn(&Learning)) {
     for strategy in STRATEGIES {
         for _ in 0..if full_length() { 10 } else { 1 } {
             let learning = Learning::new();
             let training = serve(&mut learning.learn(&["--auto", "--strategy", strategy]));
             assert!(learning.names().len() >= 3, "{training}");
             assert_eq!(learning.states_allowing("bind"), ["startup"], "{training}");
-            add_to_every_state(&learning, by_hand);
             for _ in 0..2 {
                 let outcome = serve(&mut learning.replay());
                 assert!(!outcome.stderr.contains("syscomb"), "{outcome}");
@@ -47,7 +30,7 @@ fn learn_then_kill(
 fn redis() {
     let Some(redis) = Redis::new() else { return };
     let serve = |launcher: &mut Command| redis.serve(launcher, |_| redis.load(200));
-    learn_then_kill(&[], serve, |learning| {
+    learn_then_kill(serve, |learning| {
         let mut traced = native("env");
         for (name, value) in [
             ("LD_PRELOAD", library()),
@@ -85,7 +68,7 @@ fn nginx(daemon: &'static str, reloads: bool) {
         }
     };
     let serve = |launcher: &mut Command| nginx.serve(launcher, visit);
-    learn_then_kill(&[], serve, |learning| {
+    learn_then_kill(serve, |learning| {
         assert!(learning.calls("serve").contains("accept4"));
         for call in ["clone", "listen", "socketpair"] {
             let states = learning.states_allowing(call);
@@ -116,12 +99,7 @@ fn process_of(program: &Path, launcher: u32) -> u32 {
 
 /// The server takes its port as its last argument, says `Serving`, and ends well on SIGTERM.
 /// Between requests it has at most `lasting_threads`.
-fn http_server(
-    program: &str,
-    arguments: &[&dyn AsRef<OsStr>],
-    lasting_threads: usize,
-    by_hand: &[&str],
-) {
+fn http_server(program: &str, arguments: &[&dyn AsRef<OsStr>], lasting_threads: usize) {
     let Some(program) = tool(program) else { return };
     let site = Scratch::new();
     site.write("index.html", "It works\n");
@@ -144,7 +122,7 @@ fn http_server(
         outcome.assert_success();
         outcome
     };
-    learn_then_kill(by_hand, serve, |learning| {
+    learn_then_kill(serve, |learning| {
         assert_eq!(learning.states_listing("accept4"), ["serve"]);
         assert!(learning.names().last().unwrap().starts_with("thread-"));
     });
@@ -155,21 +133,11 @@ fn python() {
     // Not SIGINT, which is ignored where the tests run as a background job.
     let script = "import runpy, signal; signal.signal(signal.SIGTERM, signal.default_int_handler); \
                   runpy.run_module('http.server', run_name='__main__')";
-    http_server(
-        "python3",
-        &[&"-Buc", &script, &"--bind", &"127.0.0.1"],
-        1,
-        &[],
-    );
+    http_server("python3", &[&"-Buc", &script, &"--bind", &"127.0.0.1"], 1);
 }
 
 #[test]
 fn node() {
-    // Node 18 protects its compiled code anew whenever it collects garbage.
-    http_server(
-        "node",
-        &[&source_path("runtimes/http.js")],
-        usize::MAX,
-        &["mprotect"],
-    );
+    let script = source_path("runtimes/http.js");
+    http_server("node", &[&"--expose-gc", &script], usize::MAX);
 }

@@ -1,16 +1,17 @@
 //! Each way to install gives a command that works with no checkout.
-//! `cargo xtask test installed` installs them, in `xtask/src/dist/rehearsal.rs`.
+//! `cargo xtask test --all` installs them, in `xtask/src/dist/rehearsal.rs`.
 #![forbid(unsafe_code)]
 
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 use std::{env, fs};
 
 use syscomb_tests::*;
 
 fn installed(name: &str) -> Option<PathBuf> {
     let Some(installations) = env::var_os("SYSCOMB_TEST_INSTALLED") else {
-        skip("only `cargo xtask test installed` installs syscomb");
+        runs_elsewhere("only `cargo xtask test --all` installs syscomb");
         return None;
     };
     Some(Path::new(&installations).join(name))
@@ -96,6 +97,7 @@ fn the_deb_and_the_tarball_work_and_are_complete() {
         for file in [
             "include/syscomb.h",
             "share/bash-completion/completions/syscomb",
+            "share/doc/syscomb/CHANGELOG.md",
             "share/doc/syscomb/LICENSE-MIT",
             "share/doc/syscomb/docs/install.md",
             "share/fish/vendor_completions.d/syscomb.fish",
@@ -129,4 +131,22 @@ fn the_archives_hold_roots_files_and_the_deb_names_its_needs() {
     }
     let needs = output("dpkg-deb --field *.deb Depends");
     assert!(needs.contains("libc6 (>= 2."), "{needs}");
+}
+
+#[test]
+fn lintian_has_no_complaint() {
+    let Some(archives) = installed("archives") else {
+        return;
+    };
+    let Some(lintian) = tool("lintian") else {
+        return;
+    };
+    let mut check = native("sh");
+    check.args([
+        "-c",
+        r#"exec "$0" --allow-root --fail-on error,warning *.deb"#,
+    ]);
+    check.arg(lintian).current_dir(archives);
+    let outcome = check.run_within(Duration::from_secs(600));
+    outcome.assert_success().assert_stdout("");
 }

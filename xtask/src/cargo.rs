@@ -1,6 +1,5 @@
 //! Builds with cargo and finds what it built.
 
-use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -9,6 +8,7 @@ use anyhow::{Context, Result};
 use serde_json::Value;
 
 use crate::command::Checked;
+use crate::install;
 
 pub fn workspace() -> &'static Path {
     let xtask = Path::new(env!("CARGO_MANIFEST_DIR"));
@@ -38,9 +38,14 @@ pub fn target_directory() -> Result<PathBuf> {
     Ok(target.context("xtask is not in a target directory")?.into())
 }
 
-/// Returns the directory that holds `syscomb` and `libsyscomb.so`.
+/// Returns the directory that holds `syscomb` and `libsyscomb.so`. Without clang the build
+/// would succeed, but have no eBPF layer.
 pub fn build_release() -> Result<PathBuf> {
-    command().args(["build", "--release"]).succeed()?;
+    let clang = install::unpacked_clang_if_needed()?.map(|path| ("CLANG", path));
+    command()
+        .args(["build", "--release"])
+        .envs(clang)
+        .succeed()?;
     Ok(target_directory()?.join("release"))
 }
 
@@ -53,23 +58,47 @@ pub fn build_example_hooks() -> Result<()> {
         .succeed()
 }
 
-/// Returns the binary of each file in `tests/tests`, by name.
-pub fn build_end_to_end_tests() -> Result<BTreeMap<String, PathBuf>> {
+pub struct TestBinary {
+    /// Its package's directory in the workspace.
+    pub package: String,
+    /// Its file under `tests`, or else `lib` or `bin`.
+    pub name: String,
+    pub path: PathBuf,
+}
+
+impl TestBinary {
+    pub fn command(&self) -> Command {
+        let mut command = Command::new(&self.path);
+        command.current_dir(workspace().join(&self.package));
+        command
+    }
+}
+
+/// One build for all packages, so that their dependencies are compiled once.
+pub fn build_tests() -> Result<Vec<TestBinary>> {
     let messages = command()
-        .args(["test", "--no-run", "--package", "syscomb-tests"])
+        .args(["test", "--no-run", "--workspace"])
         .arg("--message-format=json-render-diagnostics")
         .stderr(Stdio::inherit())
         .text()?;
-    let mut binaries = BTreeMap::new();
+    let mut binaries = Vec::new();
     for line in messages.lines() {
         let message: Value = serde_json::from_str(line)?;
-        if message["target"]["kind"][0] == "test"
-            && let Some(name) = message["target"]["name"].as_str()
-            && let Some(binary) = message["executable"].as_str()
+        if message["profile"]["test"] == true
+            && let Some(path) = message["executable"].as_str()
+            && let Some(kind) = message["target"]["kind"][0].as_str()
+            && let Some(target) = message["target"]["name"].as_str()
+            && let Some(manifest) = message["manifest_path"].as_str()
+            && let Some(package) = Path::new(manifest).strip_prefix(workspace())?.parent()
         {
-            binaries.insert(name.to_owned(), binary.into());
+            binaries.push(TestBinary {
+                package: package.display().to_string(),
+                name: if kind == "test" { target } else { kind }.into(),
+                path: path.into(),
+            });
         }
     }
+    binaries.sort_by(|a, b| (&a.package, &a.name).cmp(&(&b.package, &b.name)));
     Ok(binaries)
 }
 

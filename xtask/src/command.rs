@@ -1,8 +1,9 @@
 //! Runs other programs, turning their failures into errors.
 
-use std::env;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Child, Command, ExitStatus};
+use std::time::{Duration, Instant};
+use std::{env, thread};
 
 use anyhow::{Context, Result, ensure};
 
@@ -33,6 +34,29 @@ impl Checked for Command {
         let status = output.status;
         ensure!(status.success(), "{name} failed ({status})\n{messages}");
         Ok(output.stdout)
+    }
+}
+
+/// Calls `meanwhile` now and then, and once after the end. None if the child had to be killed.
+pub fn wait_within(
+    child: &mut Child,
+    limit: Duration,
+    mut meanwhile: impl FnMut() -> Result<()>,
+) -> Result<Option<ExitStatus>> {
+    let start = Instant::now();
+    loop {
+        let status = child.try_wait()?;
+        meanwhile()?;
+        if status.is_some() {
+            return Ok(status);
+        }
+        if start.elapsed() > limit {
+            child.kill()?;
+            child.wait()?;
+            eprintln!("xtask: stopped process {} after {limit:?}", child.id());
+            return Ok(None);
+        }
+        thread::sleep(Duration::from_millis(20));
     }
 }
 

@@ -47,7 +47,7 @@ pub struct Options {
     /// Keep the root in DIR, and go on with one that is already there
     #[arg(long, value_name = "DIR")]
     keep: Option<PathBuf>,
-    /// Take the guest's kernel from this machine's cache, and do not build it again
+    /// For `--all`, take the guest's kernel from this machine's cache, and do not build it again
     #[arg(long)]
     reuse_kernel: bool,
     /// Arguments for `cargo xtask test`

@@ -11,12 +11,12 @@ mod fresh;
 mod guest;
 mod install;
 mod servers;
-mod stage;
 mod test;
 mod unpack;
 mod user;
 
 use std::ffi::OsString;
+use std::io;
 use std::process::{Command, ExitCode};
 use std::time::Duration;
 
@@ -34,7 +34,7 @@ enum Task {
     Dist,
     /// Install the tools that the build and the tests need
     Install,
-    /// Install what is missing, then run the tests here and in the guests
+    /// Install what is missing, then run the everyday tests, or all of them
     Test(test::Selection),
     /// Run the demo and the tests from a fresh clone, in a fresh Debian root with only Rust
     Fresh(fresh::Options),
@@ -104,7 +104,7 @@ fn run(task: Task) -> Result<ExitCode> {
                 as_root: !user,
                 time_limit: Duration::from_secs(timeout),
             };
-            guest::run(&boot, &job).map(ExitCode::from)
+            guest::run(&boot, &job, &mut io::stdout(), &mut io::stderr()).map(ExitCode::from)
         }
         Task::Bench { arguments } => bench::run(&arguments).map(|()| ExitCode::SUCCESS),
         Task::Servers(task) => servers::run(task).map(|()| ExitCode::SUCCESS),

@@ -1,5 +1,5 @@
-//! The servers that tests drive. Installing them would start a service, so one
-//! that the machine lacks is only unpacked.
+//! The servers that tests drive. Installing them would start a service, so they
+//! are only unpacked.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -14,16 +14,23 @@ use crate::{cache, cargo, install, unpack};
 
 /// Each recipe of `bench/servers` with its packages, of which the first holds the
 /// server. `mongodb` is conda-forge's, and `postgresql` stands for its current version.
+/// Other dependencies come only if the machine lacks them, so each package is named from which a
+/// recipe or a test takes a file.
 const RECIPES: [(&str, &[&str]); 9] = [
     ("apache", &["apache2-bin", "wrk"]),
     ("lighttpd", &["lighttpd", "wrk"]),
-    ("nginx", &["nginx", "wrk"]),
+    NGINX,
     ("memcached", &["memcached", "libmemcached-tools"]),
     ("mongodb", &["mongodb"]),
     ("redis", &["redis-tools", "redis-server"]),
     (
         "mariadb",
-        &["mariadb-server-core", "mariadb-client", "sysbench"],
+        &[
+            "mariadb-server-core",
+            "mariadb-client",
+            "mariadb-client-core",
+            "sysbench",
+        ],
     ),
     ("postgresql", &["postgresql"]),
     (
@@ -31,6 +38,8 @@ const RECIPES: [(&str, &[&str]); 9] = [
         &["bind9", "bind9-utils", "bind9-dnsutils", "dnsperf"],
     ),
 ];
+
+const NGINX: (&str, &[&str]) = ("nginx", &["nginx", "nginx-common", "wrk"]);
 
 #[derive(Subcommand)]
 pub enum Task {
@@ -73,7 +82,6 @@ fn recipes() -> Result<Command> {
 /// Some servers refuse root, so they and the build are copied to where anyone can read.
 fn drive(task: &[&str], names: &[String]) -> Result<()> {
     let tree = TempDir::with_prefix("syscomb-servers-")?;
-    install::missing(&[install::CLANG])?;
     let release = cargo::build_release()?;
     for file in ["syscomb", "libsyscomb.so"] {
         fs::copy(release.join(file), tree.path().join(file))?;
@@ -114,18 +122,6 @@ pub fn unpack_into(tree: &Path, names: &[String]) -> Result<()> {
         .args(["-R", "a+rX,go-w"])
         .arg(tree)
         .succeed()
-}
-
-/// Leaves `tree` alone on a machine that has the server.
-pub fn unpack_missing_postgresql(tree: &Path) -> Result<()> {
-    let mut versions = fs::read_dir("/usr/lib/postgresql")
-        .into_iter()
-        .flatten()
-        .flatten();
-    if versions.any(|version| version.path().join("bin/postgres").exists()) {
-        return Ok(());
-    }
-    unpack_into(tree, &["postgresql".into()])
 }
 
 fn from_distribution(name: &str, packages: &[&str]) -> Result<PathBuf> {
@@ -173,17 +169,15 @@ fn record_version(root: &Path, name: &str, version: &str) -> Result<()> {
     Ok(fs::write(root.join(format!("{name}.version")), version)?)
 }
 
-pub const REDIS_PROGRAMS: [&str; 3] = ["redis-server", "redis-cli", "redis-benchmark"];
+const REDIS_PROGRAMS: [&str; 3] = ["redis-server", "redis-cli", "redis-benchmark"];
 
 /// The machine's nginx, or else the distribution's, from the cache.
 pub fn nginx() -> Result<PathBuf> {
     if let Some(installed) = command::find("nginx") {
         return Ok(installed);
     }
-    let root = unpack::cached("nginx", |root, apt| {
-        apt.download_with_dependencies(&["nginx"])?;
-        apt.unpack_downloads(root)
-    })?;
+    let (name, packages) = NGINX;
+    let root = from_distribution(name, packages)?;
     Ok(root.join("usr/sbin/nginx"))
 }
 

@@ -18,6 +18,7 @@
 
 mod figures;
 mod load;
+mod ports;
 mod processes;
 mod programs;
 mod recipe;
@@ -28,6 +29,7 @@ mod training;
 
 pub use figures::figures;
 pub use load::Load;
+pub use ports::reserve_port;
 pub use recipe::Recipe;
 pub use recipes::RECIPES;
 pub use server::Server;

@@ -2,7 +2,6 @@
 
 use std::ffi::OsStr;
 use std::fs::{self, File, Permissions};
-use std::net::TcpListener;
 use std::os::unix::fs::{PermissionsExt, chown};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -12,7 +11,7 @@ use anyhow::{Context, Result};
 use nix::unistd::geteuid;
 use tempfile::TempDir;
 
-use crate::{Recipe, Server, programs};
+use crate::{Recipe, Server, programs, reserve_port};
 
 /// The uid and gid of `www-data`, who stands in for root. Unlike `nobody`'s, its groups are looked
 /// up as those of any server's account are.
@@ -39,12 +38,10 @@ pub struct Site {
 impl Site {
     pub fn new(recipe: &'static Recipe) -> Result<Self> {
         recipe.find_programs()?;
-        let listeners = [(); 2].map(|()| TcpListener::bind("127.0.0.1:0"));
-        let [first, second] = listeners.map(|listener| listener?.local_addr());
         let site = Self {
             recipe,
             directory: TempDir::with_prefix(format!("syscomb-{}-", recipe.name))?,
-            ports: [first?.port(), second?.port()],
+            ports: [reserve_port()?, reserve_port()?],
             runs: 0,
         };
         fs::set_permissions(site.path(""), Permissions::from_mode(0o755))?;

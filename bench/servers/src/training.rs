@@ -102,13 +102,6 @@ impl Trainer {
         })
     }
 
-    /// `policy` with what one more run in each manner needed.
-    pub fn top_up(&mut self, policy: Policy) -> Result<Policy> {
-        (MANNERS.iter()).try_fold(policy, |policy, _| {
-            self.learn_once(Some(&policy), Visit::Full)
-        })
-    }
-
     fn learn_once(&mut self, base: Option<&Policy>, visit: Visit) -> Result<Policy> {
         if let Some(base) = base {
             self.site.write(POLICY, &base.to_json())?;

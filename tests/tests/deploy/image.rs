@@ -16,7 +16,7 @@ pub const REDIS_ID: u32 = 900;
 
 /// A file of the unpacked packages.
 pub fn packaged(path: &str) -> PathBuf {
-    source_path("../packages").join(path)
+    source_path("../servers").join(path)
 }
 
 pub fn install(image: &Scratch, file: &Path, name: &str) {

@@ -1,8 +1,7 @@
 //! runc, set up as `docker run --read-only` sets it up.
 
-use std::path::PathBuf;
+use std::fs;
 use std::process::Command;
-use std::{env, fs};
 
 use syscomb_tests::*;
 
@@ -18,12 +17,7 @@ fn capabilities() -> Vec<Value> {
 
 /// Docker's default profile, with the rules that Docker would keep on this machine.
 fn docker_profile() -> Value {
-    let beside = PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("../../shared");
-    let shared = env::var_os("SYSCOMB_TEST_SHARED").map_or(beside, PathBuf::from);
-    let Ok(text) = fs::read_to_string(shared.join("profiles/docker/default.json")) else {
-        runs_elsewhere("Docker's profile is absent, so the container has none");
-        return Value::Null;
-    };
+    let text = fs::read_to_string(image::packaged("docker.json")).unwrap();
     let mut profile: Value = serde_json::from_str(&text).unwrap();
     let mut ours = capabilities();
     ours.push(json!("amd64"));
@@ -64,10 +58,7 @@ impl Container {
         };
         let trial = container.start(&["steps"]).finish();
         if !trial.status.success() {
-            runs_elsewhere(&format!(
-                "this machine refuses containers: {}",
-                trial.stderr
-            ));
+            skip(&format!("runc cannot start a container: {trial}"));
             return None;
         }
         Some(container)

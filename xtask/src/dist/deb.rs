@@ -7,6 +7,7 @@ use std::{env, fs};
 use anyhow::{Context, Result};
 
 use super::{COMMAND, DOCUMENTS, LIBRARY, VERSION, copy, open_to_all};
+use crate::cargo;
 use crate::command::Checked;
 
 const DESCRIPTION: &str = "\
@@ -17,8 +18,9 @@ per-thread, per-phase syscall filtering for unmodified programs
 
 const COPYRIGHT: &str = "\
 syscomb is licensed under the MIT license or the Apache License 2.0, at your
-option. See LICENSE-MIT in this directory, and
-/usr/share/common-licenses/Apache-2.0.
+option. The second is in /usr/share/common-licenses/Apache-2.0, and this is
+the first:
+
 ";
 
 /// Packs the tree `prefix` as `/usr`, and returns the name of the package in `scratch`.
@@ -28,7 +30,7 @@ pub fn build(prefix: &Path, scratch: &Path) -> Result<String> {
     copy(prefix, &usr)?;
     let zsh = usr.join("share/zsh");
     fs::rename(zsh.join("site-functions"), zsh.join("vendor-completions"))?;
-    fs::write(usr.join(DOCUMENTS).join("copyright"), COPYRIGHT)?;
+    add_documents(&usr.join(DOCUMENTS))?;
 
     let control = control(&usr, scratch)?;
     let sums = Command::new("find")
@@ -46,6 +48,25 @@ pub fn build(prefix: &Path, scratch: &Path) -> Result<String> {
         .args([root, scratch.join(&name)])
         .bytes()?;
     Ok(name)
+}
+
+/// The changelog in Debian's format only points to the project's own.
+fn add_documents(directory: &Path) -> Result<()> {
+    let license = fs::read_to_string(directory.join("LICENSE-MIT"))?;
+    fs::write(directory.join("copyright"), [COPYRIGHT, &license].concat())?;
+    let date = Command::new("date")
+        .args(["--rfc-email", "--reference"])
+        .arg(cargo::workspace().join("CHANGELOG.md"))
+        .text()?;
+    let changelog = format!(
+        "syscomb ({VERSION}) unstable; urgency=medium\n\n  \
+         * CHANGELOG.md, beside this file, lists the changes and the upgrade steps.\n\n \
+         -- {}  {date}",
+        maintainer()
+    );
+    fs::write(directory.join("changelog"), changelog)?;
+    let mut gzip = Command::new("gzip");
+    gzip.arg("-9n").arg(directory.join("changelog")).succeed()
 }
 
 fn control(usr: &Path, scratch: &Path) -> Result<String> {
@@ -66,11 +87,12 @@ fn control(usr: &Path, scratch: &Path) -> Result<String> {
     ))
 }
 
-/// Whoever builds the package, if they say so in Debian's usual variables.
+/// Whoever builds the package, if they say so in Debian's usual variables. The project has
+/// no mailbox, and nothing under `.invalid` can ever be one.
 fn maintainer() -> String {
     match (env::var("DEBFULLNAME"), env::var("DEBEMAIL")) {
         (Ok(name), Ok(address)) => format!("{name} <{address}>"),
-        _ => "none (built from source by cargo xtask dist)".to_owned(),
+        _ => "The syscomb authors <maintainers@syscomb.invalid>".to_owned(),
     }
 }
 

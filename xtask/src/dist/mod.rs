@@ -19,7 +19,8 @@ const LIBRARY: &str = "lib/syscomb/libsyscomb.so";
 const DOCUMENTS: &str = "share/doc/syscomb";
 
 /// They keep their paths, so that links between them hold.
-const DOCUMENT_SOURCES: [&str; 7] = [
+const DOCUMENT_SOURCES: [&str; 8] = [
+    "CHANGELOG.md",
     "LICENSE-APACHE",
     "LICENSE-MIT",
     "README.md",
@@ -41,8 +42,7 @@ pub fn run() -> Result<()> {
 }
 
 fn build(output: &Path) -> Result<Archives> {
-    // Without clang the build succeeds, but has no eBPF layer.
-    install::missing(&[install::CLANG, install::DPKG_DEV])?;
+    install::missing(&[install::DPKG_DEV])?;
     let release = cargo::build_release()?;
     fs::create_dir_all(output)?;
     let scratch = TempDir::new_in(output)?;

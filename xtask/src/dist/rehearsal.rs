@@ -9,11 +9,12 @@ use anyhow::{Context, Result};
 use tempfile::TempDir;
 
 use super::{build, open_to_all};
-use crate::cargo;
 use crate::command::Checked;
+use crate::{cargo, install};
 
 pub fn install_into(directory: &Path) -> Result<()> {
     eprintln!("\n==== installing with cargo, from the .deb and from the tarball");
+    install::missing(&[install::LINTIAN])?;
     let archives = build(&directory.join("archives"))?;
     install_with_cargo(&directory.join("cargo"))?;
     open_to_all(directory)?;

@@ -6,10 +6,9 @@ mod job;
 pub mod kernel;
 
 use std::fs::{self, File};
+use std::io::{self, Write};
 use std::path::Path;
 use std::process::{Command, Stdio};
-use std::time::{Duration, Instant};
-use std::{io, thread};
 
 use anyhow::{Context, Result, bail};
 use tempfile::TempDir;
@@ -17,12 +16,18 @@ use tempfile::TempDir;
 pub use self::boot::{Boot, Kernel, Preemption};
 use self::image::Image;
 pub use self::job::Job;
+use crate::command;
 
 /// As from `timeout`.
 const TIMED_OUT: u8 = 124;
 
 /// Returns the command's exit status, as a shell reports it.
-pub fn run(boot: &Boot, job: &Job) -> Result<u8> {
+pub fn run(
+    boot: &Boot,
+    job: &Job,
+    output: &mut impl Write,
+    messages: &mut impl Write,
+) -> Result<u8> {
     let image = Image::get()?;
     let kernel = match boot.kernel {
         Kernel::Stock => image.kernel(),
@@ -52,22 +57,14 @@ pub fn run(boot: &Boot, job: &Job) -> Result<u8> {
         .stderr(console)
         .spawn()
         .context("cannot start QEMU")?;
-    let start = Instant::now();
-    loop {
-        let ended = qemu.try_wait()?.is_some();
-        io::copy(&mut stdout, &mut io::stdout())?;
-        io::Write::flush(&mut io::stdout())?;
-        io::copy(&mut stderr, &mut io::stderr())?;
-        if ended {
-            break;
-        }
-        if start.elapsed() > job.time_limit {
-            qemu.kill()?;
-            qemu.wait()?;
-            eprintln!("xtask: the guest was stopped after {:?}", job.time_limit);
-            return Ok(TIMED_OUT);
-        }
-        thread::sleep(Duration::from_millis(50));
+    let ended = command::wait_within(&mut qemu, job.time_limit, || {
+        io::copy(&mut stdout, output)?;
+        output.flush()?;
+        io::copy(&mut stderr, messages)?;
+        Ok(())
+    })?;
+    if ended.is_none() {
+        return Ok(TIMED_OUT);
     }
 
     let Ok(status) = fs::read_to_string(file("status")) else {
