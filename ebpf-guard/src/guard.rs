@@ -203,21 +203,10 @@ impl Guard {
         }
     }
 
-    /// Searches the files that followed processes have loaded since the last time.
-    pub(crate) fn search_for_points(&mut self) -> Result<(), GuardError> {
+    pub(crate) fn followed_processes(&mut self) -> Result<BTreeSet<u32>, GuardError> {
         let listing = read_all(&self.programs.iterate("census")?).trying_to("list its tasks")?;
-        let pids = BTreeSet::from_iter(
-            listing
-                .as_chunks()
-                .0
-                .iter()
-                .map(|&pid| u32::from_ne_bytes(pid)),
-        );
-        let mappings = pids.into_iter().flat_map(files::mapped_by);
-        self.points.search(
-            &mut self.programs,
-            mappings.map(|mapping| (mapping.name, mapping.handle)),
-        )
+        let pids = listing.as_chunks().0.iter();
+        Ok(pids.map(|&pid| u32::from_ne_bytes(pid)).collect())
     }
 }
 

@@ -3,18 +3,24 @@
 //! A uprobe and the library's detour overwrite each other, so in each task a point
 //! has one owner: the library while it is there, else a uprobe.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
 use syscomb_policy::{Point, Policy};
 use syscomb_session::Purpose;
-use syscomb_session::plan::{LEAVING, START_LINE, STAYING};
-use syscomb_symbols::{HostFiles, Image, entry_point, file_offset, find_symbol, is_shared_library};
+use syscomb_session::locate::{LoadedFile, VersionedFiles, locate_points};
+use syscomb_session::plan::{FileVersion, LEAVING, Pin, START_LINE, STAYING};
+use syscomb_symbols::{
+    GLIBC_LOADER, HostFiles, Image, entry_point, file_offset, find_symbol, is_shared_library,
+};
 
 use crate::error::Attempt;
+use crate::files::Mapping;
 use crate::layout::{COOKIE_ANNOUNCED, COOKIE_LEAVING, COOKIE_START, COOKIE_STAYING};
 use crate::programs::Programs;
 use crate::{GuardError, Mission, Subject, boundary, files};
@@ -38,99 +44,125 @@ pub fn starts_at_exec(mission: &Mission) -> bool {
 
 pub struct Points {
     pub policy: Policy,
-    /// The states whose point has no path, and so is looked for in every file.
+    pins: Vec<Option<Pin>>,
+    is_enforcing: bool,
+    /// The states whose point is a uprobe.
+    owned: BTreeSet<usize>,
+    /// Those whose point has no path, and so is looked for in every file.
     pub pathless: BTreeSet<usize>,
     /// Those of them that have been found in none.
     pub unresolved: BTreeSet<usize>,
-    /// By device and inode.
-    searched: BTreeSet<(u64, u64)>,
-    /// The files that points name, with their device and inode when they were probed.
-    named: Vec<(usize, PathBuf, (u64, u64))>,
+    /// For each file that has been searched, why a point that it should hold is not probed.
+    searched: BTreeMap<FileVersion, Option<String>>,
+    /// The library, as it was when its announcements were last probed.
+    library: Option<(PathBuf, Option<FileVersion>)>,
     /// Each state and file in which a probe was placed.
     pub placed: Vec<(usize, PathBuf)>,
 }
 
 impl Points {
     pub fn place(mission: &Mission, programs: &mut Programs) -> Result<Points, GuardError> {
+        let plan = mission.plan;
+        let version = |path: &Path| HostFiles.version(path.as_os_str().as_bytes());
         let mut points = Points {
             policy: mission.policy.clone(),
+            pins: plan.pins.clone(),
+            is_enforcing: plan.enforcing().is_some(),
+            owned: BTreeSet::new(),
             unresolved: BTreeSet::new(),
             pathless: BTreeSet::new(),
-            named: Vec::new(),
-            searched: BTreeSet::new(),
+            searched: BTreeMap::new(),
+            library: (plan.ebpf).then(|| (plan.library.clone(), version(&plan.library))),
             placed: Vec::new(),
         };
-        let states = mission.policy.states().iter().zip(&mission.plan.pins);
+        let states = mission.policy.states().iter().zip(&plan.pins);
         for (id, (state, pin)) in states.enumerate() {
-            match (state.probe.as_ref().map(|point| (point, point.path())), pin) {
-                (Some((_, Some(path))), Some(pin)) => {
-                    let (elf, file) = HostFiles::open(path).trying_to(format!("read {path:?}"))?;
-                    let changes_ids = file.mode() & (libc::S_ISUID | libc::S_ISGID) != 0
-                        && !mission.plan.no_new_privs;
+            match (&state.probe, pin) {
+                (_, Some(Pin { path, .. })) => {
+                    let (elf, file) =
+                        HostFiles::open(path.as_ref()).trying_to(format!("read {path:?}"))?;
+                    let changes_ids =
+                        file.mode() & (libc::S_ISUID | libc::S_ISGID) != 0 && !plan.no_new_privs;
                     let takes_library =
                         files::image_of(&elf) == Image::Glibc || is_shared_library(&elf);
-                    if !mission.plan.ebpf || changes_ids || !takes_library {
-                        points.probe(programs, id, (path, path), &elf, &pin.addresses)?;
-                        points
-                            .named
-                            .push((id, path.to_owned(), (file.dev(), file.ino())));
+                    if !plan.ebpf || changes_ids || !takes_library {
+                        points.owned.insert(id);
                     }
                 }
-                (Some((Point::Symbol { .. }, None)), _) if !mission.plan.ebpf => {
+                (Some(Point::Symbol { .. }), None) if !plan.ebpf => {
+                    points.owned.insert(id);
                     points.pathless.insert(id);
                     points.unresolved.insert(id);
                 }
                 _ => {}
             }
         }
+        let mut objects = points.named_files();
         if let Subject::Launch { program, ids } = &mission.subject {
             draw_start_line(mission, program, programs)?;
-            if !points.unresolved.is_empty() {
-                let mut objects = files::libraries_of(program, *ids);
+            if !plan.ebpf && points.has_probes() {
+                objects.extend(files::libraries_of(program, *ids));
                 objects.push(program.clone());
-                points.search(
-                    programs,
-                    objects.into_iter().map(|path| (path.clone(), path)),
-                )?;
             }
         }
+        let objects = objects.into_iter().map(|path| (path.clone(), path));
+        points.search(programs, objects)?;
         Ok(points)
     }
 
-    /// Looks for the points without a path in each file, given as its name and a path that opens it.
+    pub fn has_probes(&self) -> bool {
+        !self.owned.is_empty()
+    }
+
+    fn named_files(&self) -> Vec<PathBuf> {
+        let pins = self.owned.iter().filter_map(|&id| self.pins[id].as_ref());
+        pins.map(|pin| PathBuf::from(&pin.path)).collect()
+    }
+
+    /// Probes the points in each file, given as its name and a path that opens it.
     pub fn search(
         &mut self,
         programs: &mut Programs,
         objects: impl Iterator<Item = (PathBuf, PathBuf)>,
     ) -> Result<(), GuardError> {
-        let wanted = self.pathless.clone();
         for (name, handle) in objects {
-            let Ok((elf, file)) = HostFiles::open(&handle) else {
+            let Some(version) = HostFiles.version(handle.as_os_str().as_bytes()) else {
                 continue;
             };
-            if !self.searched.insert((file.dev(), file.ino()))
-                || name.ends_with(syscomb_symbols::GLIBC_LOADER)
-            {
-                continue;
+            if self.has_probes() && !self.searched.contains_key(&version) {
+                let outcome = self.search_file(programs, &name, &handle);
+                let failure = outcome.as_ref().err().map(GuardError::to_string);
+                self.searched.insert(version, failure);
+                outcome?;
             }
-            let name = fs::canonicalize(&name).unwrap_or(name);
-            for &id in &wanted {
-                let Some(Point::Symbol { symbol, offset, .. }) =
-                    self.policy.states()[id].probe.clone()
-                else {
-                    continue;
-                };
-                let found = find_symbol(&HostFiles, name.as_os_str().as_bytes(), &elf, &symbol);
-                let found = found.map_err(|error| self.problem(id, &name, error))?;
-                let addresses = Vec::from_iter(
-                    found
-                        .iter()
-                        .map(|function| function.address.wrapping_add(offset)),
-                );
-                if !addresses.is_empty() {
-                    self.unresolved.remove(&id);
-                    self.probe(programs, id, (&name, &handle), &elf, &addresses)?;
-                }
+        }
+        Ok(())
+    }
+
+    fn search_file(
+        &mut self,
+        programs: &mut Programs,
+        name: &Path,
+        handle: &Path,
+    ) -> Result<(), GuardError> {
+        let Ok((elf, _)) = HostFiles::open(handle) else {
+            return Ok(());
+        };
+        let name = fs::canonicalize(name).unwrap_or(name.to_owned());
+        let path = name.as_os_str().as_bytes();
+        let file = LoadedFile {
+            path: path.strip_suffix(b" (deleted)").unwrap_or(path),
+            handle: handle.as_os_str().as_bytes(),
+            is_program: !is_shared_library(&elf),
+        };
+        let had_point = |id| self.placed.contains(&(id, name.clone()));
+        for (id, found) in locate_points(&HostFiles, (&self.policy, &self.pins), file, had_point) {
+            // The loader's private copies of libc's functions are not what anyone means.
+            let is_meant = self.pins[id].is_some() || !name.ends_with(GLIBC_LOADER);
+            if self.owned.contains(&id) && is_meant {
+                let addresses = found.map_err(|lost| self.problem(id, &name, lost))?;
+                self.unresolved.remove(&id);
+                self.probe(programs, id, (&name, handle), &elf, &addresses)?;
             }
         }
         Ok(())
@@ -146,18 +178,58 @@ impl Points {
         })
     }
 
-    /// Says, once for each, which named files have been replaced since they were probed.
-    pub fn replaced_files(&mut self) -> Vec<String> {
-        let is_replaced = |(_, path, identity): &mut (usize, PathBuf, (u64, u64))| {
-            fs::metadata(path).is_ok_and(|file| (file.dev(), file.ino()) != *identity)
+    /// Searches what these processes have loaded. One that may have missed a point with a path, or
+    /// cannot reach it, is killed if the policy is enforced. Returns the words for that.
+    pub fn follow(&mut self, programs: &mut Programs, pids: &BTreeSet<u32>) -> Vec<String> {
+        let mappings = |&pid: &u32| (files::mapped_by(pid).into_iter()).map(move |one| (pid, one));
+        let mut probed_late = BTreeMap::new();
+        let mut troubles = BTreeMap::new();
+        for (pid, Mapping { name, handle, .. }) in pids.iter().flat_map(mappings) {
+            let Some(version) = HostFiles.version(handle.as_os_str().as_bytes()) else {
+                continue;
+            };
+            let (before, is_new) = (self.placed.len(), !self.searched.contains_key(&version));
+            // A failure is kept with the file.
+            let _ = self.search(programs, [(name.clone(), handle)].into_iter());
+            if let Some((id, _)) =
+                (self.placed[before..].iter()).find(|(id, _)| self.pins[*id].is_some())
+            {
+                let label = self.policy.label(*id);
+                let words = format!(
+                    "{name:?} was loaded before the point of state {label:?} was probed in it"
+                );
+                probed_late.insert(version, words);
+            }
+            let failure = self.searched.get(&version).and_then(Option::as_ref);
+            let failure = failure.filter(|_| is_new || self.is_enforcing);
+            if let Some(words) = failure.or(probed_late.get(&version)) {
+                troubles.insert(pid, words.clone());
+            }
+        }
+        let conclude = |(pid, words): (u32, String)| match self.is_enforcing {
+            true => {
+                let _ = kill(Pid::from_raw(pid.cast_signed()), Signal::SIGKILL);
+                format!("{words}; process {pid} is killed, as it might not narrow")
+            }
+            false => format!("{words}; process {pid} may stay in the state that it is in"),
         };
-        let words = |(id, path, _)| {
-            format!(
-                "{path:?} has been replaced since the run began, so a process that loads it now cannot enter state {:?}",
-                self.policy.label(id)
-            )
-        };
-        self.named.extract_if(.., is_replaced).map(words).collect()
+        troubles.into_iter().map(conclude).collect()
+    }
+
+    /// Probes the files that have replaced those of the points and the library, before they run.
+    pub fn follow_replaced(&mut self, programs: &mut Programs) -> Vec<String> {
+        let mut failures = Vec::new();
+        for path in self.named_files() {
+            let one = [(path.clone(), path)].into_iter();
+            failures.extend(self.search(programs, one).err());
+        }
+        if let Some((path, probed)) = &mut self.library {
+            let now = HostFiles.version(path.as_os_str().as_bytes());
+            if now.is_some() && std::mem::replace(probed, now) != now {
+                failures.extend(probe_start(path, COOKIE_ANNOUNCED, programs).err());
+            }
+        }
+        failures.iter().map(GuardError::to_string).collect()
     }
 
     fn probe(
@@ -202,11 +274,15 @@ fn draw_start_line(
     program: &Path,
     programs: &mut Programs,
 ) -> Result<(), GuardError> {
-    let (file, cookie) = match mission.plan.ebpf {
-        true => (mission.plan.library.as_path(), COOKIE_ANNOUNCED),
-        false if starts_at_exec(mission) => return Ok(()),
-        false => (program, COOKIE_START),
-    };
+    match mission.plan.ebpf {
+        true => probe_start(&mission.plan.library, COOKIE_ANNOUNCED, programs),
+        false if starts_at_exec(mission) => Ok(()),
+        false => probe_start(program, COOKIE_START, programs),
+    }
+}
+
+/// At a program's entry point, or where the library announces.
+fn probe_start(file: &Path, cookie: u32, programs: &mut Programs) -> Result<(), GuardError> {
     let action = format!("find the start line in {file:?}");
     let (elf, _) = HostFiles::open(file).trying_to(&action)?;
     let address = match cookie {

@@ -181,7 +181,7 @@ impl Guard {
             (is_overdue, NOT_STARTED),
         ];
         let troubles = troubles.map(|(holds, text)| self.told.once(holds, text));
-        let replaced = self.points.replaced_files().into_iter();
+        let replaced = self.points.follow_replaced(&mut self.programs).into_iter();
         replaced.chain(troubles.into_iter().flatten()).collect()
     }
 
@@ -191,7 +191,7 @@ impl Guard {
             (self.told.execs, self.told.last_load) = (self.tally.execs(), Instant::now());
         }
         self.told
-            .once(has_executed, EXECUTED)
+            .once(has_executed && !self.points.pathless.is_empty(), EXECUTED)
             .inspect(|text| notice(text, hear));
         let longest = match self.points.unresolved.is_empty() {
             true => SEARCH_FOR_MORE_EVERY,
@@ -202,10 +202,12 @@ impl Guard {
     }
 
     fn tell_of_points(&mut self, hear: &mut dyn FnMut(Event<'_>)) {
-        if !self.points.pathless.is_empty() && self.is_time_to_search(hear) {
-            if let Err(error) = self.search_for_points() {
-                notice(&error.to_string(), hear);
-            }
+        if self.points.has_probes() && self.is_time_to_search(hear) {
+            let words = match self.followed_processes() {
+                Ok(pids) => self.points.follow(&mut self.programs, &pids),
+                Err(error) => vec![error.to_string()],
+            };
+            words.iter().for_each(|text| notice(text, hear));
             self.told.last_search = Instant::now();
         }
         for (state, file) in &self.points.placed[self.told.points..] {

@@ -21,6 +21,7 @@ use crate::failure::Failure;
 
 const DEFAULT_PATH: &str = "/bin:/usr/bin";
 const SHELL: &str = "/bin/sh";
+const SETUID: &str = "is setuid or setgid";
 /// How many files the kernel opens for one exec: five scripts and a program.
 const CHAIN_LIMIT: usize = 6;
 
@@ -31,10 +32,12 @@ pub struct Program {
     pub elf: PathBuf,
     /// Why the library would not be loaded, as a sentence about the file at fault.
     pub obstacle: Option<String>,
+    /// It is setuid or setgid, and would lose the library if that took effect.
+    pub needs_no_new_privs: bool,
 }
 
 impl Program {
-    /// `no_new_privs` says whether that flag will be set before the exec, and
+    /// `no_new_privs` says whether that flag can be set before the exec, and
     /// `new_ids` are the uid and gid that it will be made with, if not our own.
     pub fn find(
         command: Vec<OsString>,
@@ -48,6 +51,7 @@ impl Program {
             arguments: command,
             elf: PathBuf::new(),
             obstacle: None,
+            needs_no_new_privs: false,
         };
         let mut last = follow_scripts(&program.path)?;
         // Decided here and not by trying, or binfmt_misc could start a program we never saw.
@@ -56,7 +60,15 @@ impl Program {
             program.arguments.splice(..1, [SHELL.into(), script.into()]);
             last = follow_scripts(&program.path)?;
         }
-        let obstacle = last.obstacle(no_new_privs, new_ids)?;
+        let mut obstacle = last.obstacle(new_ids)?;
+        if no_new_privs && obstacle == Some(SETUID) {
+            (obstacle, program.needs_no_new_privs) = (None, true);
+            console::say(format_args!(
+                "{:?} {SETUID}, but gains no privilege: the seccomp layer sets no_new_privs",
+                last.path
+            ));
+        }
+        let obstacle = obstacle.map(|reason| unloadable(&last.path, reason));
         program.elf = last.path;
         program.obstacle = obstacle.or_else(|| program.static_behind_loader());
         Ok(program)
@@ -166,26 +178,20 @@ fn read_image(file: &File) -> io::Result<(Image, Vec<u8>)> {
 }
 
 impl Last {
-    fn obstacle(
-        &self,
-        no_new_privs: bool,
-        new_ids: Option<(u32, u32)>,
-    ) -> anyhow::Result<Option<String>> {
-        let reason = match (&self.image, &self.file) {
-            (Some(Image::Glibc), Some(file)) => self.secure_exec(file, no_new_privs, new_ids)?,
+    fn obstacle(&self, new_ids: Option<(u32, u32)>) -> anyhow::Result<Option<&'static str>> {
+        Ok(match (&self.image, &self.file) {
+            (Some(Image::Glibc), Some(file)) => self.secure_exec(file, new_ids)?,
             (Some(Image::Static), _) => Some("is statically linked"),
             (Some(Image::OtherLoader), _) => Some("uses another dynamic loader than glibc's"),
             (Some(_), _) => return Err(anyhow!("{:?} is not an x86-64 program", self.path)),
             (None, _) => Some("is unreadable, and may be statically linked"),
-        };
-        Ok(reason.map(|reason| unloadable(&self.path, reason)))
+        })
     }
 
     /// Why the kernel would set `AT_SECURE`, under which `LD_PRELOAD` is dropped.
     fn secure_exec(
         &self,
         file: &File,
-        no_new_privs: bool,
         new_ids: Option<(u32, u32)>,
     ) -> io::Result<Option<&'static str>> {
         let (uid, gid) = new_ids.unwrap_or((getuid().as_raw(), getgid().as_raw()));
@@ -202,17 +208,7 @@ impl Last {
         let has = |bits| metadata.mode() & bits == bits;
         let changes_id = (has(libc::S_ISUID) && metadata.uid() != uid)
             || (has(libc::S_ISGID | libc::S_IXGRP) && metadata.gid() != gid);
-        if !changes_id || prctl::get_no_new_privs()? {
-            return Ok(None);
-        }
-        if !no_new_privs {
-            return Ok(Some("is setuid or setgid"));
-        }
-        console::say(format_args!(
-            "{:?} is setuid or setgid, but gains no privilege: the seccomp layer sets no_new_privs",
-            self.path
-        ));
-        Ok(None)
+        Ok((changes_id && !prctl::get_no_new_privs()?).then_some(SETUID))
     }
 }
 

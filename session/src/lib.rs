@@ -9,6 +9,7 @@
 mod error;
 pub mod handover;
 mod layers;
+pub mod locate;
 mod overwrite;
 mod pins;
 pub mod plan;

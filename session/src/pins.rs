@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
@@ -10,7 +9,7 @@ use syscomb_policy::{Point, Policy};
 use syscomb_symbols::{HostFiles, SymbolError, build_id, find_symbol, is_code};
 use thiserror::Error;
 
-use crate::Pin;
+use crate::plan::{Build, FileVersion, Pin};
 
 #[derive(Debug, Error)]
 #[error("state {label:?}, point {point}: {problem}")]
@@ -59,7 +58,7 @@ pub fn pin_points(policy: &Policy) -> Result<Vec<Option<Pin>>, Vec<PinError>> {
         let Some(point) = &point.probe else { continue };
         let claim = |pin: Pin| {
             for &address in &pin.addresses {
-                if let Some(other) = owners.insert((pin.device, pin.inode, address), state) {
+                if let Some(other) = owners.insert((pin.version, address), state) {
                     let other = policy.label(other);
                     return Err(Problem::Shared { other, address });
                 }
@@ -131,8 +130,9 @@ fn pin(path: &Path, point: &Point) -> Result<Pin, Problem> {
         return Err(Problem::NotCode(outside));
     }
     Ok(Pin {
-        device: metadata.dev(),
-        inode: metadata.ino(),
+        path: std::path::absolute(path)?.into(),
+        version: FileVersion::of(&metadata),
+        build: Build::of(&elf),
         addresses,
     })
 }

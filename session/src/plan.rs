@@ -59,13 +59,31 @@ pub enum Purpose {
     Apply(Action),
 }
 
-/// A point resolved in one file, which is known by identity and not by name.
+/// A point with a path, as it was resolved before the program started.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Pin {
-    pub device: u64,
-    pub inode: u64,
+    /// Absolute, with its links as they are.
+    pub path: OsString,
+    pub version: FileVersion,
+    pub build: Build,
     /// ELF virtual addresses, with the point's offset added.
     pub addresses: Vec<u64>,
+}
+
+/// An inode alone says too little: it may be written to, or be given to another file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct FileVersion {
+    pub device: u64,
+    pub inode: u64,
+    /// Seconds and nanoseconds.
+    pub changed: (i64, i64),
+}
+
+/// What a copy of a file has in common with it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Build {
+    Id(String),
+    Contents { size: usize, hash: u64 },
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

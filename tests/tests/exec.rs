@@ -165,3 +165,73 @@ fn the_interposer_alone_refuses_an_exec_with_no_room_for_the_library() {
         .assert_stderr_has("Operation not permitted")
         .assert_stderr_has("RLIMIT_AS");
 }
+
+#[test]
+fn a_constructors_child_comes_under_the_policy() {
+    let (program, policy) = (
+        compile("programs/early_child.c"),
+        Policy::everything_but(&["mkdir"]),
+    );
+    let spawn = |child: PathBuf| format!("spawn {} mkdir child symlink link", child.display());
+    policy.assert_lets_make("link", &program, "fork");
+    policy.assert_lets_make("link", &program, &spawn(steps()));
+    for script in ["clone", &spawn(static_program())] {
+        let trial = policy.try_program(&[], &program, script);
+        trial.assert_made("link").assert_success();
+    }
+    Trial::of(&mut native(&program), "fork").assert_made("child link");
+}
+
+#[test]
+fn a_helper_keeps_its_privilege_under_log_and_is_named_where_it_cannot() {
+    if !is_root() {
+        return runs_elsewhere("only root can make a file setgid to another group");
+    }
+    let scratch = Scratch::new();
+    let helper = scratch.executable("helper", std::fs::read("/usr/bin/id").unwrap());
+    std::os::unix::fs::chown(&helper, None, Some(4242)).unwrap();
+    native("chmod")
+        .arg("g+s")
+        .arg(&helper)
+        .run()
+        .assert_success();
+    let script = format!("exec {} -g", helper.display());
+    if Trial::of(&mut native(steps()), &script).stdout != "4242\n" {
+        return runs_elsewhere("the scratch directory does not honour setgid");
+    }
+    for (action, group) in [("log", "4242\n"), ("errno", "0\n")] {
+        let trial = policy().try_steps(&["--action", action], &script);
+        trial
+            .assert_stdout(group)
+            .assert_stderr_has("helper")
+            .assert_stderr_has("no_new_privs");
+    }
+    let first = policy().try_program(&["--action", "log"], &helper, "-g");
+    first.assert_stdout("0\n").assert_stderr_has("no_new_privs");
+    let plain = policy().try_steps(&[], "serve exec /usr/bin/id -g");
+    assert!(!plain.stderr.contains("no_new_privs"), "{}", *plain);
+}
+
+#[test]
+fn sanitizers_start_and_keep_the_programs_options() {
+    for sanitizer in ["address", "leak", "thread", "undefined"] {
+        let source = Source::new("programs/sanitized.c");
+        let program = source
+            .flags(&[&format!("-fsanitize={sanitizer}")])
+            .compile();
+        for script in ["", "overrun"] {
+            let natively = Trial::of(&mut native(&program), script);
+            assert_eq!(
+                natively.status.code() == Some(7),
+                sanitizer == "address" && !script.is_empty()
+            );
+            let mut trace = syscomb();
+            trace.args(["trace", "-o", "/dev/null", "--"]).arg(&program);
+            let enforced = Policy::everything_but(&["mkdir"]).try_program(&[], &program, script);
+            for trial in [Trial::of(&mut trace, script), enforced] {
+                assert_eq!(trial.status, natively.status, "{sanitizer}: {}", *trial);
+                trial.assert_stdout(&natively.stdout);
+            }
+        }
+    }
+}

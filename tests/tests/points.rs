@@ -1,7 +1,7 @@
 //! Every way of naming a transition point. Each test's policy takes mkdir away there.
 #![forbid(unsafe_code)]
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use syscomb_tests::*;
@@ -183,8 +183,17 @@ fn a_symbol_of_a_program_behind_a_wrapper_script() {
     );
 }
 
+fn build(flags: &[&str]) -> PathBuf {
+    Source::new("programs/steps.c").flags(flags).compile()
+}
+
+/// The same functions at other addresses.
+fn other_build() -> PathBuf {
+    build(&["-O0"])
+}
+
 #[test]
-fn a_path_matches_by_identity() {
+fn a_path_stands_for_its_links_and_copies() {
     let scratch = Scratch::new();
     let link = scratch.path("link");
     std::os::unix::fs::symlink(steps(), &link).unwrap();
@@ -194,9 +203,29 @@ fn a_path_matches_by_identity() {
         AROUND_SERVE,
     );
 
-    let copy = scratch.executable("copy", fs::read(steps()).unwrap());
-    let policy = at(json!({"path": copy, "symbol": "serve"}));
-    policy.assert_lets_make("after before", &steps(), AROUND_SERVE);
+    let script = "branch 0 mkdir before branch 1 mkdir after";
+    for program in [steps(), build(&["-Wl,--build-id=none"])] {
+        let copy = scratch.executable("copy", fs::read(&program).unwrap());
+        let probe = json!({"path": copy, "symbol": "branch", "offset": 4});
+        assert_fires(probe, &program, script);
+    }
+}
+
+#[test]
+fn another_build_has_the_point_only_under_the_same_name() {
+    let probe = json!({"path": steps(), "symbol": "serve"});
+    assert_fires(probe.clone(), &other_build(), AROUND_SERVE);
+
+    let scratch = Scratch::new();
+    let unrelated = scratch.executable("unrelated", fs::read(other_build()).unwrap());
+    at(probe).assert_lets_make("after before", &unrelated, AROUND_SERVE);
+
+    let by_offset = at(json!({"path": steps(), "symbol": "branch", "offset": 4}));
+    let trial = by_offset.try_program(&[], &other_build(), AROUND_SERVE);
+    trial
+        .assert_made("")
+        .assert_code(125)
+        .assert_stderr_has("another build");
 }
 
 #[test]
@@ -218,17 +247,96 @@ fn a_point_in_a_file_that_is_never_loaded_is_reported() {
         .assert_stderr_has("no process has loaded that file");
 }
 
-#[test]
-fn a_point_in_a_file_that_was_replaced_is_reported() {
+/// Runs the program once, has `install` put `new` in its place, and runs it again.
+fn upgrade(probe: impl Fn(&Path) -> Value, install: &str, new: &Path, options: &[&str]) -> Trial {
     let scratch = Scratch::new();
     let program = scratch.executable("program", fs::read(steps()).unwrap());
-    let policy = at(json!({"path": program, "symbol": "serve"})).save(&scratch);
-    let upgrade = r#"cp "$0" "$0.new" && mv "$0.new" "$0" && exec "$0" "$@""#;
-    let mut command = enforce(&policy, &[]);
-    command.args(["sh", "-c", upgrade]).arg(program);
+    let policy = at(probe(&program)).save(&scratch);
+    let script = format!(
+        r#""$0" && {install} '{}' "$0" && exec "$0" "$@""#,
+        new.display()
+    );
+    let mut command = enforce(&policy, options);
+    command.args(["sh", "-c", &script]).arg(program);
     Trial::of(&mut command, AROUND_SERVE)
-        .assert_made("after before")
-        .assert_stderr_has("has been replaced");
+}
+
+#[test]
+fn a_point_is_found_again_after_an_upgrade() {
+    let probe = |path: &Path| json!({"path": path, "symbol": "serve"});
+    // The second keeps the inode.
+    for install in ["cp --remove-destination", "cp"] {
+        for (new, layers) in [steps(), other_build()].iter().cycle().zip(LAYERS) {
+            let trial = upgrade(probe, install, new, &["--layers", layers]);
+            trial.assert_made("before").assert_success();
+        }
+    }
+}
+
+#[test]
+fn a_process_whose_point_an_upgrade_took_away_does_not_run() {
+    let stripped = build(&["-O0", "-s"]);
+    let cases: [(fn(&Path) -> Value, _); 3] = [
+        (
+            |path| json!({"path": path, "symbol": "serve"}),
+            "does not define",
+        ),
+        (|_| json!({"symbol": "serve"}), "does not define"),
+        (
+            |path| json!({"path": path, "symbol": "branch", "offset": 4}),
+            "another build",
+        ),
+    ];
+    for (probe, cause) in cases {
+        let trial = upgrade(probe, "cp --remove-destination", &stripped, &[]);
+        trial
+            .assert_made("")
+            .assert_code(125)
+            .assert_stderr_has(cause);
+        let trial = upgrade(probe, "cp", &stripped, &["--action", "log"]);
+        trial.assert_made("after before").assert_stderr_has(cause);
+    }
+}
+
+#[test]
+fn a_point_outlives_the_reloading_of_its_page() {
+    let program = compile("programs/remapped_point.c");
+    for way in ["map", "unmap", "read", "copy", "move", "entry"] {
+        assert_fires(json!({"symbol": "serve"}), &program, way);
+    }
+}
+
+#[test]
+fn a_process_whose_point_cannot_be_put_back_is_ended() {
+    let program = compile("programs/remapped_point.c");
+    for (denied, way, cause) in [
+        (&[][..], "other", "other code"),
+        (&["mprotect"], "map", "without mprotect"),
+    ] {
+        let policy = Policy::seccomp([
+            State::everything_but("startup", denied).next(&[1]),
+            State::everything_but("serve", &["mkdir", "mprotect"]).at("serve"),
+        ]);
+        for layers in LAYERS {
+            let trial = policy.try_program(&["--layers", layers], &program, way);
+            trial
+                .assert_made("")
+                .assert_code(125)
+                .assert_stderr_has(cause);
+        }
+    }
+}
+
+#[test]
+fn learning_covers_the_putting_back_of_a_point() {
+    let (scratch, program) = (Scratch::new(), compile("programs/remapped_point.c"));
+    let policy = scratch.path("policy.json");
+    let mut learn = syscomb();
+    learn.args(["learn", "--state", "serve=serve", "-o"]);
+    Trial::of(learn.arg(&policy).arg(&program), "map").assert_success();
+    let mut command = enforce(&policy, &["--action", "kill"]);
+    let trial = Trial::of(command.arg(&program), "map");
+    trial.assert_made("after before").assert_success();
 }
 
 fn around_plugin(flags: &[&str]) -> String {
@@ -249,14 +357,14 @@ fn a_symbol_of_an_over_aligned_library_loaded_later() {
 }
 
 #[test]
-fn a_point_in_a_library_with_text_relocations_is_reported() {
+fn a_point_in_a_library_with_text_relocations_ends_the_process() {
     let script = around_plugin(&["-fno-pic", "-mcmodel=large", "-Wl,-z,notext"]);
     let policy = at(json!({"symbol": "plugin_serve"}));
     for layers in LAYERS {
         let trial = policy.try_steps(&["--layers", layers], &script);
         trial
-            .assert_made("after before")
-            .assert_success()
+            .assert_made("")
+            .assert_code(125)
             .assert_stderr_has("relocate");
     }
 }
@@ -270,12 +378,7 @@ fn a_function_whose_cold_part_jumps_into_its_first_bytes() {
 #[test]
 fn a_point_outlives_the_discarding_of_its_page() {
     let program = compile("programs/discarded_point.c");
-    let policy = at(json!({"symbol": "serve"}));
-    // The seccomp layer alone does not see the madvise.
-    for layers in ["interposer", "interposer,seccomp"] {
-        let trial = policy.try_program(&["--layers", layers], &program, "");
-        trial.assert_made("before").assert_success();
-    }
+    assert_fires(json!({"symbol": "serve"}), &program, "");
 }
 
 #[test]

@@ -2,6 +2,7 @@
 //! closes a library, all of it is mapped and none of it has run.
 
 use libc::{Elf64_Ehdr, Elf64_Phdr};
+use syscomb_session::locate::LoadedFile;
 use syscomb_trampoline::Context;
 
 use super::objects::{self, Role};
@@ -46,6 +47,7 @@ pub fn loader_call(thread: &Thread, call: Call, _: &mut Context) -> Answer {
             object.unload(&mut code);
         }
         code.patches.forget(&range);
+        code.placed_points.forget(&range);
         sites::forget(&range);
         return Ok(result);
     }
@@ -82,12 +84,13 @@ fn adopt(thread: &Thread, code: &mut Code) {
     objects::register(code, &path, role, bias, &headers);
     let obstacle = has_text_relocations(bias, &headers)
         .then_some("the loader has yet to relocate this library's code");
-    // The program is running, so it is too late to refuse to start.
-    if let Err(reason) = points::hook_in(thread, code, &path, bias, role, obstacle) {
-        notice!(
-            thread,
-            "{reason}; threads that pass it stay in the state that they are in"
-        );
+    let file = LoadedFile {
+        path: &path,
+        handle: &path,
+        is_program: false,
+    };
+    for (state, text) in points::hook_in(thread, code, file, bias, role, obstacle) {
+        points::lose(thread, state, &text);
     }
 }
 

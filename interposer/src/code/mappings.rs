@@ -7,7 +7,8 @@ use std::sync::atomic::{AtomicBool, AtomicU32};
 
 use syscomb_trampoline::Context;
 
-use super::{lock, objects, page_zero, sweep};
+use super::placed_points::{self, Change};
+use super::{lock, objects, page_zero, points, sweep};
 use crate::sys::{Answer, Call, number};
 use crate::thread::{Thread, pool};
 
@@ -24,18 +25,52 @@ fn touches_text(range: &Range<u64>) -> bool {
     objects::overlapping(range.clone()).next().is_some()
 }
 
-/// Makes `call`, after which the text in `range` is no longer as its file has it.
-fn disturb(thread: &Thread, call: Call, range: Range<u64>, becomes_writable: bool) -> Answer {
-    if !touches_text(&range) {
+/// The ranges that `call` changes if it returns `result`, and how.
+fn effects(call: &Call, result: u64) -> [(Range<u64>, Change); 2] {
+    let [address, size, third, flags, ..] = call.args;
+    let pages = |start: u64, size| objects::pages_of(&(start..start.saturating_add(size)));
+    let none = (0..0, Change::Unmapped);
+    let protected = Change::Protected(third as i32);
+    match call.number.into() {
+        libc::SYS_mmap => [(pages(result, size), protected), none],
+        libc::SYS_munmap => [(pages(address, size), Change::Unmapped), none],
+        libc::SYS_mremap => {
+            let keeps_source = flags as i32 & libc::MREMAP_DONTUNMAP != 0;
+            let source = pages(address, if keeps_source { 0 } else { size });
+            [
+                (source, Change::Unmapped),
+                (pages(result, third), Change::MovedIn),
+            ]
+        }
+        libc::SYS_mseal => [none.clone(), none],
+        _ => [(pages(address, size), protected), none],
+    }
+}
+
+/// Makes `call`, after which the text in `ranges` is no longer as its file has it.
+fn disturb(thread: &Thread, call: Call, ranges: &[Range<u64>], becomes_writable: bool) -> Answer {
+    if !ranges.iter().any(touches_text) && !placed_points::is_any_pending() {
         return thread.perform(call);
     }
     let mut code = lock(thread);
+    // Code that is writable now may be read into, and be unreadable after the call.
+    points::restore(thread, &mut code);
     let answer = thread.perform(call);
-    // Even a call that fails may have done a part.
-    objects::overlapping(range.clone()).for_each(|object| object.is_disturbed.store(true, Relaxed));
-    if becomes_writable && answer.is_ok() {
-        // The program may edit an instruction that a thunk would go on replaying.
-        code.patches.undo_sites(&range, pool::is_alone(thread));
+    for range in ranges {
+        // Even a call that fails may have done a part.
+        objects::overlapping(range.clone())
+            .for_each(|object| object.is_disturbed.store(true, Relaxed));
+        // Without dispatch, a site that is put back would never be seen again.
+        if becomes_writable && answer.is_ok() && thread.is_interposed() {
+            // The program may edit an instruction that a thunk would go on replaying.
+            code.patches.undo_sites(range, pool::is_alone(thread));
+        }
+    }
+    if let Ok(result) = answer {
+        for (range, change) in effects(&call, result) {
+            code.placed_points.note(thread, &range, change);
+        }
+        points::restore(thread, &mut code);
     }
     answer
 }
@@ -43,35 +78,33 @@ fn disturb(thread: &Thread, call: Call, range: Range<u64>, becomes_writable: boo
 /// `mmap`, `munmap`, `mremap` and `mseal`.
 pub fn change(thread: &Thread, call: Call, _: &mut Context) -> Answer {
     let [_, _, new_size, flags, new_address, _] = call.args;
-    let mut range = range_of(&call);
-    if call.number == number!(SYS_mmap) && flags as i32 & libc::MAP_FIXED == 0 {
-        return thread.perform(call);
-    }
-    if call.number == number!(SYS_mremap)
-        && flags as i32 & libc::MREMAP_FIXED != 0
-        && !touches_text(&range)
-    {
-        range = new_address..new_address.saturating_add(new_size);
-    }
-    if call.number == number!(SYS_mseal) && touches_text(&range) {
+    let has = |flag| flags as i32 & flag != 0;
+    let mut ranges = [range_of(&call), 0..0];
+    match call.number.into() {
+        libc::SYS_mmap if !has(libc::MAP_FIXED) => return disturb(thread, call, &[], false),
+        libc::SYS_mremap if has(libc::MREMAP_FIXED) => {
+            ranges[1] = new_address..new_address.saturating_add(new_size);
+        }
         // The last chance to write to it.
-        sweep(thread);
+        libc::SYS_mseal if touches_text(&ranges[0]) => sweep(thread),
+        _ => {}
     }
-    disturb(thread, call, range, false)
+    disturb(thread, call, &ranges, false)
 }
 
 /// `mprotect` and `pkey_mprotect`.
 pub fn protect(thread: &Thread, call: Call, _: &mut Context) -> Answer {
     let is_plain = call.number == number!(SYS_mprotect);
     let becomes_writable = is_plain && call.args[2] as i32 & libc::PROT_WRITE != 0;
+    let ranges = [range_of(&call)];
     if !page_zero::is_mapped() {
-        return disturb(thread, call, range_of(&call), becomes_writable);
+        return disturb(thread, call, &ranges, becomes_writable);
     }
     PROTECTING.fetch_add(1, SeqCst);
     while HOLDING_STILL.load(SeqCst) {
         thread.pause();
     }
-    let answer = disturb(thread, call, range_of(&call), becomes_writable);
+    let answer = disturb(thread, call, &ranges, becomes_writable);
     PROTECTING.fetch_sub(1, SeqCst);
     answer
 }

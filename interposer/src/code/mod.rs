@@ -14,6 +14,7 @@ mod frames;
 mod generated;
 mod listing;
 mod patches;
+mod placed_points;
 mod point_thunk;
 mod rewrite;
 mod strategy;
@@ -29,6 +30,7 @@ use crate::thread::Thread;
 /// All that only one thread may touch at a time, and the right to use the heap.
 pub struct Code {
     patches: patches::Patches,
+    placed_points: placed_points::PlacedPoints,
     thunks: thunks::Thunks,
     loading: loading::Loading,
 }
@@ -36,6 +38,7 @@ pub struct Code {
 /// No signal handler can re-enter this: the program's wait until we have left.
 static CODE: Mutex<Code> = Mutex::new(Code {
     patches: patches::Patches::new(),
+    placed_points: placed_points::PlacedPoints::new(),
     thunks: thunks::Thunks::new(),
     loading: loading::Loading::new(),
 });

@@ -101,10 +101,11 @@ fn divert(
         })
         .ok_or(IMMOVABLE)?;
 
+    let mut claims = Vec::new();
     let stores = match way {
         Way::Jump => vec![(address, jump(address, thunk).to_vec())],
         Way::Hop { padding } => {
-            code.patches.claim(padding..padding + JUMP_LENGTH, 0);
+            claims.push(padding..padding + JUMP_LENGTH);
             vec![
                 (padding, jump(padding, thunk).to_vec()),
                 (address, short_jump(address, padding).to_vec()),
@@ -112,10 +113,10 @@ fn divert(
         }
         Way::Trap => vec![(address, vec![HLT])],
     };
-    code.patches.claim(
-        address..end.max(address + stores[stores.len() - 1].1.len() as u64),
-        0,
-    );
+    claims.push(address..end.max(address + stores[stores.len() - 1].1.len() as u64));
+    for range in &claims {
+        code.patches.claim(range.clone(), 0);
+    }
     let write = |(place, bytes): &(u64, Vec<u8>)| {
         // SAFETY: writable meanwhile. Nothing is running there, or else this is one byte.
         let store = || unsafe { patches::store(*place, bytes) };
@@ -127,7 +128,9 @@ fn divert(
         .and_then(|()| stores.iter().try_for_each(write));
     written.map_err(|errno| {
         format!("code cannot be made writable ({errno}), as under MemoryDenyWriteExecute or in a state without mprotect")
-    })
+    })?;
+    (code.placed_points).add(&code.patches, state, &claims, object.protection);
+    Ok(())
 }
 
 /// How to divert `address`, and where the instructions that this displaces end.

@@ -1,109 +1,128 @@
-//! Finding the policy's points in a file that has just been loaded.
+//! Finding the policy's points in a file that has just been loaded, and keeping them in place.
 
-use std::os::unix::ffi::OsStrExt;
+use std::fmt;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use syscomb_events::Event;
-use syscomb_policy::{MAX_STATES, Point};
-use syscomb_session::plan::{Pin, Purpose};
-use syscomb_symbols::{Files, find_symbol};
+use syscomb_policy::MAX_STATES;
+use syscomb_session::locate::{LoadedFile, locate_points};
+use syscomb_session::plan::{Purpose, START_LINE};
 
 use super::objects::{self, Role};
+use super::placed_points::Finding;
 use super::{Code, point_thunk};
-use crate::policy::explore;
+use crate::policy::{explore, judge};
 use crate::report;
-use crate::run::run;
-use crate::sys::file::{File, status_at};
-use crate::thread::Thread;
+use crate::run::{self, region, run};
+use crate::sys::number;
+use crate::thread::{Thread, pool};
 
 pub use super::point_thunk::{hook, is_hooked, watch};
 
-/// Hooks every point that the file at `path` has. None of its code is running.
-/// Goes on after a failure, and returns the first.
+/// Hooks every point that `file` has. None of its code is running.
+/// Returns each state whose point it should have and that is not hooked, with the words for that.
 pub fn hook_in(
     thread: &Thread,
     code: &mut Code,
-    path: &[u8],
+    file: LoadedFile<'_>,
     bias: u64,
     role: Role,
     obstacle: Option<&str>,
-) -> Result<(), String> {
-    if matches!(role, Role::Vdso | Role::Ourselves | Role::Hook) {
-        return Ok(());
-    }
-    let identity = std::cell::LazyCell::new(|| identity(thread, path));
-    let contents = std::cell::LazyCell::new(|| thread.map(path));
-    let mut outcome = Ok(());
-    for (id, state) in run().states.iter().enumerate() {
-        let Some(point) = &state.point else { continue };
-        let addresses = match (run().plan.pins.get(id).and_then(Option::as_ref), point) {
-            (
-                Some(Pin {
-                    device,
-                    inode,
-                    addresses,
-                }),
-                _,
-            ) if *identity == Some((*device, *inode)) => Ok(addresses.clone()),
-            (Some(_), _)
-                if point
-                    .path()
-                    .is_some_and(|own| own.as_os_str().as_bytes() == path) =>
-            {
-                Err("the file has been replaced since the run began".into())
-            }
-            // The loader's private copies of libc's functions are not what anyone means.
-            (None, Point::Symbol { symbol, offset, .. }) if role == Role::Program => {
-                let Some(elf) = &*contents else { continue };
-                find_symbol(&thread, path, elf, symbol)
-                    .map(|found| {
-                        found
-                            .iter()
-                            .map(|definition| definition.address.wrapping_add(*offset))
-                            .collect()
-                    })
-                    .map_err(|error| error.to_string())
-            }
-            _ => continue,
-        };
-        // One that cannot be hooked is reported for that, and not as missing too.
-        if !addresses.as_ref().is_ok_and(Vec::is_empty) {
-            report::post(&Event::PointResolved {
-                state: id as u32,
-                object: path,
-            });
+) -> Vec<(usize, String)> {
+    let plan = &run().plan;
+    let (Some(policy), Role::Program | Role::Loader) = (&plan.policy, role) else {
+        return Vec::new();
+    };
+    let earlier = region().map(|region| region.point_files());
+    let had_point = |id| earlier.is_some_and(|earlier| earlier.contains(id, file.path));
+    let mut failures = Vec::new();
+    for (id, found) in locate_points(&thread, (policy, &plan.pins), file, had_point) {
+        let is_pathless = plan.pins[id].is_none();
+        // The loader's private copies of libc's functions are not what anyone means.
+        if is_pathless && role == Role::Loader {
+            continue;
         }
-        let hooked = addresses.and_then(|addresses: Vec<u64>| {
-            addresses.iter().try_for_each(|address| {
-                obstacle.map_or(Ok(()), Err)?;
-                point_thunk::hook(
-                    thread,
-                    code,
-                    bias.wrapping_add(*address),
-                    explore::tag_of_state(id),
-                )
-            })
+        if let Some(earlier) = earlier.filter(|_| is_pathless) {
+            earlier.insert(id, file.path);
+        }
+        // One that cannot be hooked is reported for that, and not as missing too.
+        report::post(&Event::PointResolved {
+            state: id as u32,
+            object: file.path,
         });
-        let label = state.label.escape_debug();
-        let explain = |reason| {
-            format!(
-                "cannot hook the point of state {label} in \"{}\": {reason}",
-                path.escape_ascii()
-            )
+        let hook_at = |address: &u64| {
+            obstacle.map_or(Ok(()), Err)?;
+            let tag = explore::tag_of_state(id);
+            point_thunk::hook(thread, code, bias.wrapping_add(*address), tag)
         };
-        outcome = outcome.and(hooked.map_err(explain));
+        let found = found.map_err(|lost| lost.to_string());
+        if let Err(reason) = found.and_then(|addresses| addresses.iter().try_for_each(hook_at)) {
+            let (label, path) = (run().states[id].label.escape_debug(), file.path);
+            let path = path.escape_ascii();
+            let text = format!("cannot hook the point of state {label} in \"{path}\": {reason}");
+            failures.push((id, text));
+        }
     }
-    outcome
+    failures
 }
 
-fn identity(thread: &Thread, path: &[u8]) -> Option<(u64, u64)> {
-    let name = [path, b"\0"].concat();
-    let by_name = status_at(thread, libc::AT_FDCWD, name.as_ptr() as u64, 0);
-    let status = by_name
-        .or_else(|_| File::open(thread, path, libc::O_RDONLY)?.status())
-        .ok()?;
-    Some((status.st_dev, status.st_ino))
+/// The point of `state` cannot fire in this process. Where that would leave a thread with more
+/// than the policy gives it, the process ends.
+pub fn lose(thread: &Thread, state: usize, text: &dyn fmt::Display) {
+    // Under the seccomp layer alone the pool has one for every state, which errs on the safe side.
+    if !pool::threads().any(|other| lies_ahead(other, state)) {
+        return;
+    }
+    if run().plan.enforcing().is_some() {
+        give_up!(
+            thread,
+            "{text}; the process is ended, as it could not narrow"
+        );
+    }
+    notice!(
+        thread,
+        "{text}; threads that pass it stay in the state that they are in"
+    );
+}
+
+/// Whether `thread` could move to state `to`. While learning, no edge is known yet.
+pub fn lies_ahead(thread: &Thread, to: usize) -> bool {
+    let mut seen = [false; MAX_STATES];
+    let mut due = vec![thread.state()];
+    while let Some(state) = due.pop() {
+        let next = run().states[state].compiled.next.iter();
+        due.extend(next.filter(|&&next| !std::mem::replace(&mut seen[next], true)));
+    }
+    seen[to] || run().plan.purpose == Purpose::Learn
+}
+
+/// After the program has changed its mappings.
+pub fn restore(thread: &Thread, code: &mut Code) {
+    if run::has_started() {
+        code.placed_points.forget_tag(START_LINE);
+    }
+    code.placed_points.restore(thread, |tag, finding| {
+        let reason = match finding {
+            // An enforcing run will need it here too.
+            Finding::Restored if run::has_started() => {
+                return judge::learn(thread, number!(SYS_mprotect));
+            }
+            Finding::Restored => return,
+            Finding::Unwritable => {
+                "the program has mapped that code again, in a state without mprotect"
+            }
+            Finding::Replaced => "the program has put other code in its place",
+        };
+        if tag == START_LINE {
+            give_up!(thread, "cannot hook the program's entry point: {reason}");
+        }
+        if let Some(id) = explore::state_of_tag(tag) {
+            let label = run().states[id].label.escape_debug();
+            let text = format_args!("cannot hook the point of state {label} again: {reason}");
+            lose(thread, id, &text);
+        }
+    });
 }
 
 /// Tells `learn` in which file a point fired, so that it can write the path.

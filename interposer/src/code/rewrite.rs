@@ -124,14 +124,26 @@ fn sweep_up_to(thread: &Thread, largest_blind: u64) {
     }
 }
 
-/// With dispatch off nothing traps, so the few sites that must be seen are
-/// rewritten at start-up: libc's execs, and the loader's if points may come with `dlopen`.
-pub fn rewrite_without_dispatch(thread: &Thread, code: &mut Code, has_points: bool) {
-    let is_exec = |patches: &Patches, site: u64| {
-        let load = |number: libc::c_long| [&[0xb8][..], &(number as u32).to_le_bytes()].concat();
-        [libc::SYS_execve, libc::SYS_execveat]
-            .map(load)
-            .contains(&patches.original(site - 5..site))
+/// With dispatch off nothing traps, so the few sites that must be seen are rewritten at start-up:
+/// libc's that exec or may map over a point, and the loader's if points may come with `dlopen`.
+/// Fails with what cannot be followed.
+pub fn rewrite_without_dispatch(
+    thread: &Thread,
+    code: &mut Code,
+    has_points: bool,
+) -> Result<(), &'static str> {
+    const SEEN: [libc::c_long; 7] = [
+        libc::SYS_execve,
+        libc::SYS_execveat,
+        libc::SYS_madvise,
+        libc::SYS_mmap,
+        libc::SYS_mprotect,
+        libc::SYS_mremap,
+        libc::SYS_munmap,
+    ];
+    let must_be_seen = |patches: &Patches, site: u64| match patches.original(site - 5..site)[..] {
+        [0xb8, a, b, c, d] => SEEN.contains(&u32::from_le_bytes([a, b, c, d]).into()),
+        _ => false,
     };
     for object in objects::all().filter(|object| object.is_rewritable()) {
         let (is_done, what) = match object.role {
@@ -139,18 +151,17 @@ pub fn rewrite_without_dispatch(thread: &Thread, code: &mut Code, has_points: bo
                 rewrite_all(thread, code, object, |_, _| true, true),
                 "dlopen",
             ),
-            _ if object.path.ends_with(b"/libc.so.6") => {
-                (rewrite_all(thread, code, object, is_exec, true), "exec")
-            }
+            _ if object.path.ends_with(b"/libc.so.6") => (
+                rewrite_all(thread, code, object, must_be_seen, true),
+                "exec",
+            ),
             _ => continue,
         };
         if !is_done && has_points {
-            notice!(
-                thread,
-                "the seccomp layer alone cannot follow {what} here, so points met after one will not fire"
-            );
+            return Err(what);
         }
     }
+    Ok(())
 }
 
 /// Returns whether any site was rewritten.

@@ -45,16 +45,21 @@ pub fn tag_of_state(id: usize) -> u32 {
     }
 }
 
-/// Notes the pass of the thunk that pushed `tag`, and returns the state that it leads to, if any.
-pub fn at_tag(thread: &Thread, tag: u32) -> Option<usize> {
-    let Some(mark) = Mark::decode(tag) else {
-        return Some(tag as usize);
-    };
-    pass(thread, mark);
-    match mark {
-        Mark::State(id) => Some(id.into()),
-        _ => None,
+/// The state that the thunk which pushes `tag` leads to, if any.
+pub fn state_of_tag(tag: u32) -> Option<usize> {
+    match Mark::decode(tag) {
+        None => Some(tag as usize),
+        Some(Mark::State(id)) => Some(id.into()),
+        Some(_) => None,
     }
+}
+
+/// Like [`state_of_tag`], and notes the pass.
+pub fn at_tag(thread: &Thread, tag: u32) -> Option<usize> {
+    if let Some(mark) = Mark::decode(tag) {
+        pass(thread, mark);
+    }
+    state_of_tag(tag)
 }
 
 /// Before a call is judged. `point` is the state that the outline has at that call.

@@ -21,12 +21,16 @@ fn install(thread: &Thread, state: &State, flags: libc::c_ulong) {
         len: state.filter.len() as u16,
         filter: state.filter.as_ptr().cast_mut().cast(),
     };
-    let add = call!(
-        SYS_seccomp,
-        libc::SECCOMP_SET_MODE_FILTER,
-        flags,
-        &raw const program
-    );
+    let add = |flags| {
+        call!(
+            SYS_seccomp,
+            libc::SECCOMP_SET_MODE_FILTER,
+            flags,
+            &raw const program
+        )
+    };
+    // Without this flag, kernels before 5.16 turn on mitigations that slow the program.
+    let ways = [flags | libc::SECCOMP_FILTER_FLAG_SPEC_ALLOW, flags].map(add);
     let query = call!(SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, 0, 0, QUERY);
     let label = state.label.escape_debug();
     let refused = |reason: &dyn std::fmt::Display| -> ! {
@@ -36,9 +40,9 @@ fn install(thread: &Thread, state: &State, flags: libc::c_ulong) {
              `--layers interposer` runs without one"
         )
     };
-    if !thread.own_filters.allow(&add) {
+    let Some(add) = ways.into_iter().find(|add| thread.own_filters.allow(add)) else {
         refused(&"the program's own seccomp filter forbids it");
-    }
+    };
     // SAFETY: the kernel only reads the program; the runtime list allows both calls.
     let (added, answer) = unsafe { (add.make(), query.make()) };
     match added {

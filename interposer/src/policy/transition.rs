@@ -70,6 +70,15 @@ pub fn start(thread: &Thread) {
     pool::threads().for_each(|_| note_birth(0, 0));
 }
 
+/// With dispatch off the library does not see a fork, so libc starts the policy in the child.
+pub fn start_in_forks() {
+    extern "C" fn in_child() {
+        start(&Thread::new());
+    }
+    // SAFETY: the library is never unloaded.
+    unsafe { libc::pthread_atfork(None, None, Some(in_child)) };
+}
+
 /// Counts a thread that begins in `state`, on `trail`.
 pub fn note_birth(state: usize, trail: u32) {
     if let (Purpose::Learn, Some(region)) = (run().plan.purpose, region()) {

@@ -5,6 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
 use libc::{Elf64_Phdr, dl_phdr_info};
+use syscomb_session::locate;
 use syscomb_trampoline::label;
 
 use super::Refusal;
@@ -13,11 +14,30 @@ use crate::code::{Code, loading};
 use crate::sys::call;
 use crate::thread::Thread;
 
+const EXE: &CStr = c"/proc/self/exe";
+
 pub struct LoadedFile {
     pub path: Vec<u8>,
     pub bias: u64,
     pub role: Role,
+    is_program: bool,
+    /// The kernel's link leads to it.
+    is_exe: bool,
     headers: &'static [Elf64_Phdr],
+}
+
+impl LoadedFile {
+    pub fn as_loaded(&self) -> locate::LoadedFile<'_> {
+        locate::LoadedFile {
+            path: &self.path,
+            handle: if self.is_exe {
+                EXE.to_bytes()
+            } else {
+                &self.path
+            },
+            is_program: self.is_program,
+        }
+    }
 }
 
 fn auxiliary(key: libc::c_ulong) -> u64 {
@@ -62,6 +82,8 @@ fn files() -> Vec<LoadedFile> {
             path: path.to_vec(),
             bias: info.dlpi_addr,
             role,
+            is_program: path.is_empty() && role == Role::Program,
+            is_exe: false,
             headers,
         });
         0
@@ -85,7 +107,7 @@ pub fn register_all(thread: &Thread, code: &mut Code) -> Vec<LoadedFile> {
     for file in &mut files {
         match file.role {
             Role::Vdso => {}
-            _ if file.path.is_empty() => file.path = program_path(thread),
+            _ if file.path.is_empty() => (file.path, file.is_exe) = program_path(thread),
             _ => file.path = loading::absolute(thread, &file.path),
         }
         objects::register(code, &file.path, file.role, file.bias, file.headers);
@@ -93,23 +115,22 @@ pub fn register_all(thread: &Thread, code: &mut Code) -> Vec<LoadedFile> {
     files
 }
 
-/// For a script this is its interpreter, unless /proc is missing.
-fn program_path(thread: &Thread) -> Vec<u8> {
+/// For a script this is its interpreter, unless /proc is missing. Also says whether [`EXE`] named it.
+fn program_path(thread: &Thread) -> (Vec<u8>, bool) {
     let mut path = [0; libc::PATH_MAX as usize];
-    let read_link = call!(
-        SYS_readlink,
-        c"/proc/self/exe".as_ptr(),
-        path.as_mut_ptr(),
-        path.len()
-    );
+    let read_link = call!(SYS_readlink, EXE.as_ptr(), path.as_mut_ptr(), path.len());
     // Without a base the loader was run as a command, and the link names the loader.
     // SAFETY: the kernel writes within `path`.
     match (auxiliary(libc::AT_BASE) != 0).then(|| unsafe { thread.spend(read_link) }) {
-        Some(Ok(length)) => path[..length as usize].to_vec(),
-        // SAFETY: the kernel always gives this name.
-        _ => loading::absolute(
-            thread,
-            unsafe { CStr::from_ptr(auxiliary(libc::AT_EXECFN) as _) }.to_bytes(),
-        ),
+        Some(Ok(length)) => {
+            let path = &path[..length as usize];
+            let path = path.strip_suffix(b" (deleted)").unwrap_or(path);
+            (path.to_vec(), true)
+        }
+        _ => {
+            // SAFETY: the kernel always gives this name.
+            let name = unsafe { CStr::from_ptr(auxiliary(libc::AT_EXECFN) as _) };
+            (loading::absolute(thread, name.to_bytes()), false)
+        }
     }
 }

@@ -5,6 +5,7 @@ mod environment;
 mod hook;
 mod loaded;
 mod prepare;
+mod sanitizer;
 
 use std::ffi::{c_char, c_int};
 use std::sync::atomic::Ordering::Relaxed;
@@ -40,12 +41,6 @@ extern "C" fn constructor(_: c_int, _: *const *const c_char, envp: *mut *mut c_c
     if let Err(refusal) = start(environment) {
         report::abandon(format_args!("{refusal}"));
     }
-}
-
-/// AddressSanitizer wants to be loaded first so that it sees every `malloc`. We hide none.
-#[unsafe(no_mangle)]
-extern "C" fn __asan_default_options() -> *const c_char {
-    c"verify_asan_link_order=0".as_ptr()
 }
 
 fn failed(what: &str) -> impl FnOnce(Errno) -> Refusal {
@@ -198,17 +193,31 @@ fn take_over_thread(thread: &Thread, handover: Handover) -> Result<(), Refusal> 
 fn hook_code(thread: &Thread, handover: Handover) -> Result<(), Refusal> {
     let mut code = code::lock(thread);
     let files = loaded::register_all(thread, &mut code);
+    let lose = |state, text: &String| {
+        if points::lies_ahead(thread, state) {
+            points::lose(thread, state, text);
+        }
+    };
     for file in &files {
-        match points::hook_in(thread, &mut code, &file.path, file.bias, file.role, None) {
-            Err(reason) if handover.started => notice!(thread, "{reason}"),
-            hooked => hooked?,
+        let (bias, role) = (file.bias, file.role);
+        for (state, text) in points::hook_in(thread, &mut code, file.as_loaded(), bias, role, None)
+        {
+            if !handover.started {
+                return Err(text.into());
+            }
+            lose(state, &text);
         }
     }
     if !run().plan.interposer {
         let has_points = run().states.len() > 1;
-        code::rewrite_without_dispatch(thread, &mut code, has_points);
+        if let Err(what) = code::rewrite_without_dispatch(thread, &mut code, has_points) {
+            let text = format!("the seccomp layer alone cannot follow {what} here");
+            (1..run().states.len()).for_each(|state| lose(state, &text));
+        }
         code::lock_around_forks();
+        transition::start_in_forks();
     }
+    sanitizer::yield_first_place(&files);
     Ok(())
 }
 

@@ -4,6 +4,9 @@
 use std::mem::MaybeUninit;
 use std::ops::Deref;
 
+use syscomb_session::locate::VersionedFiles;
+use syscomb_session::plan::FileVersion;
+
 use super::{Call, Errno, call};
 use crate::thread::Thread;
 
@@ -147,5 +150,19 @@ impl<'a> syscomb_symbols::Files for &'a Thread {
 
     fn map(&self, path: &[u8]) -> Option<Mapping<'a>> {
         File::open(self, path, libc::O_RDONLY).ok()?.map().ok()
+    }
+}
+
+impl VersionedFiles for &Thread {
+    fn version(&self, path: &[u8]) -> Option<FileVersion> {
+        let name = [path, b"\0"].concat();
+        let status = status_at(self, libc::AT_FDCWD, name.as_ptr() as u64, 0)
+            .or_else(|_| File::open(self, path, libc::O_RDONLY)?.status())
+            .ok()?;
+        Some(FileVersion {
+            device: status.st_dev,
+            inode: status.st_ino,
+            changed: (status.st_ctime, status.st_ctime_nsec),
+        })
     }
 }

@@ -9,7 +9,7 @@ use syscomb_trampoline::{Context, syscomb_clone};
 use super::clone_args::{CLEAR_SIGHAND, Request};
 use super::control::{arm_dispatch, dispatch_on};
 use super::exit;
-use crate::policy::{explore, routes, transition};
+use crate::policy::{explore, judge, routes, transition};
 use crate::signals::{self, action, lost_trap, mask};
 use crate::sys::{Answer, Call, Errno, Failure, call, failure, memory};
 use crate::thread::{Birth, Thread, pool, programs_gs_base};
@@ -30,6 +30,12 @@ pub fn clone(parent: &Thread, call: Call, _: &mut Context) -> Answer {
              the prctl(PR_SET_SYSCALL_USER_DISPATCH) that would interpose it"
         );
         return Err(failure(libc::EPERM));
+    }
+    // The first filter reaches only threads, and this child would share the word that it is there.
+    let is_apart = !request.has(libc::CLONE_THREAD) && !request.has(libc::CLONE_VFORK);
+    if request.has(libc::CLONE_VM) && is_apart && !run::has_started() {
+        transition::start(parent);
+        judge::learn(parent, call.number);
     }
     // One may be a daemon detaching. More are workers, each of which would rewrite anew.
     if !request.has(libc::CLONE_THREAD) && PROCESSES_CREATED.fetch_add(1, Relaxed) == 1 {
@@ -167,6 +173,9 @@ extern "C" fn syscomb_on_birth(thread: &'static Thread, context: &mut Context, k
     thread.has_left_start.set(thread.state() != 0);
     if run::has_started() {
         transition::note_birth(thread.state(), explore::trail_of(thread));
+    } else if !birth.shares_memory {
+        // A constructor's child may never pass the entry point.
+        transition::start(thread);
     }
     if !birth.is_thread {
         stats::post(thread, false);

@@ -1,6 +1,8 @@
 //! Exec: the next program gets the library, the plan and the thread's state,
 //! whatever the caller has done to its environment, descriptors or uid.
 
+use std::fmt::Display;
+
 use syscomb_events::Outcome;
 use syscomb_session::handover::Handover;
 use syscomb_session::plan::{LEAVING, Purpose, STAYING};
@@ -9,8 +11,8 @@ use syscomb_trampoline::Context;
 use super::exec_environment::{self, Environment};
 use super::exec_target::{self, Prospect, Target};
 use crate::own_filter::inherited;
-use crate::policy::explore;
 use crate::policy::transition::announce;
+use crate::policy::{explore, judge, kernel_filter};
 use crate::run::{self, region, run};
 use crate::signals::{action, mask, pending};
 use crate::sys::{Answer, Call, Errno, Failure, failure, memory, number};
@@ -50,7 +52,16 @@ pub fn exec(thread: &Thread, call: Call, _: &mut Context) -> Answer {
             mask::unseal(thread);
             return thread.perform(call);
         }
-        match exec_target::inspect(thread, target) {
+        let inspection = exec_target::inspect(thread, target);
+        if inspection.loses_privilege && inspection.prospect != Prospect::Fails {
+            notice!(
+                thread,
+                "\"{}\" is setuid or setgid or has file capabilities, but gains no privilege: \
+                 the seccomp layer sets no_new_privs",
+                path_of(target, &mut [0; 512])
+            );
+        }
+        match inspection.prospect {
             Prospect::Lost(reason) => exec_unfollowed(thread, call, target, reason),
             prospect => {
                 let is_hopeless = prospect == Prospect::Fails;
@@ -70,6 +81,11 @@ pub fn exec(thread: &Thread, call: Call, _: &mut Context) -> Answer {
             }
         }
     })
+}
+
+fn path_of(target: Target, buffer: &mut [u8]) -> impl Display {
+    let path = memory::read_string(target.path, buffer);
+    path.unwrap_or_default().escape_ascii()
 }
 
 fn handover(thread: &Thread) -> Handover {
@@ -100,9 +116,7 @@ fn exec_followed(thread: &Thread, call: Call, is_hopeless: bool) -> Answer {
 fn exec_unfollowed(thread: &Thread, call: Call, target: Target, reason: &str) -> Answer {
     let plan = &run().plan;
     let mut buffer = [0; 512];
-    let path = memory::read_string(target.path, &mut buffer)
-        .unwrap_or_default()
-        .escape_ascii();
+    let path = path_of(target, &mut buffer);
     if plan.enforcing().is_some() && !plan.has_kernel_layer() {
         notice!(
             thread,
@@ -120,6 +134,10 @@ fn exec_unfollowed(thread: &Thread, call: Call, target: Target, reason: &str) ->
             _ if plan.seccomp => {
                 "it stays under this state's kernel filter, with no transitions or reports"
             }
+            Purpose::Apply(_) if reason == exec_target::GAINS_PRIVILEGE => {
+                "its syscalls are not seen. Enforcing with the seccomp layer will set \
+                 no_new_privs, and it will then gain none"
+            }
             Purpose::Learn => "its syscalls are not learned",
             _ => "its syscalls are not seen",
         };
@@ -135,6 +153,13 @@ fn exec_unfollowed(thread: &Thread, call: Call, target: Target, reason: &str) ->
     report::flush(thread);
     mask::unseal(thread);
     announce(LEAVING);
+    // Nothing would start the policy in what a constructor executes.
+    if !run::has_started() {
+        judge::learn(thread, call.number);
+        if plan.seccomp {
+            kernel_filter::install_first(thread);
+        }
+    }
     let answer = thread.perform(call);
     announce(STAYING);
     answer

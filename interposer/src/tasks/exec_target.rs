@@ -4,12 +4,14 @@ use syscomb_symbols::{HEAD_SIZE, Image, classify};
 
 use crate::run::run;
 use crate::sys::file::{File, status_at};
-use crate::sys::{Errno, Text, call, memory};
+use crate::sys::{Call, Errno, Text, call, memory};
 use crate::thread::Thread;
 
 /// The kernel's limit on `#!` lines that name further scripts.
 const INTERPRETER_DEPTH: usize = 5;
 const UNREADABLE: &str = "it cannot be read, and may be statically linked";
+pub const GAINS_PRIVILEGE: &str =
+    "it gains privileges, and the dynamic loader then ignores LD_PRELOAD";
 
 #[derive(Clone, Copy)]
 pub struct Target {
@@ -40,12 +42,23 @@ pub enum Prospect {
     Lost(&'static str),
 }
 
-pub fn inspect(thread: &Thread, target: Target) -> Prospect {
-    match inspect_file(thread, target, INTERPRETER_DEPTH) {
+pub struct Inspection {
+    pub prospect: Prospect,
+    /// The program would gain some, but for our `no_new_privs`.
+    pub loses_privilege: bool,
+}
+
+pub fn inspect(thread: &Thread, target: Target) -> Inspection {
+    let mut is_privileged = false;
+    let prospect = match inspect_file(thread, target, INTERPRETER_DEPTH, &mut is_privileged) {
         Prospect::Followed if !can_read_library(thread) => {
             Prospect::Lost("libsyscomb.so cannot be read by this user or from this root")
         }
         prospect => prospect,
+    };
+    Inspection {
+        prospect,
+        loses_privilege: is_privileged && run().plan.no_new_privs,
     }
 }
 
@@ -56,7 +69,13 @@ fn can_read_library(thread: &Thread) -> bool {
     !thread.may(&access) || unsafe { access.make() }.is_ok()
 }
 
-fn inspect_file(thread: &Thread, target: Target, depth: usize) -> Prospect {
+/// Sets `is_privileged` by the file that the kernel loads in the end.
+fn inspect_file(
+    thread: &Thread,
+    target: Target,
+    depth: usize,
+    is_privileged: &mut bool,
+) -> Prospect {
     let lookup = target.flags & (libc::AT_EMPTY_PATH | libc::AT_SYMLINK_NOFOLLOW);
     // First, because opening a device or a FIFO has effects.
     let status = match status_at(thread, target.directory, target.path, lookup) {
@@ -67,6 +86,7 @@ fn inspect_file(thread: &Thread, target: Target, depth: usize) -> Prospect {
     if status.st_mode & libc::S_IFMT != libc::S_IFREG || status.st_mode & 0o111 == 0 || depth == 0 {
         return Prospect::Fails;
     }
+    *is_privileged = changes_ids(thread, &status);
     let mut head = [0; HEAD_SIZE + 1];
     let Ok((file, length)) = open(thread, target).and_then(|file| {
         file.read_at(0, &mut head[..HEAD_SIZE])
@@ -74,14 +94,16 @@ fn inspect_file(thread: &Thread, target: Target, depth: usize) -> Prospect {
     }) else {
         return doubtful(UNREADABLE);
     };
+    let has_capabilities = gains_capabilities(thread, &file);
+    *is_privileged |= has_capabilities;
     match classify(&head[..length], |offset, buffer| {
         file.read_at(offset, buffer).unwrap_or(0)
     }) {
-        Image::Glibc if is_secure_exec(thread, &file, &status) => {
-            Prospect::Lost("it gains privileges, and the dynamic loader then ignores LD_PRELOAD")
+        Image::Glibc if has_capabilities || starts_with_two_ids(thread, &status) => {
+            Prospect::Lost(GAINS_PRIVILEGE)
         }
         Image::Glibc if is_loader(thread, &status) => match loaders_program(target) {
-            Some(path) => inspect_file(thread, Target::at(path), depth - 1),
+            Some(path) => inspect_file(thread, Target::at(path), depth - 1, &mut false),
             None => doubtful("with these arguments the dynamic loader may run a static program"),
         },
         Image::Glibc if lacks_address_space(thread, &status) => {
@@ -97,7 +119,7 @@ fn inspect_file(thread: &Thread, target: Target, depth: usize) -> Prospect {
             drop(file);
             head[interpreter.end] = 0;
             let path = head[interpreter.start..].as_ptr() as u64;
-            inspect_file(thread, Target::at(path), depth - 1)
+            inspect_file(thread, Target::at(path), depth - 1, is_privileged)
         }
     }
 }
@@ -159,26 +181,44 @@ fn open(thread: &Thread, target: Target) -> Result<File<'_>, Errno> {
     )
 }
 
-/// Whether the kernel will set `AT_SECURE`.
-fn is_secure_exec(thread: &Thread, file: &File, status: &libc::stat) -> bool {
-    // SAFETY: these calls write no memory: an attribute's size is all that is asked.
-    let ask = |call| unsafe { thread.spend(call) }.ok();
-    let (uid, gid) = (ask(call!(SYS_getuid)), ask(call!(SYS_getgid)));
-    let has = |bits| !run().plan.no_new_privs && status.st_mode & bits == bits;
-    let euid = if has(libc::S_ISUID) {
-        Some(status.st_uid.into())
-    } else {
-        ask(call!(SYS_geteuid))
-    };
-    let egid = match has(libc::S_ISGID | libc::S_IXGRP) {
-        true => Some(status.st_gid.into()),
-        false => ask(call!(SYS_getegid)),
-    };
-    let differ = |real: Option<u64>, effective| real.zip(effective).is_some_and(|(a, b)| a != b);
-    let capabilities = call!(
-        SYS_fgetxattr,
-        file.descriptor,
-        c"security.capability".as_ptr()
-    );
-    differ(uid, euid) || differ(gid, egid) || (uid != Some(0) && ask(capabilities).is_some())
+/// The answer to a call that writes no memory, if the state allows it.
+fn ask(thread: &Thread, call: Call) -> Option<u64> {
+    // SAFETY: only ids, and an attribute's size, are asked for.
+    unsafe { thread.spend(call) }.ok()
+}
+
+/// The effective uid and gid that the file's mode asks for.
+fn ids_of(status: &libc::stat) -> [Option<u64>; 2] {
+    let has = |bits| status.st_mode & bits == bits;
+    [
+        has(libc::S_ISUID).then_some(status.st_uid.into()),
+        has(libc::S_ISGID | libc::S_IXGRP).then_some(status.st_gid.into()),
+    ]
+}
+
+/// Also where the state cannot ask for its own ids.
+fn changes_ids(thread: &Thread, status: &libc::stat) -> bool {
+    let own = [call!(SYS_geteuid), call!(SYS_getegid)];
+    let mut ids = ids_of(status).into_iter().zip(own);
+    ids.any(|(new, own)| new.is_some() && new != ask(thread, own))
+}
+
+/// With these, or with file capabilities, the kernel sets `AT_SECURE`.
+fn starts_with_two_ids(thread: &Thread, status: &libc::stat) -> bool {
+    let own = [
+        (call!(SYS_getuid), call!(SYS_geteuid)),
+        (call!(SYS_getgid), call!(SYS_getegid)),
+    ];
+    let mut ids = ids_of(status).into_iter().zip(own);
+    ids.any(|(new, (real, effective))| {
+        let new = new.filter(|_| !run().plan.no_new_privs);
+        let effective = new.or_else(|| ask(thread, effective));
+        (ask(thread, real).zip(effective)).is_some_and(|(real, effective)| real != effective)
+    })
+}
+
+fn gains_capabilities(thread: &Thread, file: &File) -> bool {
+    let name = c"security.capability".as_ptr();
+    ask(thread, call!(SYS_fgetxattr, file.descriptor, name)).is_some()
+        && ask(thread, call!(SYS_getuid)) != Some(0)
 }

@@ -90,10 +90,8 @@ pub fn respelt(policy: Policy, model: &Policy) -> Policy {
     let (Ok(pins), Ok(model_pins)) = (pin_points(&policy), pin_points(model)) else {
         return policy;
     };
-    let place = |pin: &Option<syscomb_session::Pin>| {
-        pin.clone()
-            .map(|pin| (pin.device, pin.inode, pin.addresses))
-    };
+    let place =
+        |pin: &Option<syscomb_session::Pin>| pin.clone().map(|pin| (pin.version, pin.addresses));
     let model_places: Vec<_> = model_pins.iter().map(place).collect();
     let mut states = policy.states().to_vec();
     for (state, own) in states.iter_mut().zip(pins.iter().map(place)) {

@@ -38,7 +38,7 @@ impl Target {
         if let Some(subject) = self.running() {
             return self.attach(subject, session, probe);
         }
-        let mut start = self.start(&session)?;
+        let mut start = self.start(&mut session)?;
         let own_ids = (getuid().as_raw(), getgid().as_raw());
         let subject = Subject::Launch {
             program: start.program.elf.clone(),
@@ -67,11 +67,16 @@ impl Target {
         })
     }
 
-    fn start(&self, session: &Session) -> Result<Start, Failure> {
+    fn start(&self, session: &mut Session) -> Result<Start, Failure> {
         self.user.iter().try_for_each(Account::check_can_assume)?;
+        let may_deny_privilege = session.layers().seccomp && session.plan().policy.is_some();
+        let program = self.program(may_deny_privilege)?;
+        if program.needs_no_new_privs {
+            session.set_no_new_privs();
+        }
         Ok(Start {
             account: self.user.clone(),
-            ..Start::of(self.program(session.plan().no_new_privs)?)
+            ..Start::of(program)
         })
     }
 
@@ -84,7 +89,7 @@ impl Target {
         let start_state = self.start_state(&policy_of(&session).0)?;
         // Beside a cgroup, a command only says for how long.
         let start = (!self.command.is_empty())
-            .then(|| self.start(&session))
+            .then(|| self.start(&mut session))
             .transpose()?;
         if start.is_none() && self.user.is_some() {
             return Err(anyhow!("--user needs a command to start").into());

@@ -10,6 +10,7 @@ use crate::entry::{PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_ON};
 use crate::{Compiled, Condition, Entry};
 
 const SECCOMP_SET_MODE_FILTER: u64 = 1;
+const SECCOMP_FILTER_FLAG_SPEC_ALLOW: u64 = 4;
 
 /// What a filter has to know of the library in this process.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -74,11 +75,17 @@ impl RuntimeCall {
                 (1, PR_SYS_DISPATCH_ON),
                 (4, NO_SELECTOR),
             ],
-            // Any flag could affect other threads or add a listener.
-            Self::AddFilter => &[(0, SECCOMP_SET_MODE_FILTER), (1, 0)],
+            Self::AddFilter => &[(0, SECCOMP_SET_MODE_FILTER)],
         };
         let equal = |&(index, value): &(u8, u64)| Condition::equals(index, value);
-        let conditions = args.iter().chain(more_args).map(equal).collect();
+        let mut conditions = Vec::from_iter(args.iter().chain(more_args).map(equal));
+        if self == Self::AddFilter {
+            // Any other flag could affect other threads or add a listener.
+            conditions.push(Condition {
+                mask: Some(!SECCOMP_FILTER_FLAG_SPEC_ALLOW),
+                ..Condition::equals(1, 0)
+            });
+        }
         Entry::Conditional { number, conditions }
     }
 }

@@ -192,29 +192,81 @@ fn a_setuid_child_of_the_library_gets_its_points_from_the_guard() {
 }
 
 #[test]
-fn a_replaced_file_and_a_second_program_are_reported() {
+fn a_second_program_is_reported_where_a_point_has_no_path() {
     let Some(machine) = Machine::get() else {
         return;
     };
-    let (program, other) = (machine.dynamic("steps"), steps());
-    let script = format!(
-        "exec /bin/cp --remove-destination {} {}",
-        other.display(),
-        program.display()
+    let (program, policy) = (
+        machine.dynamic("steps"),
+        Policy::denying_after("serve", &["mkdir"]),
     );
-    for (probe, notice) in [
-        (
-            json!({"path": program, "symbol": "serve"}),
-            "has been replaced since the run began",
-        ),
-        (json!({"symbol": "serve"}), "another program was executed"),
-    ] {
-        let policy = Policy::denying_after_probe(probe, &["mkdir"]);
-        machine
-            .launch(&policy, "--layers ebpf --action log", &program, &script)
-            .assert_success()
-            .assert_stderr_has(notice);
-    }
+    machine
+        .launch(
+            &policy,
+            "--layers ebpf --action log",
+            &program,
+            "exec /bin/true",
+        )
+        .assert_success()
+        .assert_stderr_has("another program was executed");
+}
+
+#[test]
+fn a_copy_of_a_points_file_is_probed_too() {
+    let Some(machine) = Machine::get() else {
+        return;
+    };
+    let program = machine.statically("steps");
+    let copy = machine.scratch.path("copy");
+    native("cp").arg(&program).arg(&copy).run().assert_success();
+    let probe = json!({"path": copy, "symbol": "serve"});
+    let policy = Policy::denying_after_probe(probe, &["mkdir"]);
+    let options = "--layers ebpf --action kill";
+    machine
+        .launch(
+            &policy,
+            options,
+            &program,
+            "mkdir a serve mkdir b symlink c",
+        )
+        .assert_killed();
+    assert!(machine.has("a") && !machine.scratch.path("c").is_symlink());
+}
+
+#[test]
+fn a_process_whose_point_an_upgrade_took_away_is_killed() {
+    let Some(machine) = Machine::get() else {
+        return;
+    };
+    let program = machine.statically("steps");
+    let stripped = Source::new("programs/steps.c").flags(&["-static", "-O0", "-s"]);
+    let upgrade = r#"cp --remove-destination "$1" "$0" && exec "$0" pause"#;
+    let probe = json!({"path": program, "symbol": "serve"});
+    let policy = Policy::denying_after_probe(probe, &["mkdir"]);
+    let mut command = machine.run(&policy, "--layers ebpf --action kill -- sh -c");
+    let outcome = command
+        .arg(upgrade)
+        .arg(&program)
+        .arg(stripped.compile())
+        .run();
+
+    outcome.assert_killed().assert_stderr_has("does not define");
+}
+
+#[test]
+fn a_constructors_child_comes_under_the_guard() {
+    let Some(machine) = Machine::get() else {
+        return;
+    };
+    let (program, policy) = (
+        machine.dynamic("early_child"),
+        Policy::everything_but(&["mkdir"]),
+    );
+    machine
+        .launch(&policy, "--layers ebpf --action kill", &program, "fork")
+        .assert_code(1);
+    assert!(!machine.scratch.path("link").is_symlink());
+    assert_eq!(machine.count(|line| line["syscall"] == "mkdir"), 1);
 }
 
 #[test]
