@@ -1,5 +1,6 @@
 //! Which build of each file a policy was learned on.
 
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::fs;
 use std::os::unix::fs::MetadataExt;
@@ -25,14 +26,47 @@ impl Policy {
 
     /// The build-id of the file at `path`, by whichever of its paths the policy knows it.
     pub fn build_of(&self, path: &Path) -> Option<&str> {
-        let by_identity = || self.builds.iter().find(|(known, _)| same_file(known, path));
-        let found = self.builds.get_key_value(path).or_else(by_identity);
-        found.map(|(_, id)| id.as_str())
+        self.build_index().find(path).map(|(_, id)| id)
     }
+
+    /// For many look-ups.
+    pub fn build_index(&self) -> BuildIndex<'_> {
+        BuildIndex {
+            builds: &self.builds,
+            by_identity: OnceCell::new(),
+        }
+    }
+}
+
+pub struct BuildIndex<'a> {
+    builds: &'a BTreeMap<PathBuf, String>,
+    by_identity: OnceCell<BTreeMap<(u64, u64), &'a Path>>,
+}
+
+impl<'a> BuildIndex<'a> {
+    /// The path by which the policy knows the file at `path`, and its build-id.
+    pub fn find(&self, path: &Path) -> Option<(&'a Path, &'a str)> {
+        let known = match self.builds.contains_key(path) {
+            true => path,
+            false => self.by_identity().get(&identity(path)?)?,
+        };
+        let (known, id) = self.builds.get_key_value(known)?;
+        Some((known, id))
+    }
+
+    fn by_identity(&self) -> &BTreeMap<(u64, u64), &'a Path> {
+        // Backwards, so that of two paths to one file the first stays.
+        let paths = self.builds.keys().rev();
+        let entries = paths.filter_map(|path| Some((identity(path)?, path.as_path())));
+        self.by_identity.get_or_init(|| entries.collect())
+    }
+}
+
+pub(crate) fn identity(path: &Path) -> Option<(u64, u64)> {
+    fs::metadata(path).ok().map(|file| (file.dev(), file.ino()))
 }
 
 /// Whether the paths are equal, or lead to one file on this machine.
 pub(crate) fn same_file(first: &Path, second: &Path) -> bool {
-    let identity = |path| fs::metadata(path).ok().map(|file| (file.dev(), file.ino()));
     first == second || identity(first).is_some_and(|file| Some(file) == identity(second))
 }

@@ -79,8 +79,13 @@ impl Policy {
             let later = || later.iter().map(|&index| &filters[index]);
 
             let mut reachable = Table::of(&[]);
-            component.iter().for_each(|&id| reachable.absorb(&own[id]));
-            later().for_each(|next| reachable.absorb(&next.reachable));
+            let members = component.iter().map(|&id| &own[id]);
+            for table in members.chain(later().map(|next| &next.reachable)) {
+                reachable.absorb_unconditional(table);
+            }
+            // From their own states, since the successors may each hold them all.
+            let sources = self.reachable_from(component[0]);
+            reachable.absorb_conditional(sources.into_iter().map(|id| &own[id]));
             let narrows = later().any(|next| next.narrows || next.reachable != reachable);
 
             let filter = Filter { reachable, narrows };
@@ -105,9 +110,11 @@ fn creates_tasks(table: &Table) -> bool {
 /// into one with its filter, so that the kernel's verdicts stay as they are.
 fn prune(graph: &Graph, states: &mut [CompiledState]) {
     let mut visited = vec![false; states.len()];
+    let first_alike = |state: &CompiledState| states.iter().position(|s| s.table == state.table);
+    let first_alike: Vec<_> = states.iter().map(first_alike).collect();
     for id in graph.reached_from_start() {
         let mut previous = graph.previous(id).iter().copied();
-        let same_table = |from: usize| states[from].table == states[id].table;
+        let same_table = |from: usize| first_alike[from] == first_alike[id];
         if previous.clone().all(same_table) {
             states[id].pruned_into =
                 previous.find(|&from| visited[from] && states[from].filter == states[id].filter);

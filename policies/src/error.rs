@@ -8,7 +8,7 @@ use thiserror::Error;
 
 use crate::{
     Compressed, MAX_BYTES, MAX_CONDITIONAL_ENTRIES, MAX_CONDITIONS, MAX_ERRNO, MAX_STATES,
-    UnknownWord, VERSION, text,
+    PastLimit, UnknownWord, VERSION, text,
 };
 
 #[derive(Clone, Debug, Error, PartialEq, Eq)]
@@ -21,6 +21,11 @@ pub enum PolicyError {
     Compressed(#[from] Compressed),
     #[error("line {line}, column {column}: the file ends too early; is it truncated?")]
     Truncated { line: usize, column: usize },
+    #[error(
+        "line {line}, column {column}: JSON has no comments; remove this one, or move its text \
+         to a top-level key such as \"comment\""
+    )]
+    Comment { line: usize, column: usize },
     #[error("line {line}, column {column}: not valid JSON: {message}")]
     Syntax {
         line: usize,
@@ -42,6 +47,8 @@ pub enum PolicyError {
     TooManyStates(usize),
     #[error("{0} entries with \"args\" are more than the limit of {MAX_CONDITIONAL_ENTRIES}")]
     TooManyConditionalEntries(usize),
+    #[error(transparent)]
+    PastLimit(#[from] PastLimit),
     #[error("two states have the id {0}")]
     DuplicateId(usize),
     #[error("found id {found} where {expected} belongs; states come in id order, counting from 0")]
@@ -69,6 +76,8 @@ pub enum PolicyError {
 pub enum StateError {
     #[error("the name is empty")]
     EmptyName,
+    #[error(transparent)]
+    PastLimit(#[from] PastLimit),
     #[error("state {0} has the same name")]
     DuplicateName(usize),
     #[error("the name is the id of state {0}")]
@@ -147,12 +156,14 @@ pub enum PointError {
     PathNotUtf8,
     #[error("a path or symbol cannot hold a NUL character")]
     Nul,
+    #[error(transparent)]
+    PastLimit(#[from] PastLimit),
     #[error("{0:?} is not a number from 0 to 0xffffffffffffffff")]
     BadNumber(Box<str>),
 }
 
 /// How messages refer to a state.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct StateName {
     pub id: usize,
     pub name: Option<Box<str>>,

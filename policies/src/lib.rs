@@ -21,6 +21,7 @@ mod group;
 mod input;
 mod json;
 mod keywords;
+mod limits;
 mod merge;
 mod point;
 mod policy;
@@ -29,6 +30,7 @@ pub mod syscalls;
 mod table;
 mod text;
 
+pub use builds::BuildIndex;
 pub use compile::{Compiled, CompiledState};
 pub use condition::{Condition, Op, Width};
 pub use entry::{Entry, errno_name, parse_errno};
@@ -37,21 +39,16 @@ pub use findings::{Concern, Finding};
 pub use group::Group;
 pub use input::{Compressed, decode, decode_stream, refuse_compressed};
 pub use keywords::{Action, Mode};
+pub use limits::{
+    Limit, MAX_BYTES, MAX_CONDITIONAL_ENTRIES, MAX_CONDITIONS, MAX_STATES, PastLimit,
+};
 pub use merge::MergeError;
 pub use point::Point;
 pub use policy::{Policy, State};
 pub use table::{Table, Verdict};
-pub use text::{UnknownWord, printable};
+pub use text::{UnknownWord, excerpt, printable};
 
 /// The version of the file format, which also fixes what each group holds.
 pub const VERSION: u64 = 1;
-/// The most states that a policy may have.
-pub const MAX_STATES: usize = 256;
-/// The largest policy file. A reader need not take in more than one byte beyond it.
-pub const MAX_BYTES: usize = 16 << 20;
-/// The most entries with argument conditions in one policy.
-pub const MAX_CONDITIONAL_ENTRIES: usize = 8192;
-/// The most conditions in one entry.
-pub const MAX_CONDITIONS: usize = 24;
 /// The largest errno that the kernel passes on.
 pub const MAX_ERRNO: u16 = 4095;

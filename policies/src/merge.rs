@@ -1,12 +1,12 @@
 //! The union of two policies.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use thiserror::Error;
 
-use crate::builds::same_file;
-use crate::{Mode, Point, Policy, PolicyError, State, StateName};
+use crate::builds::{identity, same_file};
+use crate::{Limit, Mode, Point, Policy, PolicyError, State, StateName};
 
 #[derive(Clone, Debug, Error, PartialEq, Eq)]
 pub enum MergeError {
@@ -72,9 +72,12 @@ impl Policy {
         together.extend(other.together().iter().map(renumber));
         let mut merged = self.with_states(states)?.with_together(together)?;
         merged.builds = self.merge_builds(other)?;
-        let is_new = |(key, _): &&(String, _)| self.foreign.iter().all(|ours| ours.0 != *key);
-        let foreign = other.foreign.iter().filter(is_new);
+        let ours: BTreeSet<_> = self.foreign.iter().map(|(key, _)| key).collect();
+        let foreign = other.foreign.iter().filter(|(key, _)| !ours.contains(key));
         merged.foreign.extend(foreign.cloned());
+        (Limit::BUILDS.check(merged.builds.len()))
+            .and(Limit::EXTRA_KEYS.check(merged.foreign.len()))
+            .map_err(PolicyError::from)?;
         Ok(merged)
     }
 
@@ -121,33 +124,39 @@ impl Policy {
 
     /// Of two builds of a file, the one that addresses were taken from stays; else the later.
     fn merge_builds(&self, other: &Self) -> Result<BTreeMap<PathBuf, String>, MergeError> {
-        let mut builds = self.builds.clone();
+        let (mut builds, index) = (self.builds.clone(), self.build_index());
+        let (we_count_bytes, they_count_bytes) = (self.counts_bytes(), other.counts_bytes());
         for (path, theirs) in &other.builds {
-            let ours = self.build_of(path).filter(|ours| ours != theirs);
-            match ours.filter(|_| self.counts_bytes_in(path)) {
-                Some(ours) if other.counts_bytes_in(path) => {
-                    return Err(MergeError::Builds {
-                        path: path.clone(),
-                        first: ours.to_owned(),
-                        second: theirs.clone(),
-                    });
+            match index.find(path) {
+                Some((_, ours)) if ours != theirs && we_count_bytes(path) => {
+                    if they_count_bytes(path) {
+                        return Err(MergeError::Builds {
+                            path: path.clone(),
+                            first: ours.to_owned(),
+                            second: theirs.clone(),
+                        });
+                    }
                 }
-                Some(_) => {}
-                None => {
-                    let mut known = self.builds.keys().filter(|known| same_file(known, path));
-                    let key = known.next().filter(|_| !self.builds.contains_key(path));
-                    builds.insert(key.unwrap_or(path).clone(), theirs.clone());
+                known => {
+                    let key = known.map_or(path.as_path(), |(key, _)| key);
+                    builds.insert(key.to_owned(), theirs.clone());
                 }
             }
         }
         Ok(builds)
     }
 
-    fn counts_bytes_in(&self, file: &Path) -> bool {
-        let mut points = self.states().iter().flat_map(|state| &state.probe);
-        points.any(|point| {
-            point.is_positional() && point.path().is_none_or(|path| same_file(path, file))
-        })
+    /// Tells whether some address or offset may lie in a file.
+    fn counts_bytes(&self) -> impl Fn(&Path) -> bool {
+        let points = self.states().iter().flat_map(|state| &state.probe);
+        let positional = points.filter(|point| point.is_positional());
+        let paths: BTreeSet<_> = positional.map(Point::path).collect();
+        let files = paths.iter().filter_map(|&path| identity(path?));
+        let files: BTreeSet<_> = files.collect();
+        move |file| {
+            (paths.iter()).any(|path| path.is_none_or(|path| path == file))
+                || identity(file).is_some_and(|file| files.contains(&file))
+        }
     }
 }
 

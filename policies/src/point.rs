@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
-use crate::{PointError, syscalls, text};
+use crate::{Limit, PointError, syscalls, text};
 
 /// Where a thread enters a state.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -41,6 +41,7 @@ impl Point {
     pub(crate) fn check(&self) -> Result<(), PointError> {
         if let Some(path) = self.path() {
             let path = path.to_str().ok_or(PointError::PathNotUtf8)?;
+            Limit::PATH.check(path.len())?;
             if path.contains('\0') {
                 return Err(PointError::Nul);
             }
@@ -51,6 +52,7 @@ impl Point {
         match self {
             Self::Symbol { symbol, .. } if symbol.is_empty() => Err(PointError::MissingSymbol),
             Self::Symbol { symbol, .. } if symbol.contains('\0') => Err(PointError::Nul),
+            Self::Symbol { symbol, .. } => Ok(Limit::SYMBOL.check(symbol.len())?),
             Self::Syscall(number) if syscalls::name(*number).is_none() => {
                 Err(PointError::UnknownNumber(*number))
             }

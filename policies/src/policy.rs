@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use crate::{
-    Entry, MAX_CONDITIONAL_ENTRIES, MAX_STATES, Mode, Point, PolicyError, StateError, StateName,
+    Entry, Limit, MAX_CONDITIONAL_ENTRIES, MAX_STATES, Mode, Point, PolicyError, StateError,
+    StateName,
 };
 
 /// A state's id is its index in the policy. State 0 is the start.
@@ -33,12 +34,13 @@ pub struct Policy {
 
 impl Policy {
     pub fn new(mode: Mode, mut states: Vec<State>) -> Result<Self, PolicyError> {
-        check_size(&states)?;
+        check_count(states.len())?;
         for id in 0..states.len() {
             check_entries(id, &states[id])?;
             states[id].normalise();
             check_state(id, &states).map_err(|problem| states[id].named(id).error(problem))?;
         }
+        check_conditional_entries(&states)?;
         Ok(Self {
             mode,
             states,
@@ -72,10 +74,12 @@ impl Policy {
         for set in &mut sets {
             set.sort_unstable();
             set.dedup();
+            set.shrink_to_fit();
         }
         sets.retain(|set| !set.is_empty());
         sets.sort_unstable();
         sets.dedup();
+        Limit::TOGETHER.check(sets.len())?;
         self.together = sets;
         Ok(self)
     }
@@ -104,25 +108,28 @@ impl State {
         self.syscalls.iter_mut().for_each(Entry::normalise);
         self.syscalls.sort_unstable();
         self.syscalls.dedup();
+        self.syscalls.shrink_to_fit();
         self.next.sort_unstable();
         self.next.dedup();
+        self.next.shrink_to_fit();
     }
 }
 
-fn check_size(states: &[State]) -> Result<(), PolicyError> {
-    let conditional_entries = states
-        .iter()
-        .flat_map(|state| &state.syscalls)
-        .filter(|entry| matches!(entry, Entry::Conditional { .. }))
-        .count();
-    if states.is_empty() {
-        Err(PolicyError::NoStates)
-    } else if states.len() > MAX_STATES {
-        Err(PolicyError::TooManyStates(states.len()))
-    } else if conditional_entries > MAX_CONDITIONAL_ENTRIES {
-        Err(PolicyError::TooManyConditionalEntries(conditional_entries))
-    } else {
-        Ok(())
+fn check_count(states: usize) -> Result<(), PolicyError> {
+    match states {
+        0 => Err(PolicyError::NoStates),
+        1..=MAX_STATES => Ok(()),
+        _ => Err(PolicyError::TooManyStates(states)),
+    }
+}
+
+/// Runs once repeats are gone, since a union has each common entry twice.
+fn check_conditional_entries(states: &[State]) -> Result<(), PolicyError> {
+    let entries = states.iter().flat_map(|state| &state.syscalls);
+    let conditional = entries.filter(|entry| matches!(entry, Entry::Conditional { .. }));
+    match conditional.count() {
+        ..=MAX_CONDITIONAL_ENTRIES => Ok(()),
+        count => Err(PolicyError::TooManyConditionalEntries(count)),
     }
 }
 
@@ -153,6 +160,7 @@ fn check_name(id: usize, states: &[State]) -> Result<(), StateError> {
     if name.is_empty() {
         return Err(StateError::EmptyName);
     }
+    Limit::NAME.check(name.len())?;
     let has_this_name = |other: &State| other.name.as_ref() == Some(name);
     if let Some(other) = states[..id].iter().position(has_this_name) {
         return Err(StateError::DuplicateName(other));

@@ -124,11 +124,23 @@ impl Table {
 
     /// Adds all that `other` holds. Where both have an errno for a call, this one's stays.
     pub(crate) fn absorb(&mut self, other: &Self) {
+        self.absorb_unconditional(other);
+        self.absorb_conditional([other]);
+    }
+
+    /// The part of [`Self::absorb`] whose cost the number of syscalls bounds.
+    pub(crate) fn absorb_unconditional(&mut self, other: &Self) {
         for (word, more) in self.allowed.iter_mut().zip(other.allowed) {
             *word |= more;
         }
-        self.conditionals.extend_from_slice(&other.conditionals);
         self.errnos.extend_from_slice(&other.errnos);
+        self.normalise();
+    }
+
+    pub(crate) fn absorb_conditional<'a>(&mut self, others: impl IntoIterator<Item = &'a Self>) {
+        for other in others {
+            self.conditionals.extend_from_slice(&other.conditionals);
+        }
         self.normalise();
     }
 

@@ -86,3 +86,18 @@ pub fn printable(text: &str) -> String {
     }
     printable
 }
+
+/// Someone else's `text`, made printable and cut in the middle to at most `limit` characters.
+pub fn excerpt(text: &str, limit: usize) -> String {
+    // However long the text is, only its ends are looked at.
+    let head = text.char_indices().nth(limit + 1);
+    let head = printable(&text[..head.map_or(text.len(), |(end, _)| end)]);
+    if head.chars().count() <= limit {
+        return head;
+    }
+    let kept = limit.saturating_sub(3) / 2;
+    let tail = text.char_indices().nth_back(kept);
+    let tail = printable(&text[tail.map_or(0, |(start, _)| start)..]);
+    let tail = tail.chars().skip(tail.chars().count().saturating_sub(kept));
+    (head.chars().take(kept).chain("...".chars()).chain(tail)).collect()
+}

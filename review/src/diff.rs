@@ -71,9 +71,10 @@ impl Diff {
             .keys()
             .chain(second.builds().keys())
             .collect();
+        let indices = [first, second].map(Policy::build_index);
         let builds = paths.into_iter().filter_map(|path| {
-            let build = |policy: &Policy| policy.build_of(path).map(str::to_owned);
-            differing(build(first), build(second)).map(|(old, new)| (path.clone(), old, new))
+            let [old, new] = (indices.each_ref()).map(|index| Some(index.find(path)?.1.to_owned()));
+            differing(old, new).map(|(old, new)| (path.clone(), old, new))
         });
         Self {
             mode: differing(first.mode(), second.mode()),
@@ -125,10 +126,11 @@ impl StateDiff {
         let is_same_edge = |old: &usize, new: &usize| origins[*new] == Some(*old);
         let enforced = Change::of_entries(&old.enforced, &new.enforced);
         let mut kernel = Change::of_entries(&old.kernel, &new.kernel);
-        kernel
-            .gained
-            .retain(|entry| !enforced.gained.contains(entry));
-        kernel.lost.retain(|entry| !enforced.lost.contains(entry));
+        let is_only_in = |these: &Side, those: &Side, entry: &Entry| {
+            these.enforced.contains(entry) && !those.enforced.contains(entry)
+        };
+        kernel.gained.retain(|entry| !is_only_in(&new, &old, entry));
+        kernel.lost.retain(|entry| !is_only_in(&old, &new, entry));
         Self {
             before,
             after,

@@ -21,7 +21,11 @@ pub use report::{Condition, Process, Report, StateReport, Surface};
 pub use risk::{is_risky, widens_sensitive};
 pub use update::{Addition, Evidence, Grant, Obstacle, Reason, Update, UpdateError, Withheld};
 
-use syscomb_policy::{Entry, printable};
+use syscomb_policy::Entry;
+pub use syscomb_policy::excerpt;
+
+/// A state may be mentioned once for each edge and each set, so a longer name is cut there.
+pub const MAX_MENTION: usize = 100;
 
 /// `entries` with each group replaced by what it holds.
 fn expanded(entries: &[Entry]) -> Vec<Entry> {
@@ -30,15 +34,4 @@ fn expanded(entries: &[Entry]) -> Vec<Entry> {
         _ => vec![entry.clone()],
     };
     entries.iter().flat_map(expand).collect()
-}
-
-/// Someone else's `text`, made printable and cut in the middle to at most `limit` characters.
-pub fn excerpt(text: &str, limit: usize) -> String {
-    let characters: Vec<char> = printable(text).chars().collect();
-    if characters.len() <= limit {
-        return String::from_iter(characters);
-    }
-    let kept = limit.saturating_sub(3) / 2;
-    let (head, tail) = (&characters[..kept], &characters[characters.len() - kept..]);
-    format!("{}...{}", String::from_iter(head), String::from_iter(tail))
 }

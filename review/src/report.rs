@@ -7,7 +7,7 @@ use syscomb_policy::seccomp::runtime_list;
 use syscomb_policy::syscalls::{self, SENSITIVE};
 use syscomb_policy::{Compiled, Entry, Mode, Policy};
 
-use crate::{cves, expanded, risk};
+use crate::{MAX_MENTION, cves, excerpt, expanded, risk};
 
 const VERSION: u64 = 1;
 /// How many states a description lists by name.
@@ -85,6 +85,12 @@ impl Report {
         let flat: BTreeSet<u32> = compiled.states[0].reachable.numbers().collect();
         let surface = |numbers| Surface::of(numbers, flat.len());
         let reached = policy.reachable_from(0);
+        let ids = 0..compiled.states.len();
+        let exposed: Vec<_> = ids.map(|id| exposed(&compiled, id)).collect();
+        let hijacked = |states: &[usize]| {
+            let is_exposed = |&number: &u32| states.iter().any(|&id| exposed[id][number as usize]);
+            surface((0..syscalls::LIMIT as u32).filter(is_exposed).collect())
+        };
 
         let states = policy.states().iter().enumerate().map(|(id, state)| {
             let mut own = expanded(&state.syscalls);
@@ -97,12 +103,12 @@ impl Report {
                 reachable: reached.contains(&id),
                 own: names(own.iter().filter_map(Entry::number)),
                 allowed: surface(compiled.states[id].table.numbers().collect()),
-                hijacked: surface(hijacked(&compiled, &[id])),
+                hijacked: hijacked(&[id]),
             }
         });
         let process = |(condition, states): (_, Vec<usize>)| Process {
             condition,
-            hijacked: surface(hijacked(&compiled, &states)),
+            hijacked: hijacked(&states),
             states,
         };
         Self {
@@ -118,9 +124,10 @@ impl Report {
         serde_json::to_string_pretty(self).expect("a report has string keys only") + "\n"
     }
 
-    /// The states that a process's figures rest on, in words. Names are not yet printable.
+    /// The states that a process's figures rest on, in printable words.
     pub fn describe(&self, process: &Process) -> String {
-        let names = process.states.iter().map(|&id| &self.states[id].name[..]);
+        let name = |&id: &usize| excerpt(&self.states[id].name, MAX_MENTION);
+        let names = process.states.iter().map(name);
         let names = match process.states.len() {
             ..=MAX_NAMED => names.collect::<Vec<_>>().join(", "),
             count if process.condition == Condition::Settled => format!("the {count} last states"),
@@ -128,7 +135,7 @@ impl Report {
         };
         match process.condition {
             Condition::Always => "at any time (the upper bound)".to_owned(),
-            Condition::PastTheStart => format!("if no thread stays in {}", self.states[0].name),
+            Condition::PastTheStart => format!("if no thread stays in {}", name(&0)),
             Condition::Settled => format!("if all threads are in {names}"),
             Condition::Recorded => format!("seen with threads in {names}"),
         }
@@ -158,13 +165,15 @@ fn processes(policy: &Policy) -> Vec<(Condition, Vec<usize>)> {
     sets
 }
 
-fn hijacked(compiled: &Compiled, states: &[usize]) -> BTreeSet<u32> {
-    let calls = |&id: &usize| {
-        let runtime = runtime_list(compiled, id).into_iter();
-        let listed = compiled.states[id].reachable.numbers();
-        listed.chain(runtime.map(|call| call.number()))
-    };
-    states.iter().flat_map(calls).collect()
+/// For each number, whether hijacked code in a state gets that call.
+fn exposed(compiled: &Compiled, id: usize) -> [bool; syscalls::LIMIT] {
+    let mut exposed = [false; _];
+    let runtime = runtime_list(compiled, id).into_iter();
+    let listed = compiled.states[id].reachable.numbers();
+    for number in listed.chain(runtime.map(|call| call.number())) {
+        exposed[number as usize] = true;
+    }
+    exposed
 }
 
 impl Surface {

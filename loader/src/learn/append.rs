@@ -97,10 +97,10 @@ fn sparing_restrictions(
         let own = earlier.states()[holder].syscalls.iter();
         let listed = own.filter_map(Entry::number);
         let restricted = listed.filter(|&number| !compiled.table.always_allows(number));
-        let outranking: Vec<_> = restricted.map(Entry::Call).collect();
+        let outranking: BTreeSet<_> = restricted.map(Entry::Call).collect();
         let sources = whole.sources_of(holder);
         for (state, id) in states.iter_mut().zip(&ids) {
-            let Some(id) = id.filter(|id| sources.contains(id)) else {
+            let Some(id) = id.filter(|id| sources.binary_search(id).is_ok()) else {
                 continue;
             };
             let calls = &mut state.syscalls;
@@ -122,7 +122,7 @@ fn outranked(earlier: &Policy, merged: &Policy) -> Vec<String> {
     let mut warnings = Vec::new();
     for state in Diff::between(earlier, merged).states {
         let Some(id) = state.before else { continue };
-        let is_own = |entry: &&Entry| earlier.states()[id].syscalls.contains(entry);
+        let is_own = |entry: &&Entry| earlier.states()[id].syscalls.binary_search(entry).is_ok();
         warnings.extend(state.lifted().into_iter().filter(is_own).map(|entry| {
             format!(
                 "warning: in state {:?}, \"{entry}\" no longer holds: an exec or a new edge of \

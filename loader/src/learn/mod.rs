@@ -9,10 +9,10 @@ mod fold;
 mod observed;
 mod options;
 mod outline;
+mod rescue;
 mod status;
 mod watch;
 
-use std::ops::Range;
 use std::path::Path;
 
 use anyhow::{Context, anyhow};
@@ -25,18 +25,17 @@ use self::draft::Draft;
 use self::observed::Observed;
 pub use self::options::Options;
 use self::outline::Outline;
+use self::rescue::Rescued;
 use self::status::StatusLine;
 use crate::failure::{Failure, Status};
 use crate::inherited::Inherited;
 use crate::output::{self, Output};
 use crate::{console, library};
 
-/// The statuses of a command that has given up, and was not stopped by a signal.
-const FAILED: Range<Status> = 1..128;
-
 pub fn learn(options: Options, inherited: Inherited) -> Result<Status, Failure> {
     let path = options.output.clone();
-    let earlier = options.append.then(|| append::read_earlier(&path));
+    let read_earlier = || output::between_writes(&path, || append::read_earlier(&path));
+    let earlier = options.append.then(read_earlier);
     let earlier = earlier.transpose()?.flatten();
     let given = given_states(&options, earlier.as_ref())?;
     let outline = Outline::new(&given, options.auto)?;
@@ -45,6 +44,7 @@ pub fn learn(options: Options, inherited: Inherited) -> Result<Status, Failure> 
         ..options.target.request()?
     };
     let output = Output::prepare(&path).with_context(|| cannot_write(&path))?;
+    (output.check_room(!options.append)).with_context(|| cannot_write(&path))?;
     let library = library::locate_for(request.layers)?;
     let session = Session::learning(request, outline.policy, library)?;
 
@@ -87,16 +87,20 @@ pub fn learn(options: Options, inherited: Inherited) -> Result<Status, Failure> 
         ));
     }
     let mut notes = account::choices(&choice, &draft);
-    let mut policy = draft.policy;
-    if options.append {
-        policy = add_to_file(&path, earlier, policy, &mut notes)?;
-    } else if FAILED.contains(&status) {
-        // A mistyped option must not cost the training that is already there.
-        let kept = output.keep_earlier();
-        warnings.extend(kept.map(|kept| format!("what {path:?} held before is kept in {kept:?}")));
-    }
+    // Before any message, since nobody may be reading standard error.
+    let written = match options.append {
+        true => add_to_file(output, &path, earlier.as_ref(), &draft.policy),
+        false => replace_file(output, &path, &draft.policy, status),
+    };
+    let rescued = written.is_err().then(|| Rescued::new(&draft.policy));
+    let policy = written.as_ref().map_or(&draft.policy, |(policy, _)| policy);
+    console::report(&account::table_of_states(policy));
+    notes.extend(written.iter().flat_map(|(_, notes)| notes.clone()));
     notes.extend(warnings.iter().map(|text| format!("warning: {text}")));
-    write(output, &path, &policy, &notes)?;
+    notes.iter().for_each(console::say);
+    rescued.iter().for_each(Rescued::tell);
+    written?;
+    console::say(format_args!("wrote {path:?}"));
     Ok(status)
 }
 
@@ -116,35 +120,26 @@ fn given_states(options: &Options, earlier: Option<&Policy>) -> anyhow::Result<P
     }
 }
 
-/// Reads the file again, as an editor or another run may have changed it meanwhile.
-fn add_to_file(
-    path: &Path,
-    earlier: Option<Policy>,
-    learned: Policy,
-    notes: &mut Vec<String>,
-) -> anyhow::Result<Policy> {
-    let merged = append::read_earlier(path).and_then(|current| {
-        let current = current.or(earlier);
-        current
-            .map(|file| append::merge(&file, &learned))
-            .transpose()
-    });
-    let merged = merged.inspect_err(|_| output::rescue(&learned.to_json()));
-    let (policy, more) = merged?.unwrap_or((learned, Vec::new()));
-    notes.extend(more);
-    Ok(policy)
+/// What the file now holds, and what to say about it.
+type Written = anyhow::Result<(Policy, Vec<String>)>;
+
+fn replace_file(output: Output, path: &Path, learned: &Policy, status: Status) -> Written {
+    let copy = output.write_keeping(&learned.to_json(), status == 0);
+    let copy = copy.with_context(|| cannot_write(path))?;
+    let note = copy.map(|copy| format!("what {path:?} held before is kept in {copy:?}"));
+    Ok((learned.clone(), Vec::from_iter(note)))
 }
 
-fn write(output: Output, path: &Path, policy: &Policy, notes: &[String]) -> anyhow::Result<()> {
-    let json = policy.to_json();
-    let written = output.write(&json);
-    console::report(&account::table_of_states(policy));
-    notes.iter().for_each(console::say);
-    written
-        .inspect_err(|_| output::rescue(&json))
-        .with_context(|| cannot_write(path))?;
-    console::say(format_args!("wrote {path:?}"));
-    Ok(())
+/// Reads the file again, as an editor or another run may have changed it meanwhile.
+fn add_to_file(output: Output, path: &Path, earlier: Option<&Policy>, learned: &Policy) -> Written {
+    let add = || {
+        let (policy, notes) = match append::read_earlier(path)?.as_ref().or(earlier) {
+            Some(current) => append::merge(current, learned)?,
+            None => (learned.clone(), Vec::new()),
+        };
+        Ok((policy.to_json(), (policy, notes)))
+    };
+    output.modify(add).with_context(|| cannot_write(path))?
 }
 
 fn cannot_write(path: &Path) -> String {

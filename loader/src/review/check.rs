@@ -5,7 +5,7 @@ use std::path::Path;
 use syscomb_policy::Policy;
 use syscomb_session::SessionError;
 
-use super::files;
+use super::{files, refuse_printing_to};
 use crate::console::{self, counted, printable};
 use crate::failure::{FINDINGS, Failure, Status};
 use crate::shipped::read_policy;
@@ -16,6 +16,7 @@ Examples:
   syscomb check redis && syscomb run --policy redis -- redis-server";
 
 pub fn check(file: &Path) -> Result<Status, Failure> {
+    refuse_printing_to(&[("policy", file)])?;
     let (errors, warnings) = match read_policy(file) {
         Ok(policy) => examine(&policy),
         Err(SessionError::Invalid { cause, .. }) => (vec![cause.to_string()], Vec::new()),

@@ -7,7 +7,7 @@ use syscomb_policy::{Entry, Policy};
 use syscomb_review::{Change, Diff, StateDiff};
 
 use super::show::labels;
-use super::{marked, quoted};
+use super::{marked, quoted, refuse_printing_to};
 use crate::console::{self, field, printable};
 use crate::failure::{FINDINGS, Failure, Status};
 use crate::shipped::read_policy;
@@ -18,6 +18,7 @@ Examples:
   syscomb diff nginx my-nginx.json    # against the shipped policy";
 
 pub fn diff(first: &Path, second: &Path) -> Result<Status, Failure> {
+    refuse_printing_to(&[("policy", first), ("policy", second)])?;
     let (first, second) = (read_policy(first)?, read_policy(second)?);
     let diff = Diff::between(&first, &second);
     let mut text = String::new();
@@ -31,12 +32,10 @@ pub fn diff(first: &Path, second: &Path) -> Result<Status, Failure> {
             or_none(new)
         );
     }
-    text.extend(
-        diff.states
-            .iter()
-            .map(|state| describe(state, &first, &second)),
-    );
     console::print(text)?;
+    for state in &diff.states {
+        console::print(describe(state, &first, &second))?;
+    }
     Ok(if diff.is_empty() { 0 } else { FINDINGS })
 }
 

@@ -6,6 +6,7 @@ use anyhow::Context;
 use clap::Args;
 use syscomb_policy::Policy;
 use syscomb_review::Diff;
+use syscomb_session::refuse_overwrite;
 
 use super::{files, new_findings, quoted};
 use crate::console::{self, counted};
@@ -33,20 +34,25 @@ pub struct Options {
 }
 
 pub fn merge(options: &Options) -> Result<Status, Failure> {
-    let mut merged = read_policy(&options.first)?;
-    let mut inputs = vec![merged.clone()];
-    for path in &options.others {
-        let other = files::respelt(read_policy(path)?, &merged);
-        let union = merged.merge(&other);
-        merged =
-            union.with_context(|| format!("cannot merge {path:?} into {:?}", options.first))?;
-        inputs.push(other);
+    let paths = Vec::from_iter([&options.first].into_iter().chain(&options.others));
+    let cannot_write = || format!("cannot write the policy to {:?}", options.output);
+    let output = Output::prepare(&options.output).with_context(cannot_write)?;
+    // An input may be replaced, but not written into.
+    if let Output::Stream(_) = output {
+        let inputs = Vec::from_iter(paths.iter().map(|path| ("input", path.as_path())));
+        refuse_overwrite(&[("output", &options.output)], &inputs)?;
     }
-    let written = Output::prepare(&options.output).and_then(|file| file.write(&merged.to_json()));
-    written.with_context(|| format!("cannot write the policy to {:?}", options.output))?;
+    // A pipe can be read only once, and may keep us waiting. A file may be the output, and so
+    // is read when no other writer can change it.
+    let read_early = |path: &&PathBuf| (!path.is_file()).then(|| read_policy(path)).transpose();
+    let early: Vec<_> = paths.iter().map(read_early).collect::<Result<_, _>>()?;
+    let unite = || {
+        let (merged, inputs) = union(&paths, &early)?;
+        anyhow::Ok((merged.to_json(), (merged, inputs)))
+    };
+    let (merged, inputs) = output.modify(unite).with_context(cannot_write)??;
 
-    let paths = [&options.first].into_iter().chain(&options.others);
-    for (path, input) in paths.zip(&inputs) {
+    for (path, input) in paths.iter().zip(&inputs) {
         surprises(path, input, &merged)
             .iter()
             .for_each(console::say);
@@ -57,6 +63,20 @@ pub fn merge(options: &Options) -> Result<Status, Failure> {
     let states = counted(merged.states().len(), "state");
     console::say(format_args!("wrote {:?}, with {states}", options.output));
     Ok(0)
+}
+
+/// Also returns the inputs, each with its points spelt as in the union.
+fn union(paths: &[&PathBuf], early: &[Option<Policy>]) -> anyhow::Result<(Policy, Vec<Policy>)> {
+    let read = |index: usize| (early[index].clone()).map_or_else(|| read_policy(paths[index]), Ok);
+    let mut merged = read(0)?;
+    let mut inputs = vec![merged.clone()];
+    for (index, path) in paths.iter().enumerate().skip(1) {
+        let other = files::respelt(read(index)?, &merged);
+        let union = merged.merge(&other);
+        merged = union.with_context(|| format!("cannot merge {path:?} into {:?}", paths[0]))?;
+        inputs.push(other);
+    }
+    Ok((merged, inputs))
 }
 
 /// What became of `input` that its author would not expect of a union.

@@ -9,14 +9,15 @@ mod report;
 pub mod show;
 mod update;
 
+use std::collections::HashSet;
 use std::mem::discriminant;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Subcommand;
 use syscomb_policy::{Entry, Finding, Policy};
-use syscomb_review::widens_sensitive;
+use syscomb_review::{MAX_MENTION, excerpt, widens_sensitive};
+use syscomb_session::{SessionError, refuse_overwrite};
 
-use crate::console::printable;
 use crate::failure::{Failure, Status};
 
 const UPDATE_EXAMPLES: &str = "\
@@ -81,9 +82,14 @@ impl Command {
     }
 }
 
+/// As after a slip such as `>> POLICY`.
+fn refuse_printing_to(inputs: &[(&str, &Path)]) -> Result<(), SessionError> {
+    refuse_overwrite(&[("output", Path::new("/dev/stdout"))], inputs)
+}
+
 /// A state's label in quotes, for a terminal.
 fn quoted(policy: &Policy, id: usize) -> String {
-    format!("\"{}\"", printable(&policy.label(id)))
+    format!("\"{}\"", excerpt(&policy.label(id), MAX_MENTION))
 }
 
 /// Entries that are being allowed, with the sensitive ones marked.
@@ -97,10 +103,11 @@ fn marked<'a>(entries: impl IntoIterator<Item = &'a Entry>) -> Vec<String> {
 
 /// The findings of `check` that `after` has and none of `before` had.
 fn new_findings(before: &[Policy], after: &Policy) -> Vec<String> {
-    let known: Vec<_> = before.iter().flat_map(Policy::findings).collect();
-    let mut findings = after.findings();
     // The lists in a finding change with any addition, which does not make it news.
     let kind = |finding: &Finding| (finding.state.clone(), discriminant(&finding.concern));
-    findings.retain(|finding| !known.iter().any(|old| kind(old) == kind(finding)));
+    let known = before.iter().flat_map(Policy::findings);
+    let known: HashSet<_> = known.map(|finding| kind(&finding)).collect();
+    let mut findings = after.findings();
+    findings.retain(|finding| !known.contains(&kind(finding)));
     findings.iter().map(ToString::to_string).collect()
 }

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use syscomb_review::{Report, Surface, excerpt, html};
 
+use super::refuse_printing_to;
 use crate::console::{self, counted, field};
 use crate::failure::{Failure, Status};
 use crate::shipped::read_policy;
@@ -41,6 +42,7 @@ pub struct Options {
 }
 
 pub fn report(options: &Options) -> Result<Status, Failure> {
+    refuse_printing_to(&[("policy", &options.file)])?;
     let policy = read_policy(&options.file)?;
     console::print(if options.html {
         // The page is made to be passed on, so it leaves out the directory.

@@ -6,7 +6,9 @@ use std::path::Path;
 use syscomb_policy::seccomp::runtime_list;
 use syscomb_policy::syscalls::ALWAYS_ALLOWED;
 use syscomb_policy::{Compiled, Entry, Mode, Policy, Table};
+use syscomb_review::{MAX_MENTION, excerpt};
 
+use super::refuse_printing_to;
 use crate::console::{self, counted, field, printable};
 use crate::failure::{Failure, Status};
 use crate::shipped::read_policy;
@@ -17,6 +19,7 @@ Examples:
   syscomb show nginx | less";
 
 pub fn show(file: &Path) -> Result<Status, Failure> {
+    refuse_printing_to(&[("policy", file)])?;
     let policy = read_policy(file)?;
     let compiled = policy.compile();
     let meaning = match policy.mode() {
@@ -26,12 +29,15 @@ pub fn show(file: &Path) -> Result<Status, Failure> {
     let mut text = format!("mode: {} ({meaning})\n", policy.mode());
     let always = sorted(ALWAYS_ALLOWED.map(Entry::Call));
     text += &format!("always allowed: {}\n", always.join(", "));
-    for id in 0..policy.states().len() {
-        text += &describe_state(&policy, &compiled, id);
-    }
-    text += "\nThe kernel filter also lets through each state's runtime list, which the library \
-             needs.\nCode that takes over a thread gets those calls too.\n";
     console::print(text)?;
+    // One at a time, since each may repeat the entries of all the others.
+    for id in 0..policy.states().len() {
+        console::print(describe_state(&policy, &compiled, id))?;
+    }
+    console::print(
+        "\nThe kernel filter also lets through each state's runtime list, which the library \
+         needs.\nCode that takes over a thread gets those calls too.\n",
+    )?;
     Ok(0)
 }
 
@@ -83,7 +89,8 @@ fn describe_state(policy: &Policy, compiled: &Compiled, id: usize) -> String {
 }
 
 pub fn labels(policy: &Policy, ids: &[usize]) -> Vec<String> {
-    ids.iter().map(|&id| printable(&policy.label(id))).collect()
+    let label = |&id: &usize| excerpt(&policy.label(id), MAX_MENTION);
+    ids.iter().map(label).collect()
 }
 
 fn sorted(entries: impl IntoIterator<Item = Entry>) -> Vec<String> {

@@ -5,10 +5,11 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::de::value::MapAccessDeserializer;
-use serde::de::{self, IgnoredAny, MapAccess, SeqAccess, Unexpected, Visitor};
+use serde::de::{self, IgnoredAny, MapAccess, Unexpected, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::{Mode, text};
+use super::bounded::{Builds, States, Together};
+use crate::{Limit, Mode, text};
 
 #[derive(Serialize)]
 pub(super) struct Document<'a> {
@@ -16,7 +17,7 @@ pub(super) struct Document<'a> {
     pub mode: Option<Mode>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub builds: BTreeMap<String, String>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(skip)]
     pub together: Vec<Vec<usize>>,
     pub states: Vec<State<'a>>,
     /// The top-level keys that mean nothing here.
@@ -127,10 +128,13 @@ impl<'de> Visitor<'de> for DocumentVisitor {
                 "version" => version.replace(map.next_value()?).is_some(),
                 "mode" => mode.replace(map.next_value()?).is_some(),
                 "states" => states.replace(map.next_value::<States>()?.0).is_some(),
-                "builds" => builds.replace(map.next_value()?).is_some(),
-                "together" => together.replace(map.next_value()?).is_some(),
+                "builds" => builds.replace(map.next_value::<Builds>()?.0).is_some(),
+                "together" => together.replace(map.next_value::<Together>()?.0).is_some(),
                 // Other tools describe the application here.
                 _ => {
+                    (Limit::KEY.check(key.len()))
+                        .and(Limit::EXTRA_KEYS.check(foreign_keys.len() + 1))
+                        .map_err(de::Error::custom)?;
                     map.next_value::<IgnoredAny>()?;
                     foreign_keys.push(key);
                     continue;
@@ -153,34 +157,6 @@ impl<'de> Visitor<'de> for DocumentVisitor {
             states: states.ok_or_else(|| de::Error::missing_field("states"))?,
             foreign_keys,
         })
-    }
-}
-
-/// The list of states, whose errors say which state they are in.
-struct States<'a>(Vec<State<'a>>);
-
-impl<'de> Deserialize<'de> for States<'de> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_seq(States(Vec::new()))
-    }
-}
-
-impl<'de> Visitor<'de> for States<'de> {
-    type Value = Self;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a list of states")
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(mut self, mut list: A) -> Result<Self, A::Error> {
-        loop {
-            let id = self.0.len();
-            let in_state = |error| de::Error::custom(format_args!("state {id}: {error}"));
-            match list.next_element().map_err(in_state)? {
-                Some(state) => self.0.push(state),
-                None => return Ok(self),
-            }
-        }
     }
 }
 

@@ -4,6 +4,7 @@
 //! and shape and knows their line. Then `read` gives the words their meaning, and knows the
 //! state and the entry.
 
+mod bounded;
 mod document;
 mod read;
 mod write;

@@ -12,8 +12,8 @@ use serde_json::value::RawValue;
 use super::document::{self, Argument, Document, Number, Probe, Rule, Scalar};
 use crate::entry::parse_errno;
 use crate::{
-    Condition, Entry, EntryError, MAX_BYTES, Op, Point, PointError, Policy, PolicyError, State,
-    StateError, StateName, VERSION, Width, decode, refuse_compressed, syscalls, text,
+    Condition, Entry, EntryError, Limit, MAX_BYTES, Op, Point, PointError, Policy, PolicyError,
+    State, StateError, StateName, VERSION, Width, decode, refuse_compressed, syscalls, text,
 };
 
 impl Policy {
@@ -66,6 +66,9 @@ fn diagnose(bytes: &[u8], error: &serde_json::Error) -> PolicyError {
         if basic.is_eof() {
             return PolicyError::Truncated { line, column };
         }
+        if is_comment_at(bytes, line, column) {
+            return PolicyError::Comment { line, column };
+        }
         // At the same place, the first attempt has the more exact words: "trailing comma".
         let same_place = (line, column) == (error.line(), error.column());
         return PolicyError::Syntax {
@@ -84,9 +87,17 @@ fn diagnose(bytes: &[u8], error: &serde_json::Error) -> PolicyError {
     }
 }
 
+/// Both count from 1, the column in bytes.
+fn is_comment_at(bytes: &[u8], line: usize, column: usize) -> bool {
+    let line = bytes.split(|&byte| byte == b'\n').nth(line.wrapping_sub(1));
+    let rest = line.and_then(|line| line.get(column.checked_sub(1)?..));
+    matches!(rest, Some([b'#', ..] | [b'/', b'/' | b'*', ..]))
+}
+
 fn message(error: &serde_json::Error) -> String {
     let place = format!(" at line {} column {}", error.line(), error.column());
-    text::printable(error.to_string().trim_end_matches(&place))
+    // Serde quotes an unexpected key or string in full.
+    text::excerpt(error.to_string().trim_end_matches(&place), 400)
 }
 
 fn policy(document: Document) -> Result<Policy, PolicyError> {
@@ -103,6 +114,8 @@ fn policy(document: Document) -> Result<Policy, PolicyError> {
 }
 
 fn build((path, id): (String, String)) -> Result<(PathBuf, String), PolicyError> {
+    Limit::PATH.check(path.len())?;
+    Limit::BUILD_ID.check(id.len())?;
     let is_hexadecimal = id.bytes().all(|digit| digit.is_ascii_hexdigit());
     if id.is_empty() || !id.len().is_multiple_of(2) || !is_hexadecimal {
         let (path, id) = (text::shorten(&path), text::shorten(&id));

@@ -32,6 +32,8 @@ impl Policy {
     }
 }
 
+/// What enforcing needs, which has to fit into a program's environment: no `together`, and no
+/// keys of other tools.
 impl Serialize for Policy {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         document(self).serialize(serializer)

@@ -8,7 +8,7 @@ use maud::{Markup, html};
 use syscomb_policy::{Point, Policy, printable};
 
 use super::name;
-use crate::{Report, StateReport};
+use crate::{MAX_MENTION, Report, StateReport, excerpt};
 
 /// In pixels. The style sheet gets the first two as variables.
 const BOX: usize = 60;
@@ -30,6 +30,8 @@ pub(super) fn graph(policy: &Policy, report: &Report) -> Markup {
     let widest = report.states.iter().map(|state| state.hijacked.size).max();
     let down = fans(report, |from, to| to > from + 1);
     let up = fans(report, |from, to| to < from);
+    let ids = 0..report.states.len();
+    let ahead: Vec<_> = ids.map(|id| policy.reachable_from(id)).collect();
     html! {
         ul.legend {
             li { span.swatch.allowed {} "syscalls that the program may call" }
@@ -40,7 +42,7 @@ pub(super) fn graph(policy: &Policy, report: &Report) -> Markup {
             .graph style={ "--box:" (BOX) "px;--gap:" (GAP) "px" } {
                 (gutter("down", &down, report, |_, _| false))
                 ol { @for state in &report.states { (node(policy, state, report, widest.unwrap_or(1))) } }
-                (gutter("up", &up, report, |from, to| policy.reachable_from(to).contains(&from)))
+                (gutter("up", &up, report, |from, to| ahead[to].contains(&from)))
             }
         }
     }
@@ -61,7 +63,7 @@ fn node(policy: &Policy, state: &StateReport, report: &Report, widest: usize) ->
                 span.hijacked style=(width(state.hijacked.size)) {}
                 span.allowed style=(width(state.allowed.size)) {}
             }
-            span.spoken { @for to in next { " Leads to " (printable(to)) "." } }
+            span.spoken { @for to in next { " Leads to " (excerpt(to, MAX_MENTION)) "." } }
         }
     }
 }

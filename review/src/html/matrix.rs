@@ -92,11 +92,16 @@ fn cell(state: &StateReport, compiled: &CompiledState, number: u32) -> Cell {
     };
     let call = Entry::Call(number).name();
     let entries = || {
-        let entries = table
-            .entries()
-            .filter(|entry| entry.number() == Some(number));
-        let lines: Vec<_> = entries.take(8).map(|entry| entry.to_string()).collect();
-        Some(lines.join("\n"))
+        let conditional = table.alternatives(number).map(|conditions| {
+            let conditions = conditions.to_vec();
+            Entry::Conditional { number, conditions }
+        });
+        let refusal = match table.refusal(number) {
+            Verdict::Errno(errno) => Some(Entry::Errno { number, errno }),
+            _ => None,
+        };
+        let entries = conditional.chain(refusal).take(8);
+        Some(Vec::from_iter(entries.map(|entry| entry.to_string())).join("\n"))
     };
     match table.always_allows(number) {
         true if ALWAYS_ALLOWED.contains(&number) => (ALWAYS, None),

@@ -117,7 +117,7 @@ fn processes(report: &Report) -> Markup {
             thead { tr { th scope="col" { "Hijacked code gets" } (surface_headings()) } }
             tbody {
                 @for process in &report.processes {
-                    @let condition = printable(&report.describe(process));
+                    @let condition = report.describe(process);
                     tr {
                         th.condition scope="row" title=(condition) { (excerpt(&condition, 160)) }
                         (surface_cells(&process.hijacked))

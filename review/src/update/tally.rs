@@ -6,8 +6,8 @@ use std::io::BufRead;
 use syscomb_policy::{Compiled, Entry, Policy, Verdict, syscalls};
 
 use super::{Evidence, Obstacle, UpdateError};
-use crate::excerpt;
 use crate::log::{Offence, Record, Records, StateRef, Violation};
+use crate::{excerpt, expanded};
 
 /// How many values of one call's tested arguments are kept, in each state.
 const MAX_VARIANTS: usize = 64;
@@ -45,23 +45,22 @@ enum Warning {
 struct Judge<'a> {
     compiled: Compiled,
     ids: BTreeMap<String, usize>,
-    /// For each call with conditions in any state, the arguments that they test.
-    tested: BTreeMap<u32, [bool; 6]>,
+    /// For each call with conditions in any state, each argument that they test, to its width.
+    tested: BTreeMap<u32, [u64; 6]>,
     policy: &'a Policy,
 }
 
 impl<'a> Judge<'a> {
     fn new(policy: &'a Policy) -> Self {
         let compiled = policy.compile();
-        let mut tested = BTreeMap::<u32, [bool; 6]>::new();
-        for entry in compiled
-            .states
-            .iter()
-            .flat_map(|state| state.table.entries())
-        {
+        let mut tested = BTreeMap::<u32, [u64; 6]>::new();
+        let entries = (policy.states().iter()).flat_map(|state| expanded(&state.syscalls));
+        for entry in entries {
             if let Entry::Conditional { number, conditions } = entry {
-                let indices = conditions.iter().map(|each| usize::from(each.index));
-                indices.for_each(|index| tested.entry(number).or_default()[index] = true);
+                let bits = tested.entry(number).or_default();
+                for each in conditions {
+                    bits[usize::from(each.index)] |= u64::MAX >> (64 - each.width.bits());
+                }
             }
         }
         let ids = (0..policy.states().len()).map(|id| (policy.label(id), id));
@@ -78,7 +77,7 @@ impl Tally {
     pub fn of(policy: &Policy, log: impl BufRead) -> Result<Self, UpdateError> {
         let judge = Judge::new(policy);
         let mut tally = Self::default();
-        for record in Records::new(log) {
+        for record in Records::new(log)? {
             match record? {
                 (line, Record::Violation(violation)) => tally.add(&judge, line, violation)?,
                 (line, Record::Loss(text)) => tally.warn(Warning::Loss, || {
@@ -90,7 +89,9 @@ impl Tally {
                     format!("line {line}: skipped an event of the unknown kind \"{event}\"")
                 }),
                 (line, Record::HalfWritten) => tally.warn(Warning::HalfWritten, || {
-                    format!("line {line}: skipped the last report of a run, which is half-written")
+                    format!(
+                        "line {line}: skipped a report that is half-written, or cut by rotation"
+                    )
                 }),
             }
         }
@@ -164,7 +165,7 @@ impl Tally {
             return None;
         }
         let tested = judge.tested.get(&number).copied().unwrap_or_default();
-        let args = args.map(|args| std::array::from_fn(|i| if tested[i] { args[i] } else { 0 }));
+        let args = args.map(|args| std::array::from_fn(|i| args[i] & tested[i]));
         let variants = self.calls.entry((state, number)).or_default();
         let has_room = variants.len() < MAX_VARIANTS || variants.contains_key(&args);
         Some(variants.entry(args.filter(|_| has_room)).or_default())

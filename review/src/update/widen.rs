@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use syscalls::Sysno;
 use syscomb_policy::{
-    Compiled, Condition, Entry, Group, Policy, PolicyError, Verdict, Width, companions,
+    Compiled, Condition, Entry, Group, Policy, PolicyError, Table, Verdict, Width, companions,
 };
 
 use super::tally::{Tally, Variants};
@@ -16,12 +16,17 @@ const MAX_ALTERNATIVES: usize = 8;
 const CLONE: u32 = Sysno::clone as u32;
 const CLONE3: u32 = Sysno::clone3 as u32;
 
+/// Arguments by index, each with the widest width at which it is compared.
+type Tested = BTreeMap<u8, Width>;
+
 struct Widening {
     /// The policy as it was, with the new edges.
     routed: Policy,
     before: Compiled,
     /// For each state, the states whose tables take in its entries.
     heirs: Vec<Vec<usize>>,
+    /// For each state and call, the arguments that the author's conditions test there.
+    tested: Vec<BTreeMap<u32, Tested>>,
     additions: Vec<Addition>,
     withheld: Vec<Withheld>,
 }
@@ -41,10 +46,13 @@ pub(super) fn widen(policy: &Policy, tally: Tally) -> Result<Update, PolicyError
     };
     let additions: Vec<_> = tally.edges.into_iter().map(edge).collect();
     let routed = apply(policy, &additions)?;
+    let before = policy.compile();
+    let tables = before.states.iter().map(|state| &state.table);
     let mut widening = Widening {
         heirs: heirs(&routed),
         routed,
-        before: policy.compile(),
+        tested: tables.map(tested_in).collect(),
+        before,
         additions,
         withheld: tally.impossible.into_iter().map(impossible).collect(),
     };
@@ -61,7 +69,7 @@ pub(super) fn widen(policy: &Policy, tally: Tally) -> Result<Update, PolicyError
     })
 }
 
-fn apply(policy: &Policy, additions: &[Addition]) -> Result<Policy, PolicyError> {
+pub(super) fn apply(policy: &Policy, additions: &[Addition]) -> Result<Policy, PolicyError> {
     let mut states = policy.states().to_vec();
     for Addition { state, grant, .. } in additions {
         match grant {
@@ -80,6 +88,25 @@ fn heirs(policy: &Policy) -> Vec<Vec<usize>> {
         }
     }
     heirs
+}
+
+fn tested_in(table: &Table) -> BTreeMap<u32, Tested> {
+    let built_in = Group::Exec.entries();
+    let mut tested = BTreeMap::new();
+    for entry in table.entries() {
+        if let Entry::Conditional { number, conditions } = &entry
+            && !built_in.contains(&entry)
+        {
+            let tested = tested.entry(*number).or_default();
+            (conditions.iter()).for_each(|each| note(tested, each.index, each.width));
+        }
+    }
+    tested
+}
+
+fn note(tested: &mut Tested, index: u8, width: Width) {
+    let widest = tested.entry(index).or_insert(width);
+    *widest = width.max(*widest);
 }
 
 impl Widening {
@@ -107,7 +134,7 @@ impl Widening {
         &mut self,
         state: usize,
         number: u32,
-        tested: &BTreeMap<u8, Width>,
+        tested: &Tested,
         variants: &Variants,
     ) {
         let mut alternatives = BTreeMap::<_, Evidence>::new();
@@ -162,21 +189,12 @@ impl Widening {
         Ok(())
     }
 
-    /// The arguments tested by the author's conditions that a plain entry in `state` would undo,
-    /// each with the widest width at which it is compared.
-    fn tested_arguments(&self, state: usize, number: u32) -> BTreeMap<u8, Width> {
-        let built_in = Group::Exec.entries();
-        let is_the_authors = |conditions: &&[Condition]| {
-            let conditions = conditions.to_vec();
-            !built_in.contains(&Entry::Conditional { number, conditions })
-        };
-        let mut tested = BTreeMap::new();
-        for &heir in &self.heirs[state] {
-            let alternatives = self.before.states[heir].table.alternatives(number);
-            for condition in alternatives.filter(is_the_authors).flatten() {
-                let width = tested.entry(condition.index).or_insert(condition.width);
-                *width = condition.width.max(*width);
-            }
+    /// The arguments tested by the author's conditions that a plain entry in `state` would undo.
+    fn tested_arguments(&self, state: usize, number: u32) -> Tested {
+        let mut tested = Tested::new();
+        let heirs = self.heirs[state].iter();
+        for (&index, &width) in heirs.flat_map(|&id| self.tested[id].get(&number)).flatten() {
+            note(&mut tested, index, width);
         }
         tested
     }
@@ -210,7 +228,7 @@ impl Widening {
 
 /// Conditions that only these values meet. `None` if one looks like an address, which the next
 /// run would not repeat.
-fn exactly(tested: &BTreeMap<u8, Width>, args: &[u64; 6]) -> Option<Vec<Condition>> {
+fn exactly(tested: &Tested, args: &[u64; 6]) -> Option<Vec<Condition>> {
     const ADDRESSES: std::ops::Range<u64> = 1 << 40..1 << 47;
     let equals = |(&index, &width): (&u8, &Width)| {
         let value = args[usize::from(index)] & u64::MAX >> (64 - width.bits());

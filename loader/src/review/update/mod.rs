@@ -6,15 +6,16 @@ use std::fs::File;
 use std::io::{self, BufReader, IsTerminal};
 use std::path::PathBuf;
 
-use anyhow::{Context, anyhow, ensure};
+use anyhow::{Context, anyhow};
 use clap::Args;
 use syscomb_policy::Policy;
 use syscomb_review::Update;
 use syscomb_session::read_policy;
 
+use super::refuse_printing_to;
 use crate::console::{self, counted};
 use crate::failure::{FINDINGS, Failure, Status};
-use crate::output::Output;
+use crate::output::{self, Output};
 
 #[derive(Args)]
 pub struct Options {
@@ -30,7 +31,8 @@ pub struct Options {
 pub fn update(options: &Options) -> Result<Status, Failure> {
     let Options { file, log, yes } = options;
     crate::shipped::refuse_to_change(file)?;
-    let policy = read_policy(file).map_err(|error| {
+    refuse_printing_to(&[("policy", file), ("log", log)])?;
+    let policy = output::between_writes(file, || read_policy(file)).map_err(|error| {
         if log.is_file() && read_policy(log).is_ok() {
             anyhow!("{error}; {log:?} is a policy, and the policy comes first, then the log")
         } else {
@@ -67,10 +69,8 @@ pub fn update(options: &Options) -> Result<Status, Failure> {
         console::say(format_args!("{file:?} is unchanged"));
         return Ok(FINDINGS);
     }
-    check_unedited(options, &policy)?;
-    output
-        .write(&update.policy.to_json())
-        .with_context(cannot_write)?;
+    let widen = || anyhow::Ok((widened(options, &policy, &update)?.to_json(), ()));
+    output.modify(widen).with_context(cannot_write)??;
     console::say(format_args!(
         "wrote {file:?}; it applies from the program's next start"
     ));
@@ -85,12 +85,16 @@ fn why_nothing(update: &Update) -> String {
     }
 }
 
-/// The question may have stood on the screen for a long time.
-fn check_unedited(options: &Options, policy: &Policy) -> anyhow::Result<()> {
-    ensure!(
-        read_policy(&options.file)? == *policy,
-        "{:?} was changed meanwhile, and is left as it is; run update again",
-        options.file
-    );
-    Ok(())
+/// Another writer may have had its turn since `original` was read. A person's yes holds only
+/// for what was shown.
+fn widened(options: &Options, original: &Policy, update: &Update) -> anyhow::Result<Policy> {
+    let Options { file, yes, .. } = options;
+    let current = read_policy(file)?;
+    if current == *original {
+        return Ok(update.policy.clone());
+    }
+    let rebased = yes.then(|| update.rebased(original, &current)).flatten();
+    rebased.with_context(|| {
+        format!("{file:?} was changed meanwhile, and is left as it is; run update again")
+    })
 }

@@ -57,7 +57,7 @@ fn additions(update: &Update, id: usize) -> String {
 
 /// What the state gains beside the entries that are added to its own list.
 fn consequences(change: &StateDiff) -> String {
-    let added = &change.own.gained;
+    let added: BTreeSet<_> = change.own.gained.iter().collect();
     let in_groups = added.iter().flat_map(|entry| match entry {
         Entry::Group(group) => group.entries(),
         _ => Vec::new(),

@@ -1,17 +1,20 @@
 //! The reader of violation logs. The confined program can forge their contents.
 
-use std::io::{self, BufRead, Read};
+mod lines;
+
+use std::collections::VecDeque;
+use std::io::{self, BufRead};
+use std::mem;
 
 use serde::Deserialize;
 use serde_json::Value;
+use syscomb_policy::Compressed;
 use thiserror::Error;
 
+use self::lines::{Lines, MAX_HOLE, MAX_LINE};
 use crate::excerpt;
 
-/// Many times the longest line that a collector writes.
-const MAX_LINE: usize = 1 << 20;
 const VERSION: u64 = 1;
-const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 /// How a collector begins each line. Inside a string its quotes would be escaped.
 const LINE_START: &str = r#"{"version":"#;
 
@@ -22,7 +25,7 @@ pub enum Record {
     Loss(String),
     /// An event of a kind that says nothing about a policy.
     Other(String),
-    /// The last line of a run, which ends in the middle of its JSON.
+    /// A line without its end, as a crash leaves it, or without its start, as rotation does.
     HalfWritten,
 }
 
@@ -63,6 +66,10 @@ pub struct LogError {
 pub enum Problem {
     #[error("{0}")]
     Unreadable(#[from] io::Error),
+    #[error(transparent)]
+    Compressed(#[from] Compressed),
+    #[error("more than {} GiB of zeros, so this is no violation log", MAX_HOLE >> 30)]
+    HoleTooLong,
     #[error("longer than {} MiB, so this is no violation log", MAX_LINE >> 20)]
     TooLong,
     #[error(
@@ -76,99 +83,80 @@ pub enum Problem {
 
 /// All the records of a log that is in memory, with their line numbers.
 pub fn parse(bytes: &[u8]) -> Result<Vec<(u64, Record)>, LogError> {
-    Records::new(bytes).collect()
+    Records::new(bytes)?.collect()
 }
 
 /// The records of a log of any size, with their line numbers. An error is the last item.
-pub struct Records<R> {
+pub struct Records<'a> {
     /// `None` after an error.
-    reader: Option<R>,
-    line: u64,
-    /// What a later run appended to the half-written line.
-    appended: Option<Line>,
+    lines: Option<Lines<'a>>,
+    /// The rest of a line that holds several.
+    pending: VecDeque<(u64, Record)>,
 }
 
-impl<R: BufRead> Records<R> {
-    pub fn new(reader: R) -> Self {
-        Self {
-            reader: Some(reader),
-            line: 0,
-            appended: None,
-        }
-    }
-
-    /// The next line that is not blank.
-    fn next_text(&mut self) -> Result<Option<String>, Problem> {
-        while let Some(reader) = &mut self.reader {
-            self.line += 1;
-            let mut bytes = Vec::new();
-            let mut bounded = reader.take(MAX_LINE as u64 + 1);
-            match bounded.read_until(b'\n', &mut bytes)? {
-                0 => break,
-                length if length > MAX_LINE => return Err(Problem::TooLong),
-                _ => {}
-            }
-            // A line that is being written now would otherwise come back in two halves.
-            if !bytes.ends_with(b"\n") {
-                self.reader = None;
-            }
-            let text =
-                String::from_utf8_lossy(bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&bytes));
-            // A crash leaves zeros where the end of a file was not yet on disk.
-            let text = text.trim_end_matches(|last: char| last == '\0' || last.is_whitespace());
-            if !text.is_empty() {
-                return Ok(Some(text.to_owned()));
-            }
-        }
-        Ok(None)
-    }
-
-    fn next_record(&mut self) -> Result<Option<(u64, Record)>, LogError> {
-        if let Some(appended) = self.appended.take() {
-            let line = self.line;
-            let record = appended.record().map(|record| Some((line, record)));
-            return record.map_err(|problem| LogError { line, problem });
-        }
-        let text = self.next_text();
-        let line = self.line;
-        let locate = |problem| LogError { line, problem };
-        let Some(text) = text.map_err(locate)? else {
-            return Ok(None);
-        };
-        self.appended = after_a_tear(&text);
-        let record = match serde_json::from_str::<Line>(&text) {
-            _ if self.appended.is_some() => Ok(Record::HalfWritten),
-            // Serde would take an array for the fields in order.
-            _ if !text.trim_start().starts_with('{') => Err(malformed("it is no JSON object")),
-            Ok(written) => written.record(),
-            Err(error) if error.is_eof() => match self.next_text() {
-                Ok(None) => Ok(Record::HalfWritten),
-                _ => Err(malformed("it breaks off, and is not the last")),
-            },
-            Err(error) => Err(malformed(&error.to_string().replace(" line 1 ", " "))),
-        };
-        record.map(|record| Some((line, record))).map_err(locate)
+impl<'a> Records<'a> {
+    pub fn new(log: impl BufRead + 'a) -> Result<Self, LogError> {
+        let lines = Lines::new(log).map_err(|problem| LogError { line: 1, problem })?;
+        Ok(Self {
+            lines: Some(lines),
+            pending: VecDeque::new(),
+        })
     }
 }
 
-impl<R: BufRead> Iterator for Records<R> {
+impl Iterator for Records<'_> {
     type Item = Result<(u64, Record), LogError>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        let record = self.next_record();
-        if record.is_err() {
-            self.reader = None;
+        while self.pending.is_empty() {
+            let lines = self.lines.as_mut()?;
+            let records = lines.next_text().transpose()?.and_then(records_in);
+            let line = lines.number;
+            match records {
+                Ok(records) => (self.pending).extend(records.into_iter().map(|each| (line, each))),
+                Err(problem) => {
+                    self.lines = None;
+                    return Some(Err(LogError { line, problem }));
+                }
+            }
         }
-        record.transpose()
+        self.pending.pop_front().map(Ok)
     }
 }
 
-/// The whole record that follows a half-written one, if `text` is such a pair.
-fn after_a_tear(text: &str) -> Option<Line> {
-    let (torn, rest) = text.split_at(text.rfind(LINE_START).filter(|&start| start > 0)?);
-    let error = serde_json::from_str::<Value>(torn.trim_end_matches('\0')).err()?;
-    let is_torn = error.is_eof() && !torn.trim().is_empty();
-    is_torn.then(|| serde_json::from_str(rest).ok())?
+/// Runs may have appended to a line that lacked its end, one after another.
+fn records_in(text: &str) -> Result<Vec<Record>, Problem> {
+    if let Ok(whole) = object(text) {
+        return Ok(vec![whole.record()?]);
+    }
+    let ends = text.match_indices(LINE_START).map(|(start, _)| start);
+    let mut start = 0;
+    let pieces = (ends.chain([text.len()])).map(|end| &text[mem::replace(&mut start, end)..end]);
+    // Each of several files that were joined may begin with a byte-order mark.
+    let is_blank = |each: char| each.is_whitespace() || each == '\u{feff}';
+    let pieces = pieces.map(|piece| piece.trim_matches(is_blank));
+    let pieces = pieces.filter(|piece| !piece.is_empty());
+    pieces.map(record_or_part).collect()
+}
+
+fn record_or_part(text: &str) -> Result<Record, Problem> {
+    let lacks_start = text.ends_with('}') && !text.contains("{\"");
+    match object(text) {
+        Ok(written) => written.record(),
+        Err(Some(error)) if error.is_eof() => Ok(Record::HalfWritten),
+        Err(Some(error)) => Err(malformed(&error.to_string().replace(" line 1 ", " "))),
+        Err(None) if lacks_start => Ok(Record::HalfWritten),
+        Err(None) => Err(malformed("it is no JSON object")),
+    }
+}
+
+/// The error is `None` for what does not even begin as an object. Serde would take an array for
+/// the fields in order.
+fn object(text: &str) -> Result<Line, Option<serde_json::Error>> {
+    match text.starts_with('{') {
+        true => serde_json::from_str(text).map_err(Some),
+        false => Err(None),
+    }
 }
 
 /// The fields that matter here. Those that only inform may be missing or of any kind.
