@@ -84,7 +84,7 @@ impl Flat {
         }
         if action == Action::Log {
             calls.values_mut().for_each(|call| call.errno = None);
-            notes.push("under the action log, nothing is refused".into());
+            notes.push("under the action log, the policy refuses nothing".into());
         }
         Self { calls, notes }
     }
@@ -122,6 +122,24 @@ impl Flat {
         if !added.is_empty() {
             self.notes.push(format!(
                 "added what {who} needs to start the program: {}",
+                listed(added)
+            ));
+        }
+    }
+
+    /// Gives ENOSYS to the `calls` that `who` tries, where they would get the action.
+    pub fn fail_instead(&mut self, who: &str, calls: impl IntoIterator<Item = u32>) {
+        let mut added = Vec::new();
+        for number in calls {
+            let call = self.calls.entry(number).or_default();
+            if !call.is_always_allowed() && call.errno.is_none() {
+                call.errno = Some(libc::ENOSYS as u16);
+                added.push(number);
+            }
+        }
+        if !added.is_empty() {
+            self.notes.push(format!(
+                "these get ENOSYS and do not kill, since {who} tries them: {}",
                 listed(added)
             ));
         }

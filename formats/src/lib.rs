@@ -10,6 +10,7 @@
 mod constants;
 mod files;
 mod flat;
+mod limits;
 pub mod minijail;
 mod names;
 pub mod oci;
@@ -17,7 +18,7 @@ mod rules;
 pub mod systemd;
 
 pub use constants::parse_integer;
-pub use files::{Disk, Files};
+pub use files::{Disk, Files, Inputs};
 pub use flat::{Export, Startup};
 pub use names::Unknown;
 

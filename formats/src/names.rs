@@ -2,8 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use syscomb_policy::{Entry, syscalls};
+
+use crate::limits;
 
 /// The calls that only other architectures have, from the tables of libseccomp and systemd.
 const FOREIGN: &str = "\
@@ -43,6 +45,7 @@ pub enum Unknown {
 #[derive(Default)]
 pub(crate) struct Names {
     unknown: Unknown,
+    mentions: usize,
     foreign: BTreeSet<String>,
     newer: BTreeSet<String>,
     skipped: BTreeSet<String>,
@@ -57,32 +60,58 @@ impl Names {
     }
 
     pub fn resolve(&mut self, name: &str) -> Result<Option<u32>> {
+        self.count(name)?;
         let is_among = |names: &str| names.split(' ').any(|known| known == name);
         let found = syscalls::number(name);
         // Elsewhere `READ` is no syscall, so allowing `read` for it would widen the source.
         if found.and_then(syscalls::name) == Some(name) {
             return Ok(found);
         }
-        let left_out = if is_among(FOREIGN) {
-            &mut self.foreign
+        if is_among(FOREIGN) {
+            self.foreign.insert(name.to_owned());
         } else if is_among(NEWER) {
-            &mut self.newer
+            self.newer.insert(name.to_owned());
+        } else if self.unknown == Unknown::Skip {
+            self.skip(name)?;
         } else {
-            self.tolerate(match syscalls::parse(name) {
+            let problem = match syscalls::parse(name) {
                 Ok(_) => format!("unknown syscall {name:?}; names are in lower case"),
                 Err(unknown) => unknown.to_string(),
-            })?;
-            &mut self.skipped
-        };
-        left_out.insert(name.to_owned());
+            };
+            bail!("{problem} (--skip-unknown leaves such names out)");
+        }
         Ok(None)
     }
 
-    fn tolerate(&self, problem: String) -> Result<()> {
-        match self.unknown {
-            Unknown::Skip => Ok(()),
-            Unknown::Fail => bail!("{problem} (--skip-unknown leaves such names out)"),
-        }
+    /// Counts a mention of a call or a group.
+    pub fn count(&mut self, name: &str) -> Result<()> {
+        self.mentions += 1;
+        ensure!(
+            self.mentions <= limits::NAMES,
+            "more names of calls than the limit of {}",
+            limits::NAMES
+        );
+        ensure!(
+            name.len() <= limits::NAME_BYTES,
+            "a name is longer than the limit of {} bytes",
+            limits::NAME_BYTES
+        );
+        Ok(())
+    }
+
+    pub fn skip(&mut self, name: &str) -> Result<()> {
+        self.skipped.insert(name.to_owned());
+        ensure!(
+            self.skipped.len() <= limits::UNKNOWN_NAMES,
+            "more unknown names than the limit of {}",
+            limits::UNKNOWN_NAMES
+        );
+        Ok(())
+    }
+
+    /// Whether a call beyond the table was named.
+    pub fn has_newer(&self) -> bool {
+        !self.newer.is_empty()
     }
 
     pub fn notes(self) -> Vec<String> {

@@ -2,7 +2,7 @@
 
 #![no_main]
 
-use syscomb_formats::{Export, Startup, oci, systemd};
+use syscomb_formats::{Export, Inputs, Startup, oci, systemd};
 use syscomb_fuzz::{Input, MAIN, assert_round_trips};
 use syscomb_policy::{Entry, Policy, Verdict};
 
@@ -25,7 +25,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         return;
     };
     let file = Input(exported.result.as_bytes());
-    if let Ok(copy) = oci::import(&file, MAIN.as_ref(), &Default::default()) {
+    if let Ok(copy) = oci::import(&mut Inputs::new(&file), MAIN.as_ref(), &Default::default()) {
         assert_no_wider(&copy.result, &policy);
     }
 });

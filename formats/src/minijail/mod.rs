@@ -1,24 +1,26 @@
 //! Minijail policy files, in the syntax of `minijail0` and of its policy compiler.
-//!
-//! A call's lines are tried in order, across includes, as the compiler has it.
 
+mod dialect;
 mod statement;
 mod tokens;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use anyhow::{Context, Result, bail, ensure};
 use syscomb_policy::Policy;
 
-use crate::files::{directory_of, read_text};
+use crate::files::directory_of;
 use crate::names::{Names, name};
-use crate::rules::{Outcome, Rule, Rules};
-use crate::{Converted, Files, Unknown};
-use statement::{Parser, Statement};
+use crate::rules::Outcome;
+use crate::{Converted, Inputs, Unknown, limits};
+use dialect::{Dialect, Line};
+use statement::{Filter, Parser, Statement, compiler_feature};
+use tokens::{Text, each_statement};
 
+/// The compiler's own limit, of files within one another.
 const DEEPEST_INCLUDE: usize = 10;
-const MOST_FILES: usize = 256;
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
@@ -29,84 +31,87 @@ pub struct Options {
     pub unknown: Unknown,
 }
 
-pub fn import(files: &dyn Files, path: &Path, options: &Options) -> Result<Converted<Policy>> {
+pub fn import(inputs: &mut Inputs, path: &Path, options: &Options) -> Result<Converted<Policy>> {
     let mut reader = Reader {
-        files,
+        inputs,
         options,
-        files_read: 0,
-        kills_by_default: false,
+        dialect: Dialect::default(),
+        default: None,
         names: Names::new(options.unknown),
-        rules: Rules::new(Outcome::Kill),
+        lines: BTreeMap::new(),
+        rule_count: 0,
         notes: Vec::new(),
     };
     reader.read(path, 0)?;
-    ensure!(
-        !reader.rules.by_call.is_empty(),
-        "the file has no rule for x86-64"
-    );
-    reader.notes.extend(reader.names.notes());
-    reader.rules.into_policy(reader.notes)
+    ensure!(!reader.lines.is_empty(), "the file has no rule for x86-64");
+    let (default, mut notes) = (reader.default.unwrap_or(Outcome::Kill), reader.notes);
+    let rules = reader.dialect.rules(&reader.lines, default, &mut notes)?;
+    notes.extend(reader.names.notes());
+    rules.into_policy(notes)
 }
 
-struct Reader<'a> {
-    files: &'a dyn Files,
+struct Reader<'a, 'b> {
+    inputs: &'a mut Inputs<'b>,
     options: &'a Options,
-    files_read: usize,
-    /// Whether an `@default` says so.
-    kills_by_default: bool,
+    dialect: Dialect,
+    /// As `@default` or `@denylist` gives it.
+    default: Option<Outcome>,
     names: Names,
-    rules: Rules,
+    lines: BTreeMap<u32, Vec<Line>>,
+    rule_count: usize,
     notes: Vec<String>,
 }
 
-impl Reader<'_> {
+impl Reader<'_, '_> {
     fn read(&mut self, path: &Path, depth: usize) -> Result<()> {
-        self.files_read += 1;
         ensure!(
             depth < DEEPEST_INCLUDE,
-            "the includes form a cycle, or nest too deeply"
+            "the includes form a cycle, or nest deeper than the limit of {DEEPEST_INCLUDE} files"
         );
-        ensure!(
-            self.files_read <= MOST_FILES,
-            "more than {MOST_FILES} includes"
-        );
-        for (number, line) in tokens::statements(&read_text(self.files, path)?)? {
-            let place = match depth {
-                0 => format!("line {number}"),
-                _ => format!("{path:?}, line {number}"),
-            };
-            let (word, rest) = line.split_once([' ', '\t']).unwrap_or((&line, ""));
+        let file = if depth == 0 {
+            String::new()
+        } else {
+            format!("{path:?}, ")
+        };
+        each_statement(&self.inputs.read(path)?, |text| {
+            let place = format!("{file}line {}", text.number);
+            let line = text.code.trim();
+            let (word, rest) = line.split_once([' ', '\t']).unwrap_or((line, ""));
             let read = match word {
                 "@include" => {
+                    if depth > 0 {
+                        self.dialect.needs_compiler(&place, "a nested @include");
+                    }
                     let found = self.find(rest.trim(), path);
                     found.and_then(|found| self.read(&found, depth + 1))
                 }
-                _ if word.starts_with('@') => self.directive(word, rest.trim()),
-                _ => self.statement(&line, place.as_str().into()),
+                // It only orders the compiled filter.
+                "@frequency" => Ok(()),
+                _ if word.starts_with('@') => {
+                    self.dialect.needs_compiler(&place, word);
+                    self.directive(word, rest.trim())
+                }
+                _ => self.statement(text, &place),
             };
-            read.context(place)?;
-        }
-        Ok(())
+            read.context(place)
+        })
     }
 
     fn directive(&mut self, word: &str, rest: &str) -> Result<()> {
-        match (word, rest) {
-            // It only orders the compiled filter.
-            ("@frequency", _) => {}
-            ("@default", "kill" | "kill-process" | "kill-thread" | "trap") => {
-                self.kills_by_default = true
-            }
-            ("@denylist", "") if self.rules.by_call.is_empty() => {
-                self.rules.default = Outcome::Allow
-            }
-            ("@denylist", "") => bail!("@denylist must come before the first rule"),
+        let default = match (word, rest) {
+            ("@default", "kill" | "kill-process" | "kill-thread" | "trap") => Outcome::Kill,
+            ("@denylist", "") => Outcome::Allow,
             _ => bail!(
                 "cannot express the directive {:?}",
                 [word, rest].join(" ").trim()
             ),
-        }
+        };
         ensure!(
-            !self.kills_by_default || self.rules.default == Outcome::Kill,
+            default == Outcome::Kill || self.default.is_some() || self.lines.is_empty(),
+            "@denylist must come before the first rule"
+        );
+        ensure!(
+            *self.default.get_or_insert(default) == default,
             "@denylist allows the calls that no rule names, and @default refuses them"
         );
         Ok(())
@@ -122,7 +127,7 @@ impl Reader<'_> {
             .iter()
             .map(|directory| directory.join(file));
         let mut candidates = given.chain([as_written.clone(), beside.join(file)]);
-        let found = candidates.find(|candidate| self.files.is_file(candidate));
+        let found = candidates.find(|candidate| self.inputs.files.is_file(candidate));
         let found = found.with_context(|| {
             format!("cannot find the include {written:?}; name its directory with --include-dir")
         })?;
@@ -133,29 +138,40 @@ impl Reader<'_> {
         Ok(found)
     }
 
-    fn statement(&mut self, line: &str, origin: Rc<str>) -> Result<()> {
-        let is_deny_list = self.rules.default == Outcome::Allow;
-        let parser = Parser::new(line, &self.options.defines, is_deny_list, &mut self.notes)?;
-        let Statement { names, filters } = parser.statement()?;
+    fn statement(&mut self, text: &Text, place: &str) -> Result<()> {
+        let Statement {
+            names,
+            filters,
+            logs,
+        } = Parser::new(&text.code, &self.options.defines)?.statement()?;
+        if logs {
+            self.notes
+                .push("what \"log\" lets through is allowed, and no longer logged".into());
+        }
+        if let Some(feature) = compiler_feature(text) {
+            self.dialect.needs_compiler(place, feature);
+        }
+        let (filters, origin) = (Rc::<[Filter]>::from(filters), Rc::<str>::from(place));
+        let is_plain = |filters: &[Filter]| matches!(filters, [Filter::Always(Outcome::Allow)]);
         for written in names {
             let Some(call) = self.names.resolve(written)? else {
                 continue;
             };
-            for (when, outcome) in filters.iter().cloned() {
-                let mut earlier = self.rules.by_call.get(&call).into_iter().flatten();
-                match earlier.find(|rule| rule.when.is_empty()) {
-                    Some(decided) if decided.outcome != outcome => self.notes.push(format!(
-                        "{}: {origin} never applies, as {} decides first ({})",
-                        name(call),
-                        decided.origin,
-                        decided.outcome
-                    )),
-                    Some(_) => {}
-                    None => self
-                        .rules
-                        .push(call, Rule::new(when, outcome, origin.clone()))?,
-                }
+            self.rule_count += filters.iter().map(Filter::rule_count).sum::<usize>();
+            ensure!(
+                self.rule_count <= limits::RULES,
+                "more rules than the limit of {}",
+                limits::RULES
+            );
+            let lines = self.lines.entry(call).or_default();
+            if !is_plain(&filters) && lines.iter().any(|line| !is_plain(&line.filters)) {
+                let feature = format!("a second filter for {}", name(call));
+                self.dialect.needs_compiler(place, &feature);
             }
+            lines.push(Line {
+                filters: filters.clone(),
+                origin: origin.clone(),
+            });
         }
         Ok(())
     }

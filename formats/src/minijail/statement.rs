@@ -14,47 +14,78 @@ use std::vec;
 use anyhow::{Context, Result, bail, ensure};
 use syscomb_policy::Condition;
 
-use super::tokens::tokens;
+use super::tokens::{Text, tokens};
 use crate::constants::{lookup, parse_integer};
+use crate::limits;
 use crate::rules::Outcome;
 use crate::rules::region::{Region, any_bit, compare, masked};
 
 const ARCHITECTURE: &str = "x86_64";
-const DEEPEST_PARENTHESES: usize = 32;
 
-type Filters = Vec<(Region, Outcome)>;
+pub(super) enum Filter {
+    Always(Outcome),
+    /// An expression, with the action after its `;`.
+    Where(Vec<Region>, Option<Action>),
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Action {
+    Given(Outcome),
+    /// `return` without an errno, which kills.
+    BareReturn,
+}
+
+impl Filter {
+    /// What the compiler gives to the arguments that match.
+    pub fn outcome(&self) -> Outcome {
+        match self {
+            Self::Always(outcome) => *outcome,
+            Self::Where(_, action) => action.map_or(Outcome::Allow, Action::outcome),
+        }
+    }
+
+    pub fn rule_count(&self) -> usize {
+        match self {
+            Self::Always(_) => 1,
+            Self::Where(regions, _) => regions.len(),
+        }
+    }
+}
+
+impl Action {
+    pub fn outcome(self) -> Outcome {
+        match self {
+            Self::Given(outcome) => outcome,
+            Self::BareReturn => Outcome::Kill,
+        }
+    }
+}
 
 pub(super) struct Statement<'a> {
     /// Without those that are marked for other architectures.
     pub names: Vec<&'a str>,
-    pub filters: Filters,
+    pub filters: Vec<Filter>,
+    pub logs: bool,
 }
 
 pub(super) struct Parser<'a, 'b> {
     tokens: Peekable<vec::IntoIter<&'a str>>,
     defines: &'b [(String, u64)],
-    is_deny_list: bool,
-    notes: &'b mut Vec<String>,
+    logs: bool,
 }
 
 impl<'a, 'b> Parser<'a, 'b> {
-    pub fn new(
-        line: &'a str,
-        defines: &'b [(String, u64)],
-        is_deny_list: bool,
-        notes: &'b mut Vec<String>,
-    ) -> Result<Self> {
+    pub fn new(line: &'a str, defines: &'b [(String, u64)]) -> Result<Self> {
         let tokens = tokens(line)?.into_iter().peekable();
         Ok(Self {
             tokens,
             defines,
-            is_deny_list,
-            notes,
+            logs: false,
         })
     }
 
     pub fn statement(mut self) -> Result<Statement<'a>> {
-        let names = self.one_or_braced(|parser, _| parser.call())?;
+        let names = self.one_or_braced(Self::call)?;
         let names: Vec<_> = names.into_iter().flatten().collect();
         self.expect(":")?;
         let Some(first) = names.first() else {
@@ -62,12 +93,17 @@ impl<'a, 'b> Parser<'a, 'b> {
             return Ok(Statement {
                 names,
                 filters: Vec::new(),
+                logs: false,
             });
         };
         let filters = self
             .filters()
             .with_context(|| format!("the rule for {first}"))?;
-        Ok(Statement { names, filters })
+        Ok(Statement {
+            names,
+            filters,
+            logs: self.logs,
+        })
     }
 
     fn call(&mut self) -> Result<Option<&'a str>> {
@@ -90,58 +126,44 @@ impl<'a, 'b> Parser<'a, 'b> {
         Ok(applies.then_some(name))
     }
 
-    fn filters(&mut self) -> Result<Filters> {
-        let filters = self.one_or_braced(Self::filter)?.concat();
+    fn filters(&mut self) -> Result<Vec<Filter>> {
+        let filters = self.one_or_braced(Self::filter)?;
         if let Some(extra) = self.tokens.next() {
             bail!("unexpected {extra:?} after its end");
         }
         Ok(filters)
     }
 
-    fn filter(&mut self, is_braced: bool) -> Result<Filters> {
+    fn filter(&mut self) -> Result<Filter> {
         if !self
             .tokens
             .peek()
             .is_some_and(|word| word.starts_with("arg"))
         {
-            return Ok(vec![(Region::new(), self.action()?)]);
+            return Ok(Filter::Always(self.action()?.outcome()));
         }
         let regions = self.separated("||", |parser| parser.separated("&&", Self::atom))?;
-        let action = if self.accept(";") {
-            self.action()?
-        } else {
-            Outcome::Allow
-        };
-        let each = |outcome| regions.into_iter().map(move |region| (region, outcome));
-        if is_braced || self.is_deny_list || !matches!(action, Outcome::Errno(_)) {
-            return Ok(each(action).collect());
-        }
-        self.notes.push(
-            "read \"EXPRESSION; return ERRNO\" as minijail0 does: what matches is allowed and \
-             the rest gets the errno (the policy compiler gives the errno to what matches)"
-                .into(),
-        );
-        Ok(each(Outcome::Allow)
-            .chain([(Region::new(), action)])
-            .collect())
+        let action = self.accept(";").then(|| self.action());
+        Ok(Filter::Where(regions, action.transpose()?))
     }
 
-    fn action(&mut self) -> Result<Outcome> {
-        match self.word("an action or a condition")? {
-            "1" | "allow" => Ok(Outcome::Allow),
-            "log" => {
-                self.notes
-                    .push("what \"log\" lets through is allowed, and no longer logged".into());
-                Ok(Outcome::Allow)
-            }
-            "kill" | "kill-process" | "kill-thread" | "trap" => Ok(Outcome::Kill),
-            "return" if self.tokens.peek().is_none() => Ok(Outcome::Kill),
-            "return" => Outcome::errno(self.value(0)?),
-            action @ ("trace" | "user-notify") => bail!(
-                "{action:?} leaves the verdict to another process, which a policy cannot express"
-            ),
-            other => bail!("expected 1, \"return ERRNO\" or a condition, found {other:?}"),
-        }
+    fn action(&mut self) -> Result<Action> {
+        Ok(Action::Given(
+            match self.word("an action or a condition")? {
+                "1" | "allow" => Outcome::Allow,
+                "log" => {
+                    self.logs = true;
+                    Outcome::Allow
+                }
+                "kill" | "kill-process" | "kill-thread" | "trap" => Outcome::Kill,
+                "return" if self.tokens.peek().is_none() => return Ok(Action::BareReturn),
+                "return" => Outcome::errno(self.value(0)?)?,
+                action @ ("trace" | "user-notify") => bail!(
+                    "{action:?} leaves the verdict to another process, which a policy cannot express"
+                ),
+                other => bail!("expected 1, \"return ERRNO\" or a condition, found {other:?}"),
+            },
+        ))
     }
 
     fn atom(&mut self) -> Result<Condition> {
@@ -162,8 +184,9 @@ impl<'a, 'b> Parser<'a, 'b> {
 
     fn value(&mut self, depth: usize) -> Result<u64> {
         ensure!(
-            depth < DEEPEST_PARENTHESES,
-            "the parentheses nest too deeply"
+            depth <= limits::DEPTH,
+            "the parentheses nest deeper than the limit of {}",
+            limits::DEPTH
         );
         let terms = self.separated("|", |parser| {
             let flip = if parser.accept("~") { u64::MAX } else { 0 };
@@ -189,11 +212,11 @@ impl<'a, 'b> Parser<'a, 'b> {
         })
     }
 
-    fn one_or_braced<T>(&mut self, item: fn(&mut Self, bool) -> Result<T>) -> Result<Vec<T>> {
+    fn one_or_braced<T>(&mut self, item: fn(&mut Self) -> Result<T>) -> Result<Vec<T>> {
         if !self.accept("{") {
-            return Ok(vec![item(self, false)?]);
+            return Ok(vec![item(self)?]);
         }
-        let items = self.separated(",", |parser| item(parser, true))?;
+        let items = self.separated(",", item)?;
         self.expect("}")?;
         Ok(items)
     }
@@ -231,5 +254,37 @@ impl<'a, 'b> Parser<'a, 'b> {
             Some(found) => format!("expected {wanted}, found {found:?}"),
             None => format!("expected {wanted}, but the line ends"),
         }
+    }
+}
+
+/// What `minijail0` would reject in a valid statement. It splits at fixed signs, and at spaces.
+pub(super) fn compiler_feature(statement: &Text) -> Option<&'static str> {
+    let (call, filter) = statement.code.split_once(':')?;
+    let (expression, action) = match filter.trim() {
+        only if !only.starts_with("arg") => (None, Some(only)),
+        both => both
+            .split_once(';')
+            .map_or((Some(both), None), |(expression, action)| {
+                (Some(expression), Some(action.trim()))
+            }),
+    };
+    let words = |text: &str| text.split(' ').filter(|word| !word.is_empty()).count();
+    let mut atoms = expression
+        .iter()
+        .flat_map(|all| all.split("||"))
+        .flat_map(|all| all.split("&&"));
+    let returns = action.is_some_and(|action| action.starts_with("return"));
+    if statement.code.contains('{') {
+        Some("braces")
+    } else if call.contains('[') {
+        Some("brackets")
+    } else if action.is_some() && !returns && filter.trim() != "1" {
+        Some("an action other than \"1\" and \"return\"")
+    } else if atoms.any(|atom| words(atom) != 3) {
+        Some("a condition that is not three words")
+    } else if statement.has_comment && !returns {
+        Some("a comment after the rule")
+    } else {
+        None
     }
 }

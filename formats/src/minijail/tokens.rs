@@ -2,18 +2,29 @@
 
 use anyhow::{Result, bail, ensure};
 
+use crate::files::extend_line;
+
 /// Longer ones first.
 const SIGNS: [&str; 21] = [
     "||", "&&", "==", "!=", "<=", ">=", "<", ">", "&", "|", "~", "(", ")", "{", "}", "[", "]", ":",
     ";", ",", "=",
 ];
 
-/// The lines without comments, with continued ones joined. Each has its first number.
-pub(super) fn statements(text: &str) -> Result<Vec<(usize, String)>> {
-    let mut statements = Vec::new();
-    let mut open: Option<(usize, String)> = None;
+/// A line with those that continue it.
+#[derive(Default)]
+pub(super) struct Text {
+    /// Of its first line.
+    pub number: usize,
+    /// Without comments.
+    pub code: String,
+    pub has_comment: bool,
+}
+
+pub(super) fn each_statement(text: &str, mut apply: impl FnMut(&Text) -> Result<()>) -> Result<()> {
+    let mut open = None;
     let mut comment_continues = false;
-    for (number, line) in (1..).zip(text.lines()) {
+    // The added line ends one that is still open.
+    for (number, line) in (1..).zip(text.lines().chain([""])) {
         let code = line.split('#').next().unwrap_or_default().trim();
         ensure!(
             !comment_continues || code.is_empty(),
@@ -21,18 +32,20 @@ pub(super) fn statements(text: &str) -> Result<Vec<(usize, String)>> {
              and the policy compiler does not"
         );
         comment_continues = line.contains('#') && line.ends_with('\\');
-        let (_, whole) = open.get_or_insert((number, String::new()));
-        match code.strip_suffix('\\') {
-            Some(part) => whole.extend([part, " "]),
-            None => {
-                whole.push_str(code);
-                statements.extend(open.take());
-            }
+        let whole = open.get_or_insert(Text {
+            number,
+            ..Text::default()
+        });
+        whole.has_comment |= line.contains('#');
+        let part = code.strip_suffix('\\');
+        extend_line(&mut whole.code, part.unwrap_or(code), whole.number)?;
+        if part.is_some() {
+            whole.code.push(' ');
+        } else if let Some(whole) = open.take().filter(|whole| !whole.code.trim().is_empty()) {
+            apply(&whole)?;
         }
     }
-    statements.extend(open);
-    statements.retain(|(_, statement)| !statement.trim().is_empty());
-    Ok(statements)
+    Ok(())
 }
 
 pub(super) fn tokens(statement: &str) -> Result<Vec<&str>> {

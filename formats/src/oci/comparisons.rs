@@ -7,15 +7,15 @@
 use std::cell::Cell;
 
 use anyhow::{Context, Result, ensure};
+use syscomb_policy::seccomp::MAX_INSTRUCTIONS;
 use syscomb_policy::{Condition, Entry, Op};
 
 use super::profile::{Argument, Comparison, Rule, Target};
 use crate::flat::Call;
-use crate::names::name;
-use crate::rules::patterns::{Pattern, patterns};
-use crate::rules::region::{
-    Region, is_inhabited, masked, negated, on_argument, overlap, simplified, subtract,
-};
+use crate::names::{listed, name};
+use crate::rules::Solver;
+use crate::rules::patterns::Pattern;
+use crate::rules::region::{Region, masked, negated, on_argument};
 
 /// For one entry. Each takes three to six of a filter's 4,096 instructions.
 const MOST_RULES: usize = 256;
@@ -24,6 +24,7 @@ const TOP_BIT: u64 = 1 << 63;
 
 #[derive(Clone, Copy)]
 struct Spelling<'a> {
+    solver: &'a Solver,
     target: Target,
     /// Whether `ne`, `lt` and the like may stay as they are.
     keeps_orderings: bool,
@@ -33,6 +34,7 @@ struct Spelling<'a> {
 
 /// The rules of a call that is allowed for some arguments, and gets `errno` for the rest.
 pub(super) fn conditional_rules(
+    solver: &Solver,
     number: u32,
     call: &Call,
     errno: Option<u16>,
@@ -42,6 +44,7 @@ pub(super) fn conditional_rules(
     let is_narrowed = &Cell::new(false);
     let spelt = |keeps_orderings| {
         Spelling {
+            solver,
             target,
             keeps_orderings,
             is_narrowed,
@@ -71,6 +74,14 @@ fn merge_correctly(rules: &[Rule]) -> bool {
     rules.len() < 2 || rules.iter().all(is_simple)
 }
 
+pub(super) fn too_long(calls: impl IntoIterator<Item = u32>) -> String {
+    format!(
+        "cannot express the rules for {}: libseccomp's filter would be longer than the kernel's \
+         {MAX_INSTRUCTIONS} instructions",
+        listed(calls)
+    )
+}
+
 /// A bound from below on the length of libseccomp's filter.
 pub(super) fn least_instructions(rules: &[Rule]) -> usize {
     let last = rules.iter().filter_map(|rule| rule.args.as_ref()?.last());
@@ -87,23 +98,35 @@ pub(super) fn least_instructions(rules: &[Rule]) -> usize {
 impl Spelling<'_> {
     fn rules(self, number: u32, call: &Call, errno: Option<u16>) -> Result<Vec<Rule>> {
         let rules_for = |region: &Region, errno| {
-            let lists = self.lists(region)?.into_iter();
+            let lists = self.lists(region);
+            self.solver.check_limit()?;
+            let lists = lists?.into_iter();
             anyhow::Ok(Vec::from_iter(
                 lists.map(|args| Rule::new(vec![name(number)], errno, args)),
             ))
         };
         let failed = |entry: Entry| format!("cannot express the rule \"{entry}\"");
+        let check_length = |rules: &[Rule]| {
+            ensure!(rules.len() <= MAX_INSTRUCTIONS, too_long([number]));
+            Ok(())
+        };
         let mut rules = Vec::new();
         for region in &call.allowed {
             let conditions = region.clone();
             let spelt = rules_for(region, None);
             rules.extend(spelt.with_context(|| failed(Entry::Conditional { number, conditions }))?);
+            check_length(&rules)?;
         }
         if let Some(errno) = errno {
             let context =
                 || failed(Entry::Errno { number, errno }) + " beside that call's conditions";
-            for region in subtract(&[], &call.allowed).with_context(context)? {
+            for region in self
+                .solver
+                .subtract(&[], &call.allowed)
+                .with_context(context)?
+            {
                 rules.extend(rules_for(&region, Some(errno)).with_context(context)?);
+                check_length(&rules)?;
             }
         }
         Ok(rules)
@@ -111,10 +134,10 @@ impl Spelling<'_> {
 
     /// The `args` of the rules that together match `region`.
     fn lists(self, region: &Region) -> Result<Vec<Vec<Argument>>> {
-        if !is_inhabited(region) {
+        if !self.solver.is_inhabited(region) {
             return Ok(Vec::new());
         }
-        let region = simplified(region.clone());
+        let region = self.solver.simplified(region.clone());
         let mut lists = vec![Vec::new()];
         for index in 0..6 {
             let conditions = on_argument(&region, index);
@@ -154,7 +177,7 @@ impl Spelling<'_> {
                 vec![argument(Comparison::of(only.op), only.value, None)]
             }
             _ => {
-                let found = self.signed(index, conditions, patterns(conditions, most)?);
+                let found = self.signed(index, conditions, self.solver.patterns(conditions, most)?);
                 found.into_iter().map(matching).collect()
             }
         })
@@ -173,7 +196,7 @@ impl Spelling<'_> {
             let matched = [masked(index, pattern.mask, pattern.bits)];
             conditions
                 .iter()
-                .all(|&each| !overlap(&matched, &[negated(each)]))
+                .all(|&each| !self.solver.overlap(&matched, &[negated(each)]))
         };
         let is_unequal = conditions.iter().all(|each| each.op == Op::Ne);
         if self.target == Target::Runtime

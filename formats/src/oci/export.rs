@@ -8,27 +8,30 @@ use anyhow::{Result, ensure};
 use syscomb_policy::Policy;
 use syscomb_policy::seccomp::MAX_INSTRUCTIONS;
 
-use super::comparisons::{conditional_rules, least_instructions};
+use super::comparisons::{conditional_rules, least_instructions, too_long};
 use super::profile::{Action, Profile, Rule, Target};
-use crate::flat::{Call, Flat};
-use crate::names::{listed, sorted};
-use crate::rules::Outcome;
+use crate::flat::Flat;
+use crate::names::sorted;
+use crate::rules::{Outcome, Solver};
 use crate::{Converted, Export, Startup};
 
 /// What runc, its Go runtime and crun call between loading the filter and the program.
 #[rustfmt::skip]
 const RUNTIME: &[Sysno] = &[
-    close, close_range, epoll_ctl, epoll_pwait, execve, fcntl, fstat, fstatfs, futex, getdents64,
-    getpid, madvise, nanosleep, newfstatat, openat, openat2, prctl, read, sched_yield, sigaltstack,
-    statx, tgkill, write,
+    close, close_range, epoll_ctl, epoll_pwait, execve, faccessat, faccessat2, fcntl, fstat,
+    fstatfs, futex, getdents64, getpid, gettid, madvise, nanosleep, newfstatat, openat, openat2,
+    prctl, read, sched_getaffinity, sched_yield, sigaltstack, statx, tgkill, write,
 ];
 
 /// What they also call when they load the filter while they still have the privilege to.
 #[rustfmt::skip]
 const PRIVILEGED_RUNTIME: &[Sysno] = &[
-    capget, capset, chdir, faccessat2, fchown, getcwd, getegid, geteuid, getgid, getppid, getuid,
+    capget, capset, chdir, fchown, getcwd, getegid, geteuid, getgid, getppid, getuid,
     pselect6, recvfrom, setgid, setgroups, setresgid, setresuid, setsid, setuid, stat,
 ];
+
+/// With these runc tries to mount a `/proc` of its own. It does without, if it survives the try.
+const MOUNT_PROBES: &[Sysno] = &[fsconfig, fsmount, fsopen, open_tree];
 
 pub fn export(policy: &Policy, options: Export) -> Result<Converted<String>> {
     let Converted { result, notes } = profile(policy, options, Target::Runtime)?;
@@ -42,7 +45,7 @@ pub(super) fn profile(
     target: Target,
 ) -> Result<Converted<Profile>> {
     let mut flat = Flat::new(policy, options.action);
-    add_startup(&mut flat, options.startup);
+    add_startup(&mut flat, options);
     let (default_action, default) = match options.action {
         syscomb_policy::Action::Errno => (Action::Errno, Outcome::EPERM),
         syscomb_policy::Action::Kill => (Action::Kill, Outcome::Kill),
@@ -51,6 +54,7 @@ pub(super) fn profile(
 
     let mut rules = vec![Rule::new(sorted(flat.always_allowed()), None, Vec::new())];
     let mut notes = mem::take(&mut flat.notes);
+    let (solver, mut conditional) = (Solver::default(), Vec::new());
     let mut by_errno = BTreeMap::<u16, Vec<u32>>::new();
     for (&number, call) in flat
         .calls
@@ -63,29 +67,26 @@ pub(super) fn profile(
             Some(errno) if call.allowed.is_empty() => {
                 by_errno.entry(errno).or_default().push(number)
             }
-            _ => rules.extend(conditional_rules(number, call, errno, target, &mut notes)?),
+            _ => {
+                rules.extend(conditional_rules(
+                    &solver, number, call, errno, target, &mut notes,
+                )?);
+                conditional.extend((!call.allowed.is_empty()).then_some(number));
+                ensure!(
+                    least_instructions(&rules) <= MAX_INSTRUCTIONS,
+                    too_long(conditional)
+                );
+            }
         }
     }
     let refusals = by_errno.into_iter();
     rules.extend(refusals.map(|(errno, calls)| Rule::new(sorted(calls), Some(errno), Vec::new())));
 
-    let has_conditions = |call: &&Call| !call.allowed.is_empty() && !call.is_always_allowed();
-    ensure!(
-        least_instructions(&rules) <= MAX_INSTRUCTIONS,
-        "cannot express the rules for {}: libseccomp's filter would be longer than the kernel's \
-         {MAX_INSTRUCTIONS} instructions",
-        listed(
-            flat.calls
-                .iter()
-                .filter(|(_, call)| has_conditions(call))
-                .map(|(&number, _)| number)
-        )
-    );
-
     if default != Outcome::Allow {
         notes.push(format!(
             "the profile is for x86-64 alone; a call that the runtime's libseccomp does not know \
-             is refused, and may get {default} in place of ENOSYS"
+             is refused, and may get {default} in place of ENOSYS; runc gives ENOSYS to the calls \
+             above the profile's highest"
         ));
     }
     let has_errno = default_action == Action::Errno && target == Target::Runtime;
@@ -99,7 +100,7 @@ pub(super) fn profile(
     Ok(Converted { result, notes })
 }
 
-fn add_startup(flat: &mut Flat, startup: Startup) {
+fn add_startup(flat: &mut Flat, Export { action, startup }: Export) {
     let privileged = match startup {
         Startup::Nothing => return,
         Startup::NoNewPrivileges => &[],
@@ -107,6 +108,9 @@ fn add_startup(flat: &mut Flat, startup: Startup) {
     };
     let calls = RUNTIME.iter().chain(privileged).map(|&call| call as u32);
     flat.allow_startup("the container runtime", calls);
+    if action == syscomb_policy::Action::Kill {
+        flat.fail_instead("runc", MOUNT_PROBES.iter().map(|&call| call as u32));
+    }
     if startup == Startup::Full {
         let hint = "for containers with no-new-privileges, --startup no-new-privs adds less";
         flat.notes.push(hint.into());

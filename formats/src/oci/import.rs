@@ -6,15 +6,17 @@ use std::rc::Rc;
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
-use syscomb_policy::{Condition, Policy, parse_errno};
+use syscomb_policy::{Condition, Policy, parse_errno, syscalls};
 
-use super::profile::{self, Action, Argument, Profile, documents, typed};
-use super::{Options, kubernetes};
-use crate::files::read_text;
-use crate::names::{Names, name};
-use crate::rules::region::{Region, compare, masked, overlap};
-use crate::rules::{Outcome, Rule, Rules};
-use crate::{Converted, Files, parse_integer};
+use super::Options;
+use super::documents::{Parser, typed};
+use super::profile::{self, Action, Argument, Other, Profile, Target};
+use super::resources::Resources;
+use super::tracers::is_tracer_name;
+use crate::names::{Names, listed, name};
+use crate::rules::region::{Region, compare, masked};
+use crate::rules::{Outcome, Rule, Rules, Solver};
+use crate::{Converted, Inputs, parse_integer};
 
 /// The keys of a profile that change no verdict on x86-64.
 const IDLE_KEYS: [&str; 6] = [
@@ -26,8 +28,18 @@ const IDLE_KEYS: [&str; 6] = [
     "state",
 ];
 
-pub fn import(files: &dyn Files, path: &Path, options: &Options) -> Result<Converted<Policy>> {
-    let documents = documents(&read_text(files, path)?)?;
+/// Go finds these in any letter case, and crun does not.
+const DECIDING_KEYS: [&str; 5] = [
+    "baseProfileName",
+    "defaultAction",
+    "defaultErrno",
+    "defaultErrnoRet",
+    "syscalls",
+];
+
+pub fn import(inputs: &mut Inputs, path: &Path, options: &Options) -> Result<Converted<Policy>> {
+    let mut parser = Parser::default();
+    let documents = parser.documents(&inputs.read(path)?)?;
     let mut notes = Vec::new();
     // The profile, then its bases, each with the words that lead a rule's place in messages.
     let profiles = match &documents[..] {
@@ -36,13 +48,14 @@ pub fn import(files: &dyn Files, path: &Path, options: &Options) -> Result<Conve
                 options.profile.is_none() && options.base.is_none(),
                 "--profile and --base are for a Kubernetes SeccompProfile, which this is not"
             );
-            vec![(String::new(), bare_profile(only)?)]
+            vec![(String::new(), bare_profile(only, &mut notes)?)]
         }
-        _ => kubernetes::profiles(files, path, &documents, options, &mut notes)?,
+        _ => Resources::new(inputs, parser, path, documents)?.profiles(options, &mut notes)?,
     };
     let mut reader = Reader {
         options,
         names: Names::new(options.unknown),
+        solver: Solver::default(),
         notes,
     };
     let rules = reader.read(&profiles)?;
@@ -50,13 +63,15 @@ pub fn import(files: &dyn Files, path: &Path, options: &Options) -> Result<Conve
     rules.into_policy(reader.notes)
 }
 
-fn bare_profile(document: &Value) -> Result<Profile> {
+fn bare_profile(document: &Value, notes: &mut Vec<String>) -> Result<Profile> {
     let profile: Profile = if document.get("ociVersion").is_some() {
         let seccomp = document
             .pointer("/linux/seccomp")
             .filter(|value| !value.is_null());
-        typed(seccomp.context("this runtime configuration has no linux.seccomp")?)
-            .context("linux.seccomp")?
+        let seccomp = seccomp.context("this runtime configuration has no linux.seccomp")?;
+        let mut profile: Profile = typed(seccomp).context("linux.seccomp")?;
+        notes.extend(profile.restrict_to(Target::Runtime));
+        profile
     } else {
         typed(document).context("not a valid seccomp profile")?
     };
@@ -70,6 +85,7 @@ fn bare_profile(document: &Value) -> Result<Profile> {
 struct Reader<'a> {
     options: &'a Options,
     names: Names,
+    solver: Solver,
     notes: Vec<String>,
 }
 
@@ -82,42 +98,80 @@ impl Reader<'_> {
             &first.default_errno,
         );
         let mut rules = Rules::new(self.outcome(default).context("defaultAction")?);
-        let mut of_default_action = BTreeSet::new();
-        for (prefix, profile) in profiles {
+        let mut written = Vec::new();
+        for (prefix, profile) in profiles.iter().rev() {
             self.check_other_keys(&profile.others)?;
-            for (index, rule) in profile.syscalls.iter().flatten().enumerate() {
-                let origin: Rc<str> = format!("{prefix}syscalls[{index}]").into();
-                if rule.action == first.default_action {
-                    of_default_action.insert(origin.clone());
-                }
-                let first_name = rule.name.iter().chain(rule.names.iter().flatten()).next();
-                self.add(rule, &origin, &mut rules).with_context(|| {
-                    format!(
-                        "{origin} (the rule for {:?})",
-                        first_name.map_or("", String::as_str)
-                    )
-                })?;
+            let own = profile.syscalls.iter().flatten().enumerate();
+            written.extend(own.map(|(index, rule)| (prefix, index, rule)));
+        }
+        if profiles.len() > 1 {
+            // As the operator joins a profile to its bases.
+            written.sort_by_key(|(.., rule)| rule.action);
+        }
+
+        let mut of_default_action = BTreeSet::new();
+        for (prefix, index, rule) in written {
+            let origin: Rc<str> = format!("{prefix}syscalls[{index}]").into();
+            if rule.action == first.default_action {
+                of_default_action.insert(origin.clone());
             }
+            let first_name = rule.name.iter().chain(rule.names.iter().flatten()).next();
+            self.add(rule, &origin, &mut rules).with_context(|| {
+                format!(
+                    "{origin} (the rule for {:?})",
+                    first_name.map_or("", String::as_str)
+                )
+            })?;
+        }
+        if profiles.len() > 1 {
+            self.notes.extend(note_on_merging(&rules));
         }
         // A trap and the two kills have one outcome here, but are three actions to the runtimes.
         let repeats_default =
             |rule: &Rule| rule.outcome == rules.default && of_default_action.contains(&rule.origin);
         for (&call, list) in &mut rules.by_call {
-            if profiles.len() > 1 {
-                // The operator promises no order for a union, so the strictest one is taken.
-                list.sort_by_key(|rule| rule.outcome == Outcome::Allow);
-            }
-            self.notes
-                .extend(arrange(name(call), list, repeats_default));
+            let note = arrange(&self.solver, name(call), list, repeats_default);
+            self.notes.extend(note);
         }
+        self.solver.check_limit()?;
+        self.refuse_later_calls(&mut rules)?;
         Ok(rules)
     }
 
+    /// runc takes the calls above a profile's highest for newer than the profile.
+    fn refuse_later_calls(&mut self, rules: &mut Rules) -> Result<()> {
+        let is_refusing = ![Outcome::Allow, Outcome::ENOSYS].contains(&rules.default);
+        // runc cannot tell `read`, number 0, from no call.
+        let highest = rules.by_call.keys().copied().max().filter(|&call| call > 0);
+        let Some(highest) = highest.filter(|_| is_refusing && !self.names.has_newer()) else {
+            return Ok(());
+        };
+        let later = Vec::from_iter(syscalls::all().filter(|&(call, _)| call > highest));
+        for &(call, _) in &later {
+            rules.push(call, Rule::new(Region::new(), Outcome::ENOSYS, "runc"))?;
+        }
+        if !later.is_empty() {
+            self.notes.push(format!(
+                "as under runc, the calls above the profile's highest, {}, get ENOSYS ({}); they \
+                 are no violations and are not reported",
+                name(highest),
+                later.len()
+            ));
+        }
+        Ok(())
+    }
+
     /// A misspelt `syscalls` must not pass for a comment.
-    fn check_other_keys(&mut self, keys: &BTreeMap<String, Value>) -> Result<()> {
+    fn check_other_keys(&mut self, keys: &BTreeMap<String, Other>) -> Result<()> {
         for (key, value) in keys {
+            if let Some(meant) = DECIDING_KEYS
+                .iter()
+                .find(|each| each.eq_ignore_ascii_case(key))
+            {
+                bail!("unknown key {key:?}, which only some runtimes take for {meant:?}");
+            }
             if !IDLE_KEYS.contains(&key.as_str()) {
-                ensure!(value.is_string(), "unknown key {key:?}");
+                ensure!(matches!(value, Other::Text(_)), "unknown key {key:?}");
                 self.notes.push(format!("ignored the key {key:?}"));
             }
         }
@@ -139,6 +193,11 @@ impl Reader<'_> {
         let conditions = rule.args.iter().flatten().map(condition);
         let regions = self.regions(conditions.collect::<Result<_>>()?, outcome, origin);
         for name in single.into_iter().chain(names) {
+            if is_tracer_name(name) {
+                self.names.count(name)?;
+                self.names.skip(name)?;
+                continue;
+            }
             let Some(call) = self.names.resolve(name)? else {
                 continue;
             };
@@ -150,12 +209,13 @@ impl Reader<'_> {
     }
 
     /// With two conditions on one argument, the specification wants all to hold, while runc and
-    /// crun are content with any. Neither reading may be widened.
+    /// crun are content with any. The narrower reading is taken, unless it leaves the rule
+    /// without meaning.
     fn regions(&mut self, conditions: Region, outcome: Outcome, origin: &str) -> Vec<Region> {
         let count = |index| conditions.iter().filter(|each| each.index == index).count();
         if (0..6).all(|index| count(index) < 2) {
             vec![conditions]
-        } else if outcome == Outcome::Allow {
+        } else if outcome == Outcome::Allow && self.solver.is_inhabited(&conditions) {
             self.notes.push(format!(
                 "{origin} has two conditions on one argument; runc and crun allow the call when \
                  any condition holds, and the policy only when all do"
@@ -163,8 +223,8 @@ impl Reader<'_> {
             vec![conditions]
         } else {
             self.notes.push(format!(
-                "{origin} has two conditions on one argument; as in runc and crun, the call is \
-                 refused when any condition holds"
+                "{origin} has two conditions on one argument; as in runc and crun, it applies \
+                 when any condition holds"
             ));
             conditions.into_iter().map(|each| vec![each]).collect()
         }
@@ -207,8 +267,25 @@ fn condition(argument: &Argument) -> Result<Condition> {
     })
 }
 
+/// Up to version 1.0 the operator lists a profile's rules beside those of its bases.
+fn note_on_merging(rules: &Rules) -> Option<String> {
+    let differ = |pair: &[Rule]| pair[0].outcome != pair[1].outcome || pair[0].when != pair[1].when;
+    let calls = rules
+        .by_call
+        .iter()
+        .filter(|(_, list)| list.windows(2).any(differ));
+    let calls = listed(calls.map(|(&call, _)| call));
+    (!calls.is_empty()).then(|| {
+        format!(
+            "joined the profiles as the operator does up to version 1.0; a later one merges each \
+             call's rules into one of the mildest action, and may answer otherwise for: {calls}"
+        )
+    })
+}
+
 /// Puts one call's rules into the order in which they decide, and notes any contradiction.
 fn arrange(
+    solver: &Solver,
     call: &str,
     rules: &mut Vec<Rule>,
     repeats_default: impl Fn(&Rule) -> bool,
@@ -224,8 +301,9 @@ fn arrange(
     rules.extend(written.iter().filter(|rule| repeats_default(rule)).cloned());
 
     rules.iter().find_map(|winner| {
-        let loses =
-            |rule: &&Rule| rule.outcome != winner.outcome && overlap(&rule.when, &winner.when);
+        let loses = |rule: &&Rule| {
+            rule.outcome != winner.outcome && solver.overlap(&rule.when, &winner.when)
+        };
         let loser = written.iter().find(loses)?;
         Some(format!(
             "{call}: {} ({}) and {} ({}) disagree; where both match, the former decides",

@@ -2,12 +2,15 @@
 //! extend it, and the SeccompProfile of the Kubernetes Security Profiles Operator, which wraps it.
 
 mod comparisons;
+mod documents;
 mod export;
 mod host;
 mod import;
 mod kubernetes;
 mod options;
 mod profile;
+mod resources;
+mod tracers;
 
 pub use export::export;
 pub use host::{Capability, Host, Kernel};

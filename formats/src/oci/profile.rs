@@ -1,14 +1,12 @@
 //! A profile as its file spells it. Go writes an empty list as `null`, hence all the options.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::{Context, Result, bail};
-use serde::de::DeserializeOwned;
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 use syscomb_policy::Op;
 
-/// Who reads an exported profile.
+/// Who reads a profile, when it is not Docker or Podman.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Target {
     Runtime,
@@ -28,8 +26,16 @@ pub(super) struct Profile {
     pub base_profile_name: Option<String>,
     pub architectures: Option<Vec<String>>,
     pub syscalls: Option<Vec<Rule>>,
-    #[serde(flatten)]
-    pub others: BTreeMap<String, Value>,
+    #[serde(flatten, skip_serializing)]
+    pub others: BTreeMap<String, Other>,
+}
+
+/// The value of a key that changes no verdict, or is unknown.
+#[derive(Deserialize)]
+#[serde(untagged)]
+pub(super) enum Other {
+    Text(#[expect(dead_code, reason = "only the type matters")] String),
+    NotText(IgnoredAny),
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -50,7 +56,7 @@ pub(super) struct Rule {
     #[serde(skip_serializing)]
     pub excludes: Option<Filter>,
     #[serde(skip_serializing, rename = "comment")]
-    pub _comment: Option<Value>,
+    pub _comment: Option<IgnoredAny>,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -77,12 +83,11 @@ pub(super) struct Filter {
     pub min_kernel: Option<String>,
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+/// In order of name, by which the operator sorts rules.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(super) enum Action {
     #[serde(rename = "SCMP_ACT_ALLOW")]
     Allow,
-    #[serde(rename = "SCMP_ACT_LOG")]
-    Log,
     #[default]
     #[serde(rename = "SCMP_ACT_ERRNO")]
     Errno,
@@ -90,12 +95,14 @@ pub(super) enum Action {
     Kill,
     #[serde(rename = "SCMP_ACT_KILL_THREAD", alias = "SCMP_ACT_KILL")]
     KillThread,
-    #[serde(rename = "SCMP_ACT_TRAP")]
-    Trap,
-    #[serde(rename = "SCMP_ACT_TRACE")]
-    Trace,
+    #[serde(rename = "SCMP_ACT_LOG")]
+    Log,
     #[serde(rename = "SCMP_ACT_NOTIFY")]
     Notify,
+    #[serde(rename = "SCMP_ACT_TRACE")]
+    Trace,
+    #[serde(rename = "SCMP_ACT_TRAP")]
+    Trap,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -114,6 +121,33 @@ pub(super) enum Comparison {
     Ge,
     #[serde(rename = "SCMP_CMP_MASKED_EQ")]
     MaskedEq,
+}
+
+impl Profile {
+    /// Drops the keys that `reader` does not know, and returns a note on them.
+    pub fn restrict_to(&mut self, reader: Target) -> Option<String> {
+        let is_operator = reader == Target::Kubernetes;
+        let mut dropped = BTreeSet::new();
+        let mut note = |key, was_set: bool| dropped.extend(was_set.then_some(key));
+        note("defaultErrno", self.default_errno.take().is_some());
+        let errno = self.default_errno_ret.take_if(|_| is_operator);
+        note("defaultErrnoRet", errno.is_some());
+        for rule in self.syscalls.iter_mut().flatten() {
+            note("name", rule.name.take().is_some());
+            note("errno", rule.errno.take().is_some());
+            note("includes", rule.includes.take().is_some());
+            note("excludes", rule.excludes.take().is_some());
+            // The operator cannot tell 0 from a missing key.
+            rule.errno_ret.take_if(|errno| is_operator && *errno == 0);
+        }
+        let reader = if is_operator {
+            "the operator"
+        } else {
+            "a runtime"
+        };
+        let keys = Vec::from_iter(dropped).join(", ");
+        (!keys.is_empty()).then(|| format!("ignored these keys, as {reader} does: {keys}"))
+    }
 }
 
 impl Rule {
@@ -145,25 +179,4 @@ impl Comparison {
     pub fn op(self) -> Option<Op> {
         Op::ALL.into_iter().find(|&op| Self::of(op) == self)
     }
-}
-
-/// The documents of a JSON or YAML file.
-pub(super) fn documents(text: &str) -> Result<Vec<Value>> {
-    match text.trim_start().chars().next() {
-        None => bail!("the file is empty"),
-        Some('{') => Ok(vec![serde_json::from_str(text).context("not valid JSON")?]),
-        Some(_) => {
-            // Kubernetes reads YAML 1.1, in which 0755 is octal.
-            let options = serde_saphyr::options! {
-                legacy_octal_numbers: true,
-                with_snippet: false,
-            };
-            serde_saphyr::from_str_multiple_with_options(text, options).context("not valid YAML")
-        }
-    }
-}
-
-/// Errors give the path to the value at fault, such as `syscalls[3].args[0].op`.
-pub(super) fn typed<T: DeserializeOwned>(value: &Value) -> Result<T> {
-    Ok(serde_path_to_error::deserialize(value)?)
 }

@@ -8,8 +8,8 @@ use syscomb_policy::seccomp::whole_policy_program;
 use syscomb_policy::syscalls::{self, ALWAYS_ALLOWED};
 use syscomb_policy::{Action, Entry, MAX_CONDITIONS, Mode, Policy, State};
 
-use super::region::{Region, simplified, subtract};
-use super::{Outcome, Rule, Rules};
+use super::region::Region;
+use super::{Outcome, Rule, Rules, Solver};
 use crate::Converted;
 use crate::names::{listed, name};
 
@@ -26,11 +26,12 @@ struct Decision {
 
 impl Rules {
     pub fn into_policy(self, mut notes: Vec<String>) -> Result<Converted<Policy>> {
+        let solver = Solver::default();
         let mut decisions = Vec::new();
         let mut unrefusable = Vec::new();
         for (call, name) in syscalls::all() {
             let rules = self.by_call.get(&call).map_or(&[][..], Vec::as_slice);
-            let decision = decide(rules, self.default).context(name)?;
+            let decision = decide(&solver, rules, self.default).context(name)?;
             if !ALWAYS_ALLOWED.contains(&call) {
                 decisions.push((call, decision));
             } else if !decision.refusals.is_empty() {
@@ -91,7 +92,7 @@ impl Rules {
     }
 }
 
-fn decide(rules: &[Rule], default: Outcome) -> Result<Decision> {
+fn decide(solver: &Solver, rules: &[Rule], default: Outcome) -> Result<Decision> {
     let last = Rule::new(Region::new(), default, "the default");
     let mut decision = Decision {
         allowed: Vec::new(),
@@ -101,11 +102,13 @@ fn decide(rules: &[Rule], default: Outcome) -> Result<Decision> {
     for (position, rule) in rules.iter().chain([&last]).enumerate() {
         let earlier = &rules[..position];
         if rule.outcome == Outcome::Allow {
-            let allowed = allowed_by(rule, earlier).with_context(|| rule.origin.to_string());
+            let allowed =
+                allowed_by(solver, rule, earlier).with_context(|| rule.origin.to_string());
             decision.allowed.extend(allowed?);
-        } else if !decision.refusals.contains(&rule.outcome) && is_reached(rule, earlier) {
+        } else if !decision.refusals.contains(&rule.outcome) && is_reached(solver, rule, earlier) {
             decision.refusals.push(rule.outcome);
         }
+        solver.check_limit()?;
         if rule.when.is_empty() {
             break;
         }
@@ -116,10 +119,13 @@ fn decide(rules: &[Rule], default: Outcome) -> Result<Decision> {
     Ok(decision)
 }
 
-fn allowed_by(rule: &Rule, earlier: &[Rule]) -> Result<Vec<Region>> {
+fn allowed_by(solver: &Solver, rule: &Rule, earlier: &[Rule]) -> Result<Vec<Region>> {
     let refusing = earlier.iter().filter(|rule| rule.outcome != Outcome::Allow);
-    let regions = subtract(&rule.when, refusing.map(|rule| &rule.when))?;
-    let regions: Vec<_> = regions.into_iter().map(simplified).collect();
+    let regions = solver.subtract(&rule.when, refusing.map(|rule| &rule.when))?;
+    let regions: Vec<_> = regions
+        .into_iter()
+        .map(|each| solver.simplified(each))
+        .collect();
     ensure!(
         regions.iter().all(|region| region.len() <= MAX_CONDITIONS),
         "leaving out what earlier rules refuse takes more than {MAX_CONDITIONS} conditions"
@@ -128,8 +134,8 @@ fn allowed_by(rule: &Rule, earlier: &[Rule]) -> Result<Vec<Region>> {
 }
 
 /// When that is too hard to tell it is true, which keeps a refusal and so widens nothing.
-fn is_reached(rule: &Rule, earlier: &[Rule]) -> bool {
-    let left = subtract(&rule.when, earlier.iter().map(|rule| &rule.when));
+fn is_reached(solver: &Solver, rule: &Rule, earlier: &[Rule]) -> bool {
+    let left = solver.subtract(&rule.when, earlier.iter().map(|rule| &rule.when));
     !left.is_ok_and(|left| left.is_empty())
 }
 

@@ -3,6 +3,7 @@
 mod convert;
 pub(crate) mod patterns;
 pub(crate) mod region;
+mod solver;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -11,10 +12,9 @@ use std::rc::Rc;
 use anyhow::{Result, bail, ensure};
 use syscomb_policy::{MAX_CONDITIONS, MAX_ERRNO, errno_name};
 
+use crate::limits;
 use region::Region;
-
-/// A filter of more rules than this would not fit into the kernel.
-const MOST_RULES_OF_A_CALL: usize = 2048;
+pub(crate) use solver::Solver;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Outcome {
@@ -73,20 +73,31 @@ pub(crate) struct Rules {
     /// For a call that no rule matches.
     pub default: Outcome,
     pub by_call: BTreeMap<u32, Vec<Rule>>,
+    pushed: usize,
 }
 
 impl Rules {
     pub fn new(default: Outcome) -> Self {
-        let by_call = BTreeMap::new();
-        Self { default, by_call }
+        Self {
+            default,
+            by_call: BTreeMap::new(),
+            pushed: 0,
+        }
     }
 
     pub fn push(&mut self, call: u32, rule: Rule) -> Result<()> {
+        self.pushed += 1;
+        ensure!(
+            self.pushed <= limits::RULES,
+            "more rules than the limit of {}",
+            limits::RULES
+        );
         let rules = self.by_call.entry(call).or_default();
         ensure!(
-            rules.len() < MOST_RULES_OF_A_CALL,
-            "{} has more than {MOST_RULES_OF_A_CALL} rules",
-            crate::names::name(call)
+            rules.len() < limits::RULES_OF_A_CALL,
+            "{} has more rules than the limit of {}",
+            crate::names::name(call),
+            limits::RULES_OF_A_CALL
         );
         ensure!(
             rule.when.len() <= MAX_CONDITIONS,

@@ -17,25 +17,26 @@ pub(crate) struct Pattern {
     pub bits: u64,
 }
 
-/// Patterns that do not overlap and together match just what `conditions` do. None if there are
-/// more than `most`.
-pub(crate) fn patterns(conditions: &[Condition], most: usize) -> Option<Vec<Pattern>> {
+/// None if there are more than `most`. `may_step` is told how many conditions each step handles.
+pub(super) fn patterns(
+    conditions: &[Condition],
+    most: usize,
+    may_step: &dyn Fn(usize) -> bool,
+) -> Option<Vec<Pattern>> {
     let mut search = Search {
         most,
-        ..Search::default()
+        may_step,
+        steps: 0,
+        found: Vec::new(),
+        dead_ends: HashSet::new(),
     };
     search.descend(64, conditions.to_vec(), Pattern::default())?;
     Some(search.found)
 }
 
-/// False only if no value meets all of `conditions`.
-pub(crate) fn can_hold(conditions: &[Condition]) -> bool {
-    patterns(conditions, 0).is_none()
-}
-
-#[derive(Default)]
-struct Search {
+struct Search<'a> {
     most: usize,
+    may_step: &'a dyn Fn(usize) -> bool,
     steps: usize,
     found: Vec<Pattern>,
     dead_ends: HashSet<(u32, Vec<Key>)>,
@@ -44,9 +45,10 @@ struct Search {
 /// What is left of a tied condition.
 type Key = (u8, u64, u64);
 
-impl Search {
+impl Search<'_> {
     /// Tries the lowest `remaining` bits, with the higher ones as in `above`.
     fn descend(&mut self, remaining: u32, tied: Vec<Condition>, above: Pattern) -> Option<()> {
+        (self.may_step)(tied.len()).then_some(())?;
         let low = u64::MAX.checked_shr(64 - remaining).unwrap_or(0);
         let mut open = Vec::with_capacity(tied.len());
         for condition in tied {

@@ -46,8 +46,14 @@ pub fn export(
     );
     let mut text = String::from("[Service]\n");
     if options.action == Action::Log {
-        text += "SystemCallLog=\n";
+        text += "# An empty value drops the unit's own list, which would otherwise still refuse.\n";
+        text += "SystemCallFilter=\nSystemCallLog=\n";
         write_list(&mut text, "SystemCallLog=~", &allowed);
+        flat.notes.push(
+            "the drop-in switches the unit's own SystemCallFilter= off, so that the service runs \
+             without it"
+                .into(),
+        );
     } else {
         text += "# An empty value drops the unit's own list, which would otherwise be merged.\n";
         text += "SystemCallFilter=\n";
@@ -73,6 +79,11 @@ pub fn export(
                 .to_owned(),
         ]);
     }
+    flat.notes.push(
+        "the unit's other settings, such as RestrictAddressFamilies=, still refuse what they did, \
+         and a drop-in whose name sorts later is merged with this one"
+            .into(),
+    );
     Ok(Converted {
         result: text,
         notes: flat.notes,

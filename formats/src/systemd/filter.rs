@@ -23,7 +23,7 @@ pub(super) struct Filter {
 
 impl Filter {
     pub fn read(&mut self, setting: &Setting, names: &mut Names) -> Result<()> {
-        match (setting.key.as_str(), setting.value.as_str()) {
+        match (setting.key, setting.value) {
             (KEY, "") => (self.is_allow_list, self.members) = (None, BTreeMap::new()),
             (KEY, _) => self.merge(setting, names)?,
             ("SystemCallErrorNumber", "") => self.error = None,
@@ -96,6 +96,7 @@ fn calls(name: &str, names: &mut Names) -> Result<Vec<u32>> {
     if !name.starts_with('@') {
         return Ok(Vec::from_iter(names.resolve(name)?));
     }
+    names.count(name)?;
     // Leaving an unknown group out of a deny list would widen it, so that is never skipped.
     let group: Group = name.parse()?;
     ensure!(

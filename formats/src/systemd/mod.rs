@@ -1,32 +1,42 @@
 //! The seccomp settings of systemd units.
 
+mod drop_ins;
 mod export;
+mod families;
 mod filter;
+mod keys;
+mod namespaces;
 mod restrictions;
 mod unit;
 
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use syscomb_policy::Policy;
 
 pub use export::{Conditions, export};
 
 use crate::names::Names;
 use crate::rules::Outcome;
-use crate::{Converted, Files, Unknown};
+use crate::{Converted, Inputs, Unknown};
 
-/// Reads a unit with the drop-ins beside it, or what `systemctl cat` prints.
-pub fn import(files: &dyn Files, path: &Path, unknown: Unknown) -> Result<Converted<Policy>> {
-    let mut notes = Vec::new();
-    let settings = unit::settings(files, path, &mut notes)?;
+/// Reads a unit with its drop-ins, or what `systemctl cat` prints.
+pub fn import(inputs: &mut Inputs, path: &Path, unknown: Unknown) -> Result<Converted<Policy>> {
     let (mut filter, mut names) = (filter::Filter::default(), Names::new(unknown));
     let mut restrictions = restrictions::Restrictions::default();
-    for setting in &settings {
-        let read = filter.read(setting, &mut names);
-        let read = read.and_then(|()| restrictions.read(setting));
-        read.with_context(|| setting.origin.to_string())?;
+    let mut is_exempt = false;
+    let mut notes = unit::read(inputs, path, unknown, &mut |setting| {
+        if setting.key == "ExecStart" {
+            let command = setting.value.trim_start_matches(['@', '-', ':', '!', '|']);
+            is_exempt = command.starts_with('+');
+        }
+        filter.read(setting, &mut names)?;
+        restrictions.read(setting)
+    })?;
+    if is_exempt {
+        notes.push("systemd filters nothing for this ExecStart=, because of its \"+\"".into());
     }
+    notes.extend(restrictions.note());
     let refusals = restrictions.refusals();
     ensure!(
         filter.is_set() || !refusals.is_empty(),
@@ -53,7 +63,9 @@ pub fn import(files: &dyn Files, path: &Path, unknown: Unknown) -> Result<Conver
     if !applied.is_empty() {
         notes.push(format!("also took the refusals of {}", applied.join(", ")));
     }
-    notes
-        .push("a policy holds nothing of a unit's user, capabilities, mounts or namespaces".into());
+    notes.push(
+        "a policy holds nothing of a unit's user, capabilities, mounts, namespaces or cgroup"
+            .into(),
+    );
     rules.into_policy(notes)
 }

@@ -4,23 +4,13 @@ use std::collections::BTreeSet;
 
 use ::syscalls::Sysno::{self, *};
 use anyhow::{Context, Result};
-use syscomb_policy::{Condition, Group, Op, Width};
+use syscomb_policy::{Condition, Group, Op};
 
-use super::unit::Setting;
-use crate::constants;
+use super::families::Families;
+use super::namespaces::Namespaces;
+use super::unit::{Setting, boolean};
 use crate::rules::region::{Region, any_bit, compare, masked};
 use crate::rules::{Outcome, Rule};
-
-const NAMESPACES: [(&str, i32); 8] = [
-    ("cgroup", libc::CLONE_NEWCGROUP),
-    ("ipc", libc::CLONE_NEWIPC),
-    ("mnt", libc::CLONE_NEWNS),
-    ("net", libc::CLONE_NEWNET),
-    ("pid", libc::CLONE_NEWPID),
-    ("time", libc::CLONE_NEWTIME),
-    ("user", libc::CLONE_NEWUSER),
-    ("uts", libc::CLONE_NEWUTS),
-];
 
 const PER_LINUX32: u64 = 8;
 
@@ -30,27 +20,23 @@ type Refusal = (u32, Region, Outcome);
 #[derive(Default)]
 pub(super) struct Restrictions {
     switched_on: BTreeSet<String>,
-    /// Whether it is an allow list, and its members.
-    families: Option<(bool, BTreeSet<u64>)>,
-    /// The flags of those that stay allowed.
-    namespaces: Option<u64>,
+    families: Families,
+    namespaces: Namespaces,
     personality: u64,
 }
 
 impl Restrictions {
     pub fn read(&mut self, setting: &Setting) -> Result<()> {
-        match (setting.key.as_str(), setting.value.as_str()) {
-            ("RestrictAddressFamilies", "") => self.families = None,
-            ("RestrictAddressFamilies", "none") => self.families = Some((true, BTreeSet::new())),
-            ("RestrictAddressFamilies", _) => self.merge_families(setting)?,
-            ("RestrictNamespaces", "") => self.namespaces = None,
-            ("RestrictNamespaces", _) => self.namespaces = Some(self.merged_namespaces(setting)?),
-            ("Personality", name) => self.personality = if name == "x86" { PER_LINUX32 } else { 0 },
+        match (setting.key, setting.value) {
+            ("RestrictAddressFamilies", _) => self.families.read(setting)?,
+            ("RestrictNamespaces", _) => self.namespaces.read(setting)?,
+            ("Personality", "x86") => self.personality = PER_LINUX32,
+            ("Personality", "x86-64" | "") => self.personality = 0,
             (key, value) if self.switch(key).is_some() => {
                 let is_on = match (key, value.split(':').next()) {
                     ("ProtectHostname", Some("private")) => Some(false),
-                    ("ProtectHostname", Some("yes")) => Some(true),
-                    _ => setting.boolean(),
+                    ("ProtectHostname", Some(mode)) => boolean(mode),
+                    _ => boolean(value),
                 };
                 if is_on.with_context(|| format!("{value:?} is neither yes nor no"))? {
                     self.switched_on.insert(key.to_owned());
@@ -63,39 +49,8 @@ impl Restrictions {
         Ok(())
     }
 
-    fn merge_families(&mut self, setting: &Setting) -> Result<()> {
-        let (refuses, words) = setting.list();
-        let (is_allow_list, members) = self.families.get_or_insert((!refuses, BTreeSet::new()));
-        for word in words {
-            let name = word.trim_matches(['"', '\'']).to_ascii_uppercase();
-            let name = name.replace("DECNET", "DECnet");
-            let family = constants::lookup(&name).filter(|_| name.starts_with("AF_"));
-            let family = family.with_context(|| format!("unknown address family {word:?}"))?;
-            if refuses != *is_allow_list {
-                members.insert(family);
-            } else {
-                members.remove(&family);
-            }
-        }
-        Ok(())
-    }
-
-    fn merged_namespaces(&self, setting: &Setting) -> Result<u64> {
-        if let Some(refuses_all) = setting.boolean() {
-            return Ok(if refuses_all { 0 } else { all_namespaces() });
-        }
-        let (refuses, words) = setting.list();
-        let mut flags = 0;
-        for word in words {
-            let found = NAMESPACES.iter().find(|(name, _)| *name == word);
-            flags |= found
-                .with_context(|| format!("unknown namespace {word:?}"))?
-                .1 as u64;
-        }
-        Ok(match refuses {
-            true => self.namespaces.unwrap_or(all_namespaces()) & !flags,
-            false => self.namespaces.unwrap_or(0) | flags,
-        })
+    pub fn note(&self) -> Option<String> {
+        self.namespaces.note()
     }
 
     pub fn refusals(&self) -> Vec<(u32, Rule)> {
@@ -149,32 +104,15 @@ impl Restrictions {
     }
 
     fn family_refusals(&self) -> Vec<Refusal> {
-        let Some((is_allow_list, members)) = &self.families else {
-            return Vec::new();
-        };
-        let regions = if *is_allow_list {
-            // systemd never allows AF_UNSPEC.
-            let members = members.iter().filter(|&&family| family != 0);
-            vec![members.map(|&family| compare(0, Op::Ne, family)).collect()]
-        } else {
-            // The kernel reads an int, so the upper half must not make a difference.
-            let is = |&family| Condition {
-                width: Width::Bits32,
-                ..Condition::equals(0, family)
-            };
-            Vec::from_iter(members.iter().map(|family| vec![is(family)]))
-        };
         let unsupported = Outcome::Errno(libc::EAFNOSUPPORT as u16);
+        let regions = self.families.refused().into_iter();
         regions
-            .into_iter()
             .map(|region| (socket as u32, region, unsupported))
             .collect()
     }
 
     fn namespace_refusals(&self) -> Vec<Refusal> {
-        let refused = self
-            .namespaces
-            .map_or(0, |allowed| all_namespaces() & !allowed);
+        let refused = self.namespaces.refused();
         if refused == 0 {
             return Vec::new();
         }
@@ -184,7 +122,7 @@ impl Restrictions {
             // Its flags are behind a pointer, where no filter can look.
             (clone3 as u32, Region::new(), Outcome::ENOSYS),
         ];
-        if refused == all_namespaces() {
+        if self.namespaces.refuses_setns() {
             refusals.push(deny(setns, []));
         } else {
             refusals.push(deny(setns, [Condition::equals(1, 0)]));
@@ -192,10 +130,6 @@ impl Restrictions {
         }
         refusals
     }
-}
-
-fn all_namespaces() -> u64 {
-    NAMESPACES.iter().map(|&(_, flag)| flag as u64).sum()
 }
 
 fn deny(call: Sysno, when: impl Into<Region>) -> Refusal {

@@ -1,109 +1,200 @@
 //! The syntax of unit files.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 
-use crate::Files;
-use crate::files::read_text;
+use super::drop_ins::{self, TYPES, UnitName};
+use super::keys;
+use crate::files::extend_line;
+use crate::{Inputs, Unknown, limits};
 
-/// The sections whose units run programs.
-const SECTIONS: [&str; 4] = ["Service", "Socket", "Mount", "Swap"];
+/// systemd's, which lacks the form feed.
+const WHITESPACE: [char; 2] = [' ', '\t'];
 
-pub(super) struct Setting {
-    pub key: String,
-    pub value: String,
-    pub origin: String,
+pub(super) struct Setting<'a> {
+    pub key: &'a str,
+    pub value: &'a str,
 }
 
-/// The settings of the unit and then of its drop-ins, in order.
-pub(super) fn settings(
-    files: &dyn Files,
+type Apply<'a> = &'a mut dyn FnMut(&Setting) -> Result<()>;
+
+/// Applies the settings of the unit and then of its drop-ins, and returns the notes.
+pub(super) fn read(
+    inputs: &mut Inputs,
     path: &Path,
-    notes: &mut Vec<String>,
-) -> Result<Vec<Setting>> {
-    let mut settings = parse(&read_text(files, path)?, "")?;
-    let directory = path.with_added_extension("d");
-    let drop_ins = files.list(&directory);
-    for drop_in in drop_ins.with_context(|| format!("cannot list {directory:?}"))? {
-        let name = drop_in.file_name().unwrap_or_default().as_encoded_bytes();
-        // systemd skips hidden files, which is one way to switch a drop-in off.
-        if name.ends_with(b".conf") && !name.starts_with(b".") {
-            settings.extend(parse(
-                &read_text(files, &drop_in)?,
-                &format!("{drop_in:?}, "),
-            )?);
-            notes.push(format!("also read the drop-in {drop_in:?}"));
-        }
+    unknown: Unknown,
+    apply: Apply,
+) -> Result<Vec<String>> {
+    let mut notes = Vec::new();
+    let files = drop_ins::files(inputs, path, &mut notes)?;
+    let mut reader = Reader {
+        apply,
+        unknown,
+        own_section: UnitName::of(path).map(|name| name.section),
+        section: None,
+        is_listing: false,
+        unknown_keys: BTreeSet::new(),
+        notes,
+    };
+    reader.read(&inputs.read(&files[0])?, "")?;
+    for drop_in in &files[1..] {
+        reader.read(&inputs.read(drop_in)?, &format!("{drop_in:?}, "))?;
+        reader
+            .notes
+            .push(format!("also read the drop-in {drop_in:?}"));
     }
-    Ok(settings)
+    Ok(reader.notes)
 }
 
-fn parse(text: &str, file: &str) -> Result<Vec<Setting>> {
-    let mut settings = Vec::new();
-    let mut counts = None;
-    for (number, line) in joined_lines(text) {
-        let line = line.trim_ascii();
+struct Reader<'a> {
+    apply: Apply<'a>,
+    unknown: Unknown,
+    /// The one that this type of unit takes its settings from.
+    own_section: Option<&'static str>,
+    section: Option<String>,
+    /// Whether the text is from `systemctl cat`.
+    is_listing: bool,
+    unknown_keys: BTreeSet<String>,
+    notes: Vec<String>,
+}
+
+impl Reader<'_> {
+    fn read(&mut self, text: &str, file: &str) -> Result<()> {
+        (self.section, self.is_listing) = (None, false);
+        let (mut whole, mut start) = (String::new(), None);
+        let mut follows_blank = true;
+        // The added line ends one that is still open.
+        for (number, line) in (1..).zip(text.split(['\n', '\0']).chain([""])) {
+            if let Some(path) = line.strip_prefix("# /").filter(|_| follows_blank) {
+                self.heading(path.as_ref(), number)?;
+            }
+            follows_blank = line.is_empty();
+            if line.trim_start_matches(WHITESPACE).starts_with(['#', ';']) {
+                continue;
+            }
+            let first = *start.get_or_insert(number);
+            extend_line(&mut whole, line, first)?;
+            let backslashes = line.len() - line.trim_end_matches('\\').len();
+            if backslashes % 2 == 1 {
+                whole.pop();
+                whole.push(' ');
+                continue;
+            }
+            self.line(whole.trim_matches(WHITESPACE), &|| {
+                format!("{file}line {first}")
+            })?;
+            whole.clear();
+            start = None;
+        }
+        Ok(())
+    }
+
+    /// `systemctl cat` names each file in a comment, and no section reaches into the next file.
+    fn heading(&mut self, path: &Path, number: usize) -> Result<()> {
+        match UnitName::of(path) {
+            Some(name) if number == 1 && self.own_section.is_none() => {
+                (self.own_section, self.is_listing) = (Some(name.section), true);
+            }
+            Some(_) if self.is_listing => bail!("line {number}: a second unit begins here"),
+            None if self.is_listing && is_drop_in(path) => self.section = None,
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn line(&mut self, line: &str, place: &dyn Fn() -> String) -> Result<()> {
         if let Some(header) = line.strip_prefix('[') {
             let section = header.strip_suffix(']');
-            let section =
-                section.with_context(|| format!("{file}line {number}: \"]\" is missing"))?;
-            counts = Some(SECTIONS.contains(&section));
-        } else if let Some((key, value)) = line.split_once('=') {
-            let (key, value) = (key.trim_ascii(), value.trim_ascii());
-            let origin = format!("{file}line {number} ({key}=)");
-            if counts != Some(true) && key.starts_with("SystemCall") {
-                bail!("{origin}: systemd ignores this outside a [Service] section");
-            }
-            if counts == Some(true) {
-                let (key, value) = (key.to_owned(), value.to_owned());
-                settings.push(Setting { key, value, origin });
-            }
-        } else if !line.is_empty() {
-            bail!(
-                "{file}line {number}: neither a [Section] nor Key=value; is a \"\\\" missing before it?"
+            let section = section.with_context(|| format!("{}: \"]\" is missing", place()))?;
+            let mut known = TYPES.into_iter().map(|(_, known)| known);
+            self.own_section = self.own_section.or(known.find(|known| *known == section));
+            self.section = Some(section.to_owned());
+            return Ok(());
+        }
+        let is_extension = |name: &str| name.starts_with("X-");
+        if line.is_empty()
+            || is_extension(line)
+            || self.section.as_deref().is_some_and(is_extension)
+        {
+            return Ok(());
+        }
+        let (key, value) = line.split_once('=').with_context(|| {
+            format!(
+                "{}: neither a [Section] nor Key=value; is a \"\\\" missing before it?",
+                place()
+            )
+        })?;
+        let [key, value] = [key, value].map(|text| text.trim_matches(WHITESPACE));
+        let applied = self.setting(&Setting { key, value }, place);
+        applied.with_context(|| format!("{} ({key}=)", place()))
+    }
+
+    fn setting(&mut self, setting: &Setting, place: &dyn Fn() -> String) -> Result<()> {
+        let key = setting.key;
+        let counts = self.section.is_some() && self.section.as_deref() == self.own_section;
+        if keys::is_known(key) {
+            ensure!(
+                counts || !keys::SECCOMP.contains(&key),
+                "systemd ignores this outside a [{}] section",
+                self.own_section.unwrap_or("Service")
             );
+            return if counts {
+                (self.apply)(setting)
+            } else {
+                Ok(())
+            };
         }
+        if self.unknown_keys.contains(key) {
+            return Ok(());
+        }
+        ensure!(
+            key.len() <= limits::NAME_BYTES,
+            "the key is longer than the limit of {} bytes",
+            limits::NAME_BYTES
+        );
+        ensure!(
+            self.unknown_keys.len() < limits::UNKNOWN_NAMES,
+            "more unknown keys than the limit of {}",
+            limits::UNKNOWN_NAMES
+        );
+        self.unknown_keys.insert(key.to_owned());
+        match keys::nearest_seccomp(key) {
+            Some(meant) if self.unknown == Unknown::Fail => bail!(
+                "systemd ignores the key \"{}\"; did you mean \"{meant}\"? (--skip-unknown leaves \
+                 such lines out)",
+                key.escape_default()
+            ),
+            None if !counts => {}
+            _ => self.notes.push(format!(
+                "{}: left out the key \"{}\", which systemd 256 does not know",
+                place(),
+                key.escape_default()
+            )),
+        }
+        Ok(())
     }
-    Ok(settings)
 }
 
-/// Without comments, which may also stand inside a continued line. Each has its first number.
-fn joined_lines(text: &str) -> Vec<(usize, String)> {
-    let mut lines: Vec<(usize, String)> = Vec::new();
-    let mut continues = false;
-
-    for (number, line) in (1..).zip(text.split(['\n', '\0'])) {
-        if line.trim_ascii_start().starts_with(['#', ';']) {
-            continue;
-        }
-        let backslashes = line.len() - line.trim_end_matches('\\').len();
-        let is_open = backslashes % 2 == 1;
-        let part = &line[..line.len() - usize::from(is_open)];
-        match lines.last_mut().filter(|_| continues) {
-            Some((_, whole)) => whole.extend([" ", part]),
-            None => lines.push((number, part.to_owned())),
-        }
-        continues = is_open;
-    }
-    lines
+fn is_drop_in(path: &Path) -> bool {
+    let ends_in = |path: &Path, end| path.extension().is_some_and(|found| found == end);
+    ends_in(path, "conf") && path.parent().is_some_and(|parent| ends_in(parent, "d"))
 }
 
-impl Setting {
+impl Setting<'_> {
     /// Whether the list begins with `~`, and its words.
     pub fn list(&self) -> (bool, impl Iterator<Item = &str>) {
-        let words = self.value.strip_prefix('~');
-        (
-            words.is_some(),
-            words.unwrap_or(&self.value).split_ascii_whitespace(),
-        )
+        let rest = self.value.strip_prefix('~');
+        let words = rest.unwrap_or(self.value).split(WHITESPACE);
+        (rest.is_some(), words.filter(|word| !word.is_empty()))
     }
+}
 
-    pub fn boolean(&self) -> Option<bool> {
-        match self.value.to_ascii_lowercase().as_str() {
-            "1" | "y" | "yes" | "t" | "true" | "on" => Some(true),
-            "0" | "n" | "no" | "f" | "false" | "off" => Some(false),
-            _ => None,
-        }
+pub(super) fn boolean(word: &str) -> Option<bool> {
+    match word.to_ascii_lowercase().as_str() {
+        "1" | "y" | "yes" | "t" | "true" | "on" => Some(true),
+        "0" | "n" | "no" | "f" | "false" | "off" => Some(false),
+        _ => None,
     }
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde_json::{Value, json};
-use syscomb_formats::{Converted, Files, Unknown, minijail, oci, systemd};
+use syscomb_formats::{Converted, Files, Inputs, Unknown, minijail, oci, systemd};
 use syscomb_policy::{Policy, Verdict, syscalls};
 
 pub type Imported = Result<Converted<Policy>>;
@@ -28,15 +28,15 @@ impl Memory {
     }
 
     pub fn oci(&self, options: &oci::Options) -> Imported {
-        oci::import(self, MAIN.as_ref(), options)
+        oci::import(&mut Inputs::new(self), MAIN.as_ref(), options)
     }
 
     pub fn systemd(&self) -> Imported {
-        systemd::import(self, MAIN.as_ref(), Unknown::Fail)
+        systemd::import(&mut Inputs::new(self), MAIN.as_ref(), Unknown::Fail)
     }
 
     pub fn minijail(&self, options: &minijail::Options) -> Imported {
-        minijail::import(self, MAIN.as_ref(), options)
+        minijail::import(&mut Inputs::new(self), MAIN.as_ref(), options)
     }
 }
 

@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 use clap::{Args, ValueEnum};
 use syscomb_formats::{Converted, Export, oci, systemd};
 use syscomb_policy::Action;
+use syscomb_session::refuse_overwrite;
 
 use super::{only_with, say_notes};
 use crate::console;
@@ -76,6 +77,7 @@ pub fn export(options: Options) -> Result<()> {
     let name = [("--name", options.name.is_some())];
     only_with("--to kubernetes", *to == Format::Kubernetes, &name)?;
 
+    refuse_overwrite(&[("output", "/dev/stdout".as_ref())], &[("policy", file)])?;
     let policy = read_policy(file)?;
     let how = Export {
         action: *action,

@@ -6,11 +6,12 @@ use anyhow::{Context, Result, anyhow};
 use clap::{Args, ValueEnum};
 use nix::sys::utsname::uname;
 use syscomb_formats::oci::{self, Capability, Host, Kernel};
-use syscomb_formats::{Converted, Disk, Unknown, minijail, parse_integer, systemd};
+use syscomb_formats::{Converted, Disk, Inputs, Unknown, minijail, parse_integer, systemd};
 use syscomb_policy::Policy;
+use syscomb_session::refuse_overwrite;
 
-use super::{only_with, say_notes};
-use crate::console::{self, counted, printable};
+use super::{only_with, say_notes, shown};
+use crate::console::{self, counted};
 use crate::output::Output;
 
 const EXAMPLES: &str = "\
@@ -30,7 +31,7 @@ pub struct Options {
     /// Where to write the policy
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
-    /// Leave out names that are no syscall, in place of failing
+    /// Leave out names that are no syscall and misspelt keys of a unit, in place of failing
     #[arg(long)]
     skip_unknown: bool,
     /// oci: the capabilities held, for "includes" and "excludes" [default: none]
@@ -58,7 +59,7 @@ enum Format {
     /// An OCI, Docker or Podman profile, a runtime's config.json or a Kubernetes SeccompProfile
     #[value(alias = "kubernetes")]
     Oci,
-    /// A unit, with the drop-ins beside it
+    /// A unit, with its drop-ins
     Systemd,
     /// A .policy file, with its includes
     Minijail,
@@ -67,9 +68,14 @@ enum Format {
 pub fn import(options: Options) -> Result<()> {
     options.check()?;
     let (file, output) = (&options.file, &options.output);
+    let mut inputs = Inputs::new(&Disk);
+    refuse_overwrite(&[("output", output)], &[("source", file)])?;
     let Converted { result, notes } = options
-        .convert()
-        .map_err(|error| anyhow!(printable(&format!("cannot import {file:?}: {error:#}"))))?;
+        .convert(&mut inputs)
+        .map_err(|error| anyhow!(shown(&format!("cannot import {file:?}: {error:#}"))))?;
+    let sources = inputs.paths().iter().chain(&options.base);
+    let sources = Vec::from_iter(sources.map(|path| ("source", path.as_path())));
+    refuse_overwrite(&[("output", output)], &sources)?;
     Output::prepare(output)
         .and_then(|output| output.write(&result.to_json()))
         .with_context(|| format!("cannot write {output:?}"))?;
@@ -102,7 +108,7 @@ impl Options {
         )
     }
 
-    fn convert(&self) -> Result<Converted<Policy>> {
+    fn convert(&self, inputs: &mut Inputs) -> Result<Converted<Policy>> {
         let unknown = if self.skip_unknown {
             Unknown::Skip
         } else {
@@ -120,16 +126,16 @@ impl Options {
                     base: self.base.clone(),
                     unknown,
                 };
-                oci::import(&Disk, &self.file, &options)
+                oci::import(inputs, &self.file, &options)
             }
-            Format::Systemd => systemd::import(&Disk, &self.file, unknown),
+            Format::Systemd => systemd::import(inputs, &self.file, unknown),
             Format::Minijail => {
                 let options = minijail::Options {
                     include_directories: self.include_directories.clone(),
                     defines: self.defines.clone(),
                     unknown,
                 };
-                minijail::import(&Disk, &self.file, &options)
+                minijail::import(inputs, &self.file, &options)
             }
         }
     }

@@ -9,6 +9,9 @@ use clap::Subcommand;
 use crate::console::{self, printable};
 use crate::failure::{Failure, Status};
 
+/// Enough for a list of all calls.
+const LONGEST_MESSAGE: usize = 8192;
+
 #[derive(Subcommand)]
 pub enum Command {
     /// Write a policy from an OCI profile, a systemd unit or a Minijail policy
@@ -29,8 +32,18 @@ impl Command {
 
 fn say_notes(notes: &[String]) {
     for note in notes {
-        console::say(format_args!("note: {}", printable(note)));
+        console::say(format_args!("note: {}", shown(note)));
     }
+}
+
+/// A message that quotes a file's text. If it is too long it loses its middle, as its cause is last.
+fn shown(message: &str) -> String {
+    if message.len() <= LONGEST_MESSAGE {
+        return printable(message);
+    }
+    let start = &message[..message.floor_char_boundary(LONGEST_MESSAGE / 2)];
+    let end = &message[message.floor_char_boundary(message.len() - LONGEST_MESSAGE / 2)..];
+    printable(&format!("{start} ... {end}"))
 }
 
 /// An option that would do nothing is a mistake, and the user should hear of it.
