@@ -129,6 +129,13 @@ impl Collector {
         self.witness.is_some()
     }
 
+    /// Tells of a child's end, with the status that `wait` gave.
+    pub fn reaped(&mut self, pid: u32, status: i32) {
+        if let Some(audit) = &mut self.readers.audit {
+            audit.reaped(pid, status);
+        }
+    }
+
     pub fn region_path(&self) -> &Path {
         self.region.path()
     }
@@ -179,6 +186,7 @@ impl Collector {
         }
         self.sleep = match events {
             BATCH => Duration::ZERO,
+            _ if self.readers.audit.as_ref().is_some_and(Audit::is_awaited) => SHORTEST_SLEEP,
             _ if !busy && self.readers.audit.is_some() => AUDIT_SLEEP,
             0 if !busy => (self.sleep * 2).clamp(SHORTEST_SLEEP, LONGEST_SLEEP),
             _ => SHORTEST_SLEEP,

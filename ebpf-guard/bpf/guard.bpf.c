@@ -80,7 +80,9 @@ SECTION("tp_btf/sched_process_fork") int on_fork(struct task_struct **parent_and
 	}
 	child->state = ward->state;
 	child->first_row = ward->first_row;
-	child->has_started = has_started(parent_and_child[0], ward);
+	/* A process that a constructor forks passes no entry point. The library announces it itself. */
+	bool starts_now = !settings.has_library && progress->execs && parent_and_child[1]->mm != parent_and_child[0]->mm;
+	child->has_started = starts_now || has_started(parent_and_child[0], ward);
 	child->is_doomed = ward->is_doomed;
 	/* The child of a refused fork is ended when it returns from it, as its parent is. */
 	if (ward->is_refused) {
@@ -110,6 +112,19 @@ SECTION("tp_btf/sched_process_exit") int on_exit(void *context)
 		conclude(ward, OUTCOME_LATE, progress);
 	note_death(task, ward, progress);
 	release(task, ward, progress);
+	return 0;
+}
+
+/* For learning. The library keeps these three unblocked, so it has to pass on one that is sent to a process. */
+SECTION("tp_btf/signal_generate") int on_signal(u64 *arguments)
+{
+	int signal = arguments[0], is_for_process = arguments[3];
+	if (!is_for_process || (signal != SIGSYS && signal != SIGSEGV && signal != SIGBUS))
+		return 0;
+	struct task_struct *task = (struct task_struct *)arguments[2];
+	FOLLOWED_OR_RETURN(task);
+	if (has_started(task, ward))
+		set_bit(&progress->calls[(u8)ward->state][RT_TGSIGQUEUEINFO / 64], RT_TGSIGQUEUEINFO);
 	return 0;
 }
 

@@ -15,7 +15,11 @@ typedef _Bool bool;
 #define EPERM 1
 #define ENOSYS 38
 #define LAST_ERRNO 4095
+#define SIGBUS 7
 #define SIGKILL 9
+#define SIGSEGV 11
+#define SIGSYS 31
+#define RT_TGSIGQUEUEINFO 297
 #define PAGE_SHIFT 12
 #define PF_EXITING 0x4
 #define PF_KTHREAD 0x200000

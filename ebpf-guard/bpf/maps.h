@@ -43,6 +43,7 @@ struct ward {
 #if AUDITS
 	struct errand errand;
 	u32 is_exit_noted;
+	u32 is_datagram_noted;
 #endif
 };
 

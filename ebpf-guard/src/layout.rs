@@ -109,6 +109,8 @@ shared_with_c! {
     const DEED_EXIT: u8 = 13;
     /// Of a call only: it does any number of deeds, and its result is none of theirs.
     const DEED_IO_URING: u8 = 14;
+    /// No deed, but a gap: a message went to an address of its own.
+    const DEED_DATAGRAM: u8 = 15;
 
     /// A hook saw it inside a call, whose result follows.
     const STAGE_BEGUN: u8 = 0;
@@ -220,7 +222,9 @@ shared_with_c! {
         paths: u8[2],
         flags: u8,
         /// Then that argument points to them.
-        has_flags_in_memory: u16,
+        has_flags_in_memory: u8,
+        /// It is a deed only if a hook has seen one in it.
+        is_optional: u8,
         fixed_flags: u32,
     }
 

@@ -121,6 +121,9 @@ impl Programs {
                 self.hold(link)?;
             }
         }
+        if tactics.watches_signals {
+            self.attach_tracepoint("on_signal", "signal_generate", types)?;
+        }
         if tactics.watches_exit {
             self.attach_tracepoint("on_sys_exit", "sys_exit", types)?;
         }

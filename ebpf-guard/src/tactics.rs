@@ -17,6 +17,7 @@ pub struct Tactics {
     pub syscall_points: BTreeMap<u32, usize>,
     pub watches_entry: bool,
     pub watches_exit: bool,
+    pub watches_signals: bool,
     pub uses_security_hooks: bool,
     /// By number, the kernel functions to probe.
     pub kprobes: BTreeMap<u32, String>,
@@ -40,6 +41,7 @@ impl Tactics {
             syscall_points: syscall_points.collect(),
             watches_entry: mission.plan.purpose != Purpose::Observe,
             watches_exit: mission.plan.purpose == Purpose::Learn,
+            watches_signals: mission.plan.purpose == Purpose::Learn,
             uses_security_hooks: false,
             kprobes: BTreeMap::new(),
             unstoppable: BTreeSet::new(),

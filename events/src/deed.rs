@@ -63,6 +63,8 @@ pub enum Deed<'a> {
         /// Whether this made the file, if that is known.
         created: Option<bool>,
     },
+    /// Opened to start a program, before the library ran in it.
+    Loaded(FileName<'a>),
     Created {
         file: FileName<'a>,
         kind: Creation<'a>,

@@ -4,15 +4,16 @@
 //! its bytes, padded to a whole word.
 
 use crate::CAPTURE_LIMIT;
+use crate::audited::{AuditEvent, Base, Gap};
 use crate::deed::Task;
 use crate::event::{Abi, Answer, Event, Frame, Notes, Offence, Outcome, Stats};
 
 const PATH_LIMIT: usize = 4096;
 const TEXT_LIMIT: usize = 8192;
 
-/// No event is longer. The longest is a violation with four paths.
-pub(crate) const MAX_WORDS: usize = 4 * PATH_LIMIT / 8 + 32;
-const _: () = assert!(CAPTURE_LIMIT <= 4 * PATH_LIMIT);
+/// No event is longer. The longest is a call that has begun, with its two bases.
+pub(crate) const MAX_WORDS: usize = (CAPTURE_LIMIT + 2 * PATH_LIMIT) / 8 + 32;
+const _: () = assert!(CAPTURE_LIMIT >= 2 * PATH_LIMIT);
 
 const UNDECODABLE: u32 = 0;
 const VIOLATION: u32 = 1;
@@ -24,6 +25,7 @@ const NOTICE: u32 = 6;
 const POINT_RESOLVED: u32 = 7;
 const POINT_FIRED: u32 = 8;
 const SETTLE: u32 = 9;
+const AUDIT: u32 = 10;
 
 const NO_TALLY: u32 = u32::MAX;
 
@@ -151,6 +153,17 @@ pub(crate) fn encode(event: &Event<'_>, out: &mut impl Encoder) {
             out.pair(*child, 0);
             out.notes(notes);
         }
+        Event::Audit {
+            task,
+            state,
+            cycles,
+            event,
+        } => {
+            out.pair(AUDIT, *state);
+            out.pair(task.pid, task.tid);
+            out.word(*cycles);
+            encode_for_audit(event, out);
+        }
         Event::Stats { pid, stats, last } => {
             out.pair(STATS, *pid);
             out.word(u64::from(*last));
@@ -177,6 +190,35 @@ pub(crate) fn encode(event: &Event<'_>, out: &mut impl Encoder) {
     }
 }
 
+fn encode_for_audit(event: &AuditEvent<'_>, out: &mut impl Encoder) {
+    match event {
+        AuditEvent::Begun {
+            number,
+            args,
+            captured,
+            bases,
+            waiting_at,
+        } => {
+            out.pair(0, *number);
+            out.words(args);
+            out.bytes(captured, CAPTURE_LIMIT);
+            for base in bases {
+                out.pair(
+                    base.is_some().into(),
+                    base.map_or(0, |base| base.descriptor as u32),
+                );
+                out.bytes(base.map_or(&[], |base| base.path), PATH_LIMIT);
+            }
+            out.word(*waiting_at);
+        }
+        AuditEvent::Loaded(path) => {
+            out.pair(1, 0);
+            out.bytes(path, PATH_LIMIT);
+        }
+        AuditEvent::Gap(cause) => out.pair(2, *cause as u32),
+    }
+}
+
 pub(crate) fn decode(record: &[u8]) -> Option<Event<'_>> {
     let mut input = Decoder(record);
     let (kind, subject) = input.pair()?;
@@ -192,6 +234,12 @@ pub(crate) fn decode(record: &[u8]) -> Option<Event<'_>> {
             child: input.pair()?.0,
             state: subject,
             notes: input.notes()?,
+        },
+        AUDIT => Event::Audit {
+            task: input.task()?,
+            state: subject,
+            cycles: input.word()?,
+            event: input.for_audit()?,
         },
         STATS => Event::Stats {
             pid: subject,
@@ -258,6 +306,27 @@ impl<'a> Decoder<'a> {
         let (padded, rest) = self.0.split_at_checked(length.next_multiple_of(8))?;
         self.0 = rest;
         padded.get(..length)
+    }
+
+    fn base(&mut self) -> Option<Option<Base<'a>>> {
+        let ((is_there, descriptor), path) = (self.pair()?, self.bytes(PATH_LIMIT)?);
+        let descriptor = descriptor as i32;
+        Some((is_there != 0).then_some(Base { descriptor, path }))
+    }
+
+    fn for_audit(&mut self) -> Option<AuditEvent<'a>> {
+        Some(match self.pair()? {
+            (0, number) => AuditEvent::Begun {
+                number,
+                args: self.args()?,
+                captured: self.bytes(CAPTURE_LIMIT)?,
+                bases: [self.base()?, self.base()?],
+                waiting_at: self.word()?,
+            },
+            (1, _) => AuditEvent::Loaded(self.bytes(PATH_LIMIT)?),
+            (2, cause) => AuditEvent::Gap(*Gap::ALL.get(cause as usize)?),
+            _ => return None,
+        })
     }
 
     fn violation(&mut self, state: u32) -> Option<Event<'a>> {
@@ -352,7 +421,7 @@ mod tests {
         /// Small words make most kinds, tags and lengths plausible.
         #[test]
         fn whatever_decodes_survives_another_round(
-            words in prop::collection::vec(prop_oneof![9 => 0..10u64, 1 => any::<u64>()], 0..16),
+            words in prop::collection::vec(prop_oneof![9 => 0..11u64, 1 => any::<u64>()], 0..16),
         ) {
             let mut record = Vec::new();
             record.words(&words);
@@ -381,6 +450,23 @@ mod tests {
                 address: 0,
             }); 4],
             tally: None,
+        };
+        assert!(length_in_words(&event) <= MAX_WORDS);
+        let path = &[b'a'; 3 * PATH_LIMIT];
+        let event = Event::Audit {
+            task: Task::default(),
+            state: 0,
+            cycles: 0,
+            event: AuditEvent::Begun {
+                number: 0,
+                args: [0; 6],
+                captured: path,
+                bases: [Some(Base {
+                    descriptor: 0,
+                    path,
+                }); 2],
+                waiting_at: 0,
+            },
         };
         assert!(length_in_words(&event) <= MAX_WORDS);
     }

@@ -1,5 +1,6 @@
 //! What a process can tell the collector.
 
+use crate::audited::AuditEvent;
 use crate::deed::{Deed, Task};
 
 /// A place in the program's code.
@@ -106,6 +107,13 @@ pub enum Event<'a> {
         child: u32,
         state: u32,
         notes: Notes,
+    },
+    Audit {
+        task: Task,
+        state: u32,
+        /// As in [`Notes`].
+        cycles: u64,
+        event: AuditEvent<'a>,
     },
     /// From a witness only. It cannot cross the region, so no program can forge one.
     Deed {

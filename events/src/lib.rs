@@ -29,7 +29,7 @@ mod tallies;
 mod trails;
 
 pub use arguments::{argument_count, own_arguments, tested_bits};
-pub use audited::is_audited;
+pub use audited::{AuditEvent, Base, Gap, is_announced, is_audited};
 pub use capture::{CAPTURE_LIMIT, Piece, capture, pieces};
 pub use deed::{Creation, Deed, Ends, FileName, Inode, Naming, Task};
 pub use event::{Abi, Answer, Event, Frame, Notes, Offence, Outcome, Stats};

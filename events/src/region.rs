@@ -61,9 +61,14 @@ impl Region {
         unsafe { Box::new_zeroed().assume_init() }
     }
 
-    /// Has producers wait ten times as long for a collector that has stalled, as on a busy disk.
+    /// For an audit. Producers then wait ten times as long for a collector that has stalled, as
+    /// on a busy disk.
     pub fn mark_precious(&self) {
         self.is_precious.store(1, Relaxed);
+    }
+
+    pub fn is_audited(&self) -> bool {
+        self.is_precious.load(Relaxed) != 0
     }
 
     /// Never waits: if the ring is full, the event is counted as lost.
@@ -101,14 +106,23 @@ impl Region {
     /// Waits about a second at most for the collector to write that event, and
     /// the counts of repeated violations, so that whoever sees this process end
     /// finds its reports complete.
-    pub fn await_written(&self, ticket: Ticket, mut pause: impl FnMut()) {
+    pub fn await_written(&self, ticket: Ticket, pause: impl FnMut()) {
         let settled = self
             .tallies
             .take_unsettled()
             .then(|| self.ring.push(&Event::Settle));
         let end = settled.flatten().unwrap_or(ticket.into());
+        self.await_position(&self.written, end, pause);
+    }
+
+    /// Waits likewise for the collector to have read all that has been posted.
+    pub fn await_read(&self, pause: impl FnMut()) {
+        self.await_position(&self.ring.tail, self.ring.head.0.load(Acquire), pause);
+    }
+
+    fn await_position(&self, position: &Position, end: u64, mut pause: impl FnMut()) {
         let (seen, since) = (self.progress(), cycles());
-        while self.written.0.load(Acquire) < end && self.worth_waiting(self.progress()) {
+        while position.0.load(Acquire) < end && self.worth_waiting(self.progress()) {
             if self.out_of_patience(since) {
                 return self.give_up(seen);
             }
@@ -194,11 +208,7 @@ impl Region {
 
     /// A move to another processor can step the counter back a little.
     fn out_of_patience(&self, since: u64) -> bool {
-        let times = if self.is_precious.load(Relaxed) == 0 {
-            1
-        } else {
-            10
-        };
+        let times = if self.is_audited() { 10 } else { 1 };
         cycles().abs_diff(since) > times * PATIENCE_CYCLES
     }
 

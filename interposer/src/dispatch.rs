@@ -135,6 +135,7 @@ pub fn answer(thread: &Thread, call: Call, context: &mut Context) -> Answer {
         }
         (_, Some((emulate, _))) if thread.is_interposed() => emulate(thread, call, context),
         _ if run().plan.audits(call.number) => return audit::perform(thread, call),
+        _ if run().plan.trace => return trace::perform(thread, call),
         _ => thread.perform(call),
     };
     match answer {

@@ -115,3 +115,30 @@ fn a_program_that_forbids_rdtsc_is_traced() {
     trial.assert_made("a").assert_success();
     assert_line_has(&trial.stderr, &[r#"mkdir("a", 0755)"#, "= 0"]);
 }
+
+#[test]
+fn a_trace_holds_nothing_but_each_calls_own_arguments() {
+    for format in [&[][..], &["--json"]] {
+        let scratch = Scratch::new();
+        let mut command = syscomb();
+        command
+            .args(["trace", "-o", "trace"])
+            .args(format)
+            .arg("--");
+        command.arg(compile("programs/unseen.c")).arg("stale");
+        command.current_dir(scratch.root()).run().assert_success();
+        let text = scratch.read("trace");
+        for name in ["getppid", "F_GETFL", "getsockname", "MSG_TRUNC"] {
+            assert_line_has(&text, &[name]);
+        }
+        let secret = 0x5ec2_e75e_c2e7_u64;
+        for stale in [
+            format!("{secret}"),
+            format!("{secret:x}"),
+            format!("{:o}", secret as u32),
+            "secret".into(),
+        ] {
+            assert_eq!(text.lines().find(|line| line.contains(&stale)), None);
+        }
+    }
+}

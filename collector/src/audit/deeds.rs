@@ -5,14 +5,16 @@ use std::borrow::Cow;
 use libc::*;
 use syscomb_events::{Creation, Deed, Ends, Outcome, Task};
 
+use super::bases::Bases;
 use super::places::{Place, Places};
 use crate::address::Address;
 use crate::calls::Call;
 
-/// Passes on the deed, if there is one, and names the descriptor that it yields.
+/// Passes on the deed, if there is one, and notes the address that a socket is bound to.
 #[expect(non_upper_case_globals)]
 pub(super) fn interpret(
     call: &Call<'_>,
+    bases: &Bases,
     places: &mut Places,
     write: impl FnOnce(&Deed<'_>, Outcome),
 ) {
@@ -32,7 +34,7 @@ pub(super) fn interpret(
     );
     // Where the first path is, and where a second one is.
     let (first, second) = if is_at { (1, 3) } else { (0, 1) };
-    let at = |index| places.argument(call, index, is_at);
+    let at = |index| places.argument(call, bases, index, is_at);
     let int = |index: usize| call.args[index] as i32;
     let bytes = |index: usize| call.pieces[index].map_or(&[][..], |piece| piece.bytes);
     let (pid, succeeded) = (
@@ -53,6 +55,7 @@ pub(super) fn interpret(
                 _ => (at(first), int(first + 1)),
             };
             let created = match flags & (O_CREAT | O_EXCL) {
+                _ if outcome == Outcome::NoReturn && flags & O_CREAT != 0 => None,
                 _ if !succeeded || flags & O_PATH != 0 => Some(false),
                 O_CREAT => call.notes.created,
                 flags => Some(flags & O_CREAT != 0),
@@ -62,9 +65,6 @@ pub(super) fn interpret(
                 flags: flags as u32,
                 created,
             });
-            // Such a file has no name, and the path is its directory's.
-            let is_nameless = flags & O_TMPFILE == O_TMPFILE;
-            places.name_result(call, place.as_base().filter(|_| !is_nameless));
         }
         SYS_mkdir | SYS_mkdirat => write(created(&at(first), Creation::Directory)),
         SYS_mknod | SYS_mknodat => match int(first + 1) as u32 & S_IFMT {
@@ -81,9 +81,6 @@ pub(super) fn interpret(
                 to: to.name(),
                 exchanged,
             });
-            if succeeded {
-                places.rename(&from, &to, exchanged);
-            }
         }
         SYS_unlink | SYS_unlinkat | SYS_rmdir => write(Deed::Removed {
             file: at(first).name(),
@@ -97,7 +94,7 @@ pub(super) fn interpret(
             arguments_truncated: call.pieces[first + 1].is_some_and(|piece| piece.truncated),
         }),
         SYS_bind => {
-            let local = with_absolute_path(bytes(1), pid, places);
+            let local = with_absolute_path(bytes(1), pid, bases, places);
             write(Deed::Bound(Ends {
                 local: &local,
                 peer: &[],
@@ -114,7 +111,7 @@ pub(super) fn interpret(
         }
         SYS_connect => write(Deed::Connected(Ends {
             local: places.address(pid, int(0)),
-            peer: &with_absolute_path(bytes(1), pid, places),
+            peer: &with_absolute_path(bytes(1), pid, bases, places),
         })),
         SYS_clone | SYS_clone3 | SYS_fork | SYS_vfork => {
             let thread = call.clone_flags() & CLONE_THREAD != 0;
@@ -142,18 +139,24 @@ fn created<'a>(place: &'a Place, kind: Creation<'a>) -> Deed<'a> {
 }
 
 /// A Unix socket's path is made absolute like any other.
-fn with_absolute_path<'a>(address: &'a [u8], pid: u32, places: &Places) -> Cow<'a, [u8]> {
+fn with_absolute_path<'a>(
+    address: &'a [u8],
+    pid: u32,
+    bases: &Bases,
+    places: &Places,
+) -> Cow<'a, [u8]> {
     let family = (AF_UNIX as u16).to_le_bytes();
     match address
         .starts_with(&family)
         .then(|| Address::parse(address))
         .flatten()
     {
-        Some(Address { place, .. }) if matches!(place[..], [1..=u8::MAX, ..]) => {
-            [&family[..], &places.locate(pid, AT_FDCWD, &place).path]
-                .concat()
-                .into()
-        }
+        Some(Address { place, .. }) if matches!(place[..], [1..=u8::MAX, ..]) => [
+            &family[..],
+            &places.locate(pid, bases, AT_FDCWD, &place).path,
+        ]
+        .concat()
+        .into(),
         _ => address.into(),
     }
 }

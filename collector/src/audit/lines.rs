@@ -5,8 +5,8 @@ use std::net::Ipv6Addr;
 
 use syscomb_events::{Creation, Deed, Ends, FileName, Naming, Outcome, Task};
 
-use super::clock::Time;
-use crate::calls::errno_of;
+use super::clock::{Clock, Time};
+use crate::calls::{Call, errno_of};
 use crate::text::Text;
 use crate::vocabulary::errno_name;
 
@@ -15,6 +15,16 @@ pub(super) struct Doer {
     pub(super) task: Task,
     pub(super) state: u32,
     pub(super) time: Time,
+}
+
+impl Doer {
+    pub(super) fn of(call: &Call<'_>, clock: &Clock) -> Doer {
+        Doer {
+            task: call.task,
+            state: call.state,
+            time: clock.of_cycles(call.notes.cycles),
+        }
+    }
 }
 
 pub(super) const EVENTS: [&str; 10] = [
@@ -33,7 +43,7 @@ pub(super) const EVENTS: [&str; 10] = [
 /// An index into [`EVENTS`].
 pub(super) fn kind(deed: &Deed<'_>) -> usize {
     match deed {
-        Deed::Opened { .. } => 0,
+        Deed::Opened { .. } | Deed::Loaded(_) => 0,
         Deed::Created { .. } => 1,
         Deed::Renamed { .. } => 2,
         Deed::Removed { .. } => 3,
@@ -127,6 +137,15 @@ pub(super) fn details(deed: &Deed<'_>, out: &mut Vec<u8>) {
             created
                 .into_iter()
                 .for_each(|created| truth("created", created, out));
+        }
+        Deed::Loaded(file) => {
+            let opened = Deed::Opened {
+                file,
+                flags: (libc::O_RDONLY | libc::O_CLOEXEC) as u32,
+                created: Some(false),
+            };
+            details(&opened, out);
+            mark("loaded", true, out);
         }
         Deed::Created { file, kind } => {
             file_name("file", file, out);

@@ -1,30 +1,41 @@
 //! `audit`: one line for each deed. `docs/audit.md` describes the record.
 
+mod bases;
 mod clock;
 mod deeds;
+mod interposed;
 mod lines;
 mod places;
 mod record;
+mod refusals;
+mod stored;
 
-use std::os::unix::ffi::OsStrExt;
+use std::time::{Duration, Instant};
 
-use syscomb_events::{Deed, Event, Outcome, Task};
+use syscomb_events::{AuditEvent, Event, Outcome};
 
+use self::clock::Time;
+use self::interposed::Interposed;
 use self::lines::Doer;
-use self::places::Places;
 use self::record::Record;
-use crate::calls::{Call, Calls};
+use self::refusals::Refusals;
 use crate::sink::Sink;
 use crate::voice::Voice;
-use crate::{AuditOutput, Audited, Capture, CollectorError, Outputs};
+use crate::{AuditOutput, Capture, CollectorError, Outputs};
+
+/// A thread that has waited for the collector is likely to do so again within this time.
+const RECENTLY: Duration = Duration::from_millis(100);
 
 pub(crate) struct Audit {
     record: Record,
-    capture: Capture,
-    calls: Calls,
-    places: Places,
-    /// The first program, until it has started. No library saw its exec.
-    unstarted: Option<Audited>,
+    library: Library,
+    last_awaited: Option<Instant>,
+}
+
+/// What the library's events are to this record.
+enum Library {
+    Captures(Interposed),
+    Refuses(Refusals),
 }
 
 impl Audit {
@@ -34,11 +45,12 @@ impl Audit {
         voice: &mut Voice,
     ) -> Result<Audit, CollectorError> {
         Ok(Audit {
-            places: Places::inherited(),
+            library: match output.capture {
+                Capture::Interposer => Library::Captures(Interposed::new(output.audited.clone())),
+                Capture::Kernel => Library::Refuses(Refusals::new()),
+            },
             record: Record::open(output, outputs, voice)?,
-            capture: output.capture,
-            calls: Calls::default(),
-            unstarted: Some(output.audited.clone()),
+            last_awaited: None,
         })
     }
 
@@ -48,23 +60,54 @@ impl Audit {
 
     /// Comes before each batch of events, with the number lost so far.
     pub(crate) fn update(&mut self, lost_events: u64) {
+        // The witness has been heard since the last batch.
+        self.write_refusals(Time::MAX);
         if self.record.update(lost_events) {
             self.lose_track();
         }
     }
 
-    /// A lost event may have changed what a relative path means.
+    /// A lost event may have changed what a relative path or a descriptor means.
     pub(crate) fn lose_track(&mut self) {
-        self.places.lose_track();
+        if let Library::Captures(interposed) = &mut self.library {
+            interposed.places.lose_track();
+        }
     }
 
     /// The ring is empty, so every event still to come is later than every loss.
     pub(crate) fn catch_up(&mut self) {
-        self.places.catch_up();
+        if let Library::Captures(interposed) = &mut self.library {
+            interposed.catch_up(&mut self.record);
+        }
+    }
+
+    /// `status` is as `wait` gives it.
+    pub(crate) fn reaped(&mut self, pid: u32, status: i32) {
+        if let Library::Captures(interposed) = &mut self.library {
+            interposed.reaped.push((pid, status));
+        }
+    }
+
+    /// Whether a thread may be waiting for its event to be read.
+    pub(crate) fn is_awaited(&self) -> bool {
+        self.last_awaited
+            .is_some_and(|time| time.elapsed() < RECENTLY)
     }
 
     pub(crate) fn take(&mut self, event: &Event<'_>) {
-        let (record, places) = (&mut self.record, &mut self.places);
+        if let Event::Audit {
+            event: AuditEvent::Begun {
+                waiting_at: 1.., ..
+            },
+            ..
+        }
+        | Event::Call {
+            outcome: Outcome::Denied(_),
+            ..
+        } = event
+        {
+            self.last_awaited = Some(Instant::now());
+        }
         match *event {
             Event::Deed {
                 task,
@@ -73,76 +116,37 @@ impl Audit {
                 deed,
                 outcome,
             } => {
-                let time = record.clock.of_monotonic(time);
-                record.deed(Doer { task, state, time }, &deed, outcome);
+                let time = self.record.clock.of_monotonic(time);
+                self.write_refusals(time);
+                self.record.deed(Doer { task, state, time }, &deed, outcome);
             }
-            _ if self.capture == Capture::Kernel => {}
-            Event::Forked {
-                parent: task,
-                child,
+            Event::Audit {
+                task,
                 state,
-                notes,
+                cycles,
+                event: AuditEvent::Gap(cause),
             } => {
-                // From whichever side speaks first, so that the line comes before the child's own.
-                if child != task.pid && places.descriptors.child_started(task.pid, child) {
-                    let time = record.clock.of_cycles(notes.cycles);
-                    let child = Some(Task {
-                        pid: child,
-                        tid: child,
-                    });
-                    let deed = Deed::Spawned {
-                        child,
-                        thread: false,
-                    };
-                    record.deed(Doer { task, state, time }, &deed, Outcome::Returned(0));
-                }
+                let time = self.record.clock.of_cycles(cycles);
+                self.record.gap(Doer { task, state, time }, cause);
             }
-            Event::ExecEnded { task, .. } if self.unstarted.is_some() => self.start(task),
-            _ => self.calls.take(event, |call| write(call, places, record)),
+            _ => match &mut self.library {
+                Library::Captures(interposed) => interposed.take(event, &mut self.record),
+                Library::Refuses(refusals) => refusals.take(event),
+            },
         }
     }
 
     pub(crate) fn finish(&mut self, lost_events: u64) {
-        std::mem::take(&mut self.calls)
-            .finish(|call| write(call, &mut self.places, &mut self.record));
+        match &mut self.library {
+            Library::Captures(interposed) => interposed.finish(&mut self.record),
+            Library::Refuses(refusals) => refusals.write_until(Time::MAX, &mut self.record),
+        }
         self.record.finish(lost_events);
     }
 
-    fn start(&mut self, task: Task) {
-        let Some(Audited::Command { program, arguments }) = self.unstarted.take() else {
-            return;
-        };
-        let path = program.as_os_str().as_bytes();
-        let place = self.places.locate(task.pid, libc::AT_FDCWD, path);
-        let words = arguments.iter().flat_map(|word| [word.as_bytes(), b"\0"]);
-        let arguments = Vec::from_iter(words).concat();
-        let deed = Deed::Executed {
-            file: place.name(),
-            arguments: Some(&arguments),
-            arguments_truncated: false,
-        };
-        let doer = Doer {
-            task,
-            state: 0,
-            time: self.record.started,
-        };
-        self.record.deed(doer, &deed, Outcome::Returned(0));
+    fn write_refusals(&mut self, until: Time) {
+        if let Library::Refuses(refusals) = &mut self.library {
+            refusals.write_until(until, &mut self.record);
+        }
     }
-}
-
-fn write(call: &Call<'_>, places: &mut Places, record: &mut Record) {
-    let doer = Doer {
-        task: call.task,
-        state: call.state,
-        time: record.clock.of_cycles(call.notes.cycles),
-    };
-    deeds::interpret(call, places, |deed, outcome| {
-        record.deed(doer, deed, outcome)
-    });
-    match (i64::from(call.number), call.outcome) {
-        (libc::SYS_execve | libc::SYS_execveat, Outcome::NoReturn) => record.gap(doer, "exec"),
-        (libc::SYS_io_uring_setup, Outcome::Returned(0..)) => record.gap(doer, "io_uring"),
-        _ => {}
-    }
-    places.follow(call);
 }

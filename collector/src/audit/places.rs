@@ -1,29 +1,27 @@
-//! Absolute paths, from the names and descriptors that a program gives.
-//!
-//! A descriptor's name is an absolute path, or the address that its socket is bound to.
+//! Absolute paths, and the addresses that descriptors are bound to.
 
 use std::borrow::Cow;
+use std::ffi::OsStr;
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
 use std::sync::Arc;
 
 use syscomb_events::{FileName, Naming};
 
+use super::bases::{Bases, identity};
 use crate::calls::Call;
 use crate::descriptors::{Descriptor, Descriptors};
 
-/// Entries beside a process's descriptors: where its root is, if it has changed that.
+/// Entries beside a process's descriptors. If it has changed its root: that directory's identity
+/// and then its path, or nothing.
 const ROOT: i32 = libc::AT_FDCWD - 1;
-/// Present once its threads may differ in their directory or descriptors, or share them with
-/// another process.
+/// Present once its threads may differ in their descriptors, or share them with another process.
 const ENTANGLED: i32 = libc::AT_FDCWD - 2;
-const SEPARABLE: i32 = libc::CLONE_FS | libc::CLONE_FILES;
-
-/// A longer base is forgotten.
-const MAX_NAME: usize = 4 * libc::PATH_MAX as usize;
 
 #[derive(Default)]
 pub(super) struct Place {
     pub(super) path: Vec<u8>,
-    pub(super) is_absolute: bool,
+    is_absolute: bool,
     truncated: bool,
 }
 
@@ -41,15 +39,15 @@ impl Place {
         }
     }
 
-    pub(super) fn as_base(&self) -> Option<Arc<[u8]>> {
-        (self.is_absolute && self.path.len() <= MAX_NAME).then(|| self.path[..].into())
+    pub(super) fn into_absolute(self) -> Option<Vec<u8>> {
+        (self.is_absolute && !self.truncated).then_some(self.path)
     }
 }
 
 pub(super) struct Places {
     pub(super) descriptors: Descriptors,
     /// Whether a lost event may lie among those still to be read.
-    is_lost: bool,
+    pub(super) is_lost: bool,
 }
 
 impl Places {
@@ -73,9 +71,8 @@ impl Places {
     fn name(&self, pid: u32, fd: i32) -> Option<&Arc<[u8]>> {
         let open = &self.descriptors.of(pid)?.open;
         let is_sure = !self.is_lost && !open.contains_key(&ENTANGLED);
-        let is_descriptor = fd >= 0 || fd == libc::AT_FDCWD;
         open.get(&fd)
-            .filter(|_| is_sure && is_descriptor)
+            .filter(|_| is_sure && fd >= 0)
             .map(|descriptor| &descriptor.name)
     }
 
@@ -95,16 +92,26 @@ impl Places {
             .unwrap_or_default()
     }
 
+    /// `None` if it is not known, or has been moved since the `chroot`.
+    fn root(&self, pid: u32) -> Option<&[u8]> {
+        let Some(root) = self.descriptors.of(pid).and_then(|table| table.name(ROOT)) else {
+            return Some(b"/");
+        };
+        let (known, path) = root.split_first_chunk()?;
+        (identity_at(path)? == *known).then_some(path)
+    }
+
     /// An empty `path` stands for `directory` itself. Only the kernel knows where `..` leads, so
     /// that stays.
-    pub(super) fn locate(&self, pid: u32, directory: i32, path: &[u8]) -> Place {
+    pub(super) fn locate(&self, pid: u32, bases: &Bases, directory: i32, path: &[u8]) -> Place {
         let base = match path.starts_with(b"/") {
-            true => {
-                (self.descriptors.of(pid).and_then(|table| table.name(ROOT))).or(Some(&b"/"[..]))
-            }
-            false => self.name(pid, directory).map(|name| &name[..]),
+            true => self.root(pid),
+            false => (bases
+                .iter()
+                .find(|(descriptor, _)| *descriptor == directory))
+            .map(|(_, base)| &base[..]),
         };
-        let Some(base) = base.filter(|base| base.starts_with(b"/")) else {
+        let Some(base) = base else {
             return Place {
                 path: path.to_vec(),
                 ..Place::default()
@@ -112,7 +119,7 @@ impl Places {
         };
         let mut whole = Vec::with_capacity(base.len() + path.len() + 1);
         whole.extend_from_slice(base.strip_suffix(b"/").unwrap_or(base));
-        for part in parts(path) {
+        for part in (path.split(|&byte| byte == b'/')).filter(|part| !matches!(part, [] | [b'.'])) {
             whole.push(b'/');
             whole.extend_from_slice(part);
         }
@@ -127,7 +134,13 @@ impl Places {
     }
 
     /// The path in argument `index`, from the directory in the one before it if the call `is_at`.
-    pub(super) fn argument(&self, call: &Call<'_>, index: usize, is_at: bool) -> Place {
+    pub(super) fn argument(
+        &self,
+        call: &Call<'_>,
+        bases: &Bases,
+        index: usize,
+        is_at: bool,
+    ) -> Place {
         let directory = if is_at {
             call.args[index - 1] as i32
         } else {
@@ -142,7 +155,7 @@ impl Places {
                 };
                 Place {
                     truncated: piece.truncated,
-                    ..self.locate(call.task.pid, directory, &path)
+                    ..self.locate(call.task.pid, bases, directory, &path)
                 }
             }
             _ => Place::default(),
@@ -150,7 +163,7 @@ impl Places {
     }
 
     /// Gives a name to the descriptor that `call` returned, if it did.
-    pub(super) fn name_result(&mut self, call: &Call<'_>, name: Option<Arc<[u8]>>) {
+    fn name_result(&mut self, call: &Call<'_>, name: Option<Arc<[u8]>>) {
         if let Some(fd @ 0..) = call.result() {
             self.set(call.task.pid, fd as i32, name, call.closes_on_exec());
         }
@@ -164,18 +177,8 @@ impl Places {
         self.descriptors.set(pid, fd, descriptor);
     }
 
-    /// Whoever is in or beneath a renamed directory moves with it.
-    pub(super) fn rename(&mut self, from: &Place, to: &Place, exchanged: bool) {
-        for name in self.descriptors.names_mut() {
-            let back = || moved(name, to, from).filter(|_| exchanged);
-            if let Some(new) = moved(name, from, to).or_else(back) {
-                *name = new.into();
-            }
-        }
-    }
-
     /// Follows the calls that are no deeds, and those that begin and end processes.
-    pub(super) fn follow(&mut self, call: &Call<'_>) {
+    pub(super) fn follow(&mut self, call: &Call<'_>, bases: &Bases) {
         self.descriptors.follow(call);
         let Some(result @ 0..) = call.result() else {
             return;
@@ -184,17 +187,10 @@ impl Places {
         let copy = |places: &Places| places.name(pid, first).cloned();
         let mark = || Some(Arc::default());
         match i64::from(call.number) {
-            libc::SYS_chdir => {
-                self.set(
-                    pid,
-                    libc::AT_FDCWD,
-                    self.argument(call, 0, false).as_base(),
-                    false,
-                );
-            }
-            libc::SYS_fchdir => self.set(pid, libc::AT_FDCWD, copy(self), false),
             libc::SYS_chroot => {
-                let root = self.argument(call, 0, false).as_base();
+                let path = self.argument(call, bases, 0, false).into_absolute();
+                let root =
+                    path.and_then(|path| Some([&identity_at(&path)?[..], &path].concat().into()));
                 self.set(pid, ROOT, root.or_else(mark), false);
             }
             libc::SYS_dup2 if first == second => {}
@@ -202,23 +198,16 @@ impl Places {
             libc::SYS_fcntl if matches!(second, libc::F_DUPFD | libc::F_DUPFD_CLOEXEC) => {
                 self.name_result(call, copy(self));
             }
-            libc::SYS_memfd_create => {
-                let name = call.pieces[0].map(|name| [b"/memfd:", name.bytes].concat().into());
-                self.set(
-                    pid,
-                    result as i32,
-                    name,
-                    second as u32 & libc::MFD_CLOEXEC != 0,
-                );
+            libc::SYS_unshare if first & libc::CLONE_FILES != 0 => {
+                self.set(pid, ENTANGLED, mark(), false)
             }
-            libc::SYS_unshare if first & SEPARABLE != 0 => self.set(pid, ENTANGLED, mark(), false),
             libc::SYS_close_range if call.args[2] as u32 & libc::CLOSE_RANGE_UNSHARE != 0 => {
                 self.set(pid, ENTANGLED, mark(), false);
             }
             libc::SYS_clone | libc::SYS_clone3 => {
                 let flags = call.clone_flags();
                 let is_thread = flags & libc::CLONE_THREAD != 0;
-                if flags & SEPARABLE != if is_thread { SEPARABLE } else { 0 } {
+                if flags & libc::CLONE_FILES != if is_thread { libc::CLONE_FILES } else { 0 } {
                     self.set(pid, ENTANGLED, mark(), false);
                     self.set(
                         if is_thread { pid } else { result as u32 },
@@ -233,27 +222,6 @@ impl Places {
     }
 }
 
-fn parts(path: &[u8]) -> impl DoubleEndedIterator<Item = &[u8]> {
-    (path.split(|&byte| byte == b'/')).filter(|part| !matches!(part, [] | [b'.']))
-}
-
-fn climbs(path: &[u8]) -> bool {
-    parts(path).any(|part| part == b"..")
-}
-
-/// What a rename makes of `name`, if anything. It is empty if that cannot be told.
-fn moved(name: &[u8], from: &Place, to: &Place) -> Option<Vec<u8>> {
-    if let Some(rest @ ([] | [b'/', ..])) = name.strip_prefix(&from.path[..])
-        && from.is_absolute
-    {
-        let is_known = to.is_absolute && !climbs(rest) && to.path.len() + rest.len() <= MAX_NAME;
-        let new = is_known.then(|| [&to.path, rest].concat());
-        return Some(new.unwrap_or_default());
-    }
-    // The two may be different ways to one directory, whose last name is then in both.
-    let last = parts(&from.path).next_back()?;
-    let is_doubted = name.starts_with(b"/")
-        && parts(name).any(|part| part == last)
-        && (!from.is_absolute || climbs(&from.path) || climbs(name));
-    is_doubted.then(Vec::new)
+fn identity_at(path: &[u8]) -> Option<[u8; 16]> {
+    Some(identity(&fs::metadata(OsStr::from_bytes(path)).ok()?))
 }

@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use syscomb_events::{Deed, Outcome};
+use syscomb_events::{Deed, Gap, Outcome};
 
 use super::clock::{Clock, Time};
 use super::lines::{self, Doer, EVENTS, number, word, words};
@@ -23,11 +23,12 @@ const PATIENCE: Duration = Duration::from_secs(10);
 const ONLY_STATE: &str = "start";
 
 const INTERPOSER_WORTH: &str = "Captured inside the program, from its memory, with paths as it \
-    named them. A racing thread or hijacked code can falsify or evade this record.";
+    named them. A racing thread or hijacked code can falsify or evade this record. Of what the \
+    dynamic loader does before a program starts, it has the files loaded and not the search for them.";
 const KERNEL_WORTH: &str = "Captured in the kernel. Neither a racing thread nor hijacked code can \
     falsify an outcome, an address or a resolved path, short of control of the kernel, of syscomb \
     or of this file. Other paths, of calls that reached no security hook, come from the program's \
-    memory.";
+    memory, as do the lines of calls that the interposer refused.";
 
 pub(super) struct Record {
     pub(super) sink: Sink,
@@ -122,9 +123,9 @@ impl Record {
     }
 
     /// From here on, some of the process's deeds cannot be seen.
-    pub(super) fn gap(&mut self, doer: Doer, cause: &str) {
+    pub(super) fn gap(&mut self, doer: Doer, cause: Gap) {
         self.gaps += 1;
-        self.line_of(doer, "gap", |out| word("cause", cause, out));
+        self.line_of(doer, "gap", |out| word("cause", cause.name(), out));
     }
 
     fn line_of(&mut self, doer: Doer, event: &str, rest: impl FnOnce(&mut Vec<u8>)) {

@@ -70,24 +70,29 @@ INLINE void remember(struct scene *scene, void *object)
 }
 
 /* The body that follows has `scene`, `desk` and the hook's `args`. */
-#define HOOK(name, deed)                                                       \
+#define NOTE(name, deed)                                                               \
 	INLINE void write_##name(struct scene *scene, struct desk *desk, void **args); \
-	static __attribute__((noinline)) int note_##name(void **args)          \
-	{                                                                      \
-		struct scene scene;                                            \
-		if (!begin(&scene, deed))                                      \
-			return 0;                                              \
-		if (scene.desk)                                                \
-			write_##name(&scene, scene.desk, args);                \
-		finish(&scene, deed);                                          \
-		return 0;                                                      \
-	}                                                                      \
-	SECTION("lsm/" #name) int name(void **args)                            \
-	{                                                                      \
-		note_##name(args);                                             \
-		return 0;                                                      \
-	}                                                                      \
+	static __attribute__((noinline)) int note_##name(void **args)                  \
+	{                                                                              \
+		struct scene scene;                                                    \
+		if (!begin(&scene, deed))                                              \
+			return 0;                                                      \
+		if (scene.desk)                                                        \
+			write_##name(&scene, scene.desk, args);                        \
+		finish(&scene, deed);                                                  \
+		return 0;                                                              \
+	}                                                                              \
 	INLINE void write_##name(struct scene *scene, struct desk *desk, void **args)
+
+/* The same, with a program that notes every pass of the hook. */
+#define HOOK(name, deed)                            \
+	static int note_##name(void **args);        \
+	SECTION("lsm/" #name) int name(void **args) \
+	{                                           \
+		note_##name(args);                  \
+		return 0;                           \
+	}                                           \
+	NOTE(name, deed)
 
 /* The same for attaching to a cgroup, where it is 1 that lets the kernel go on. */
 #define HOOK_ALSO_FOR_CGROUPS(name, deed)                          \
@@ -160,7 +165,7 @@ HOOK_ALSO_FOR_CGROUPS(path_rmdir, DEED_REMOVE)
 	desk->note.flags = REMOVES_DIRECTORY;
 }
 
-/* Attached to a cgroup, the next three would follow the socket's maker and not its user. */
+/* Attached to a cgroup, the next four would follow the socket's maker and not its user. */
 HOOK(socket_bind, DEED_BIND)
 {
 	write_bytes(desk, args[1], (u32)(u64)args[2]);
@@ -173,6 +178,43 @@ HOOK(socket_connect, DEED_CONNECT)
 	write_bytes(desk, args[1], (u32)(u64)args[2]);
 	end_part(desk, PEER);
 	remember(scene, args[0]);
+}
+
+NOTE(fast_open, DEED_CONNECT)
+{
+	struct msghdr *message = args[1];
+	write_bytes(desk, message->msg_name, (u32)message->msg_namelen);
+	end_part(desk, PEER);
+	remember(scene, args[0]);
+}
+
+/* Once in a process. What it says to the kernel over netlink has no peer. */
+static __attribute__((noinline)) int note_datagram(u16 *family)
+{
+	struct progress *progress = get_progress();
+	struct ward *ward = progress ? ward_of_doer(progress) : 0;
+	if (!ward || READ(*family) == AF_NETLINK)
+		return 0;
+	struct ward *leader = ward_of(current_task()->group_leader) ?: ward;
+	if (__sync_lock_test_and_set(&leader->is_datagram_noted, 1))
+		return 0;
+	struct desk *desk = take_desk(DEED_DATAGRAM, ward, progress);
+	if (desk)
+		desk->note.stage = STAGE_ASIDE;
+	post(desk, progress);
+	return 0;
+}
+
+SECTION("lsm/socket_sendmsg") int socket_sendmsg(void **args)
+{
+	struct msghdr *message = args[1];
+	if (!message->msg_name || !message->msg_namelen)
+		return 0;
+	if (message->msg_flags & MSG_FASTOPEN)
+		note_fast_open(args);
+	else
+		note_datagram(message->msg_name);
+	return 0;
 }
 
 /* `socket_accept` comes before there is a peer. This comes once the connection is taken. */

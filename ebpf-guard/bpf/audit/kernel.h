@@ -14,6 +14,8 @@
 #define AF_UNIX 1
 #define AF_INET 2
 #define AF_INET6 10
+#define AF_NETLINK 16
+#define MSG_FASTOPEN 0x20000000
 #define SOCKADDR_MAX 128
 #define NAME_MAX 255
 #define PATH_MAX 4096
@@ -95,6 +97,12 @@ struct sock_common {
 
 struct socket {
 	struct sock *sk;
+} RELOCATED;
+
+struct msghdr {
+	void *msg_name;
+	int msg_namelen;
+	u32 msg_flags;
 } RELOCATED;
 
 struct sockaddr_un {

@@ -48,17 +48,17 @@ INLINE void write_sequel(struct desk *desk, struct errand *errand, long result)
 	u8 deed = desk->note.deed;
 	if (deed == DEED_EXEC && result == 0)
 		write_arguments(desk);
-	else if ((deed == DEED_BIND || deed == DEED_CONNECT) && (result == 0 || result == -EINPROGRESS))
+	else if ((deed == DEED_BIND || deed == DEED_CONNECT) && (result >= 0 || result == -EINPROGRESS))
 		write_local_end(desk, errand->object);
 	desk->note.inodes[0] = errand->inode;
 	desk->note.devices[0] = errand->device;
 }
 
 /* A new task has had its note, and an event loop ends each round with an empty `accept`. */
-INLINE bool is_left_out(u8 deed, long result)
+INLINE bool is_left_out(struct call *call, long result)
 {
-	return result == -ERESTARTNOINTR || (deed == DEED_SPAWN && result >= 0) ||
-	       (deed == DEED_ACCEPT && result == -EAGAIN);
+	return call->is_optional || result == -ERESTARTNOINTR || (call->deed == DEED_SPAWN && result >= 0) ||
+	       (call->deed == DEED_ACCEPT && result == -EAGAIN);
 }
 
 SECTION("tp_btf/sys_exit") int on_outcome(void **registers_and_result)
@@ -74,7 +74,7 @@ SECTION("tp_btf/sys_exit") int on_outcome(void **registers_and_result)
 	struct errand errand = ward->errand;
 	ward->errand = (struct errand){};
 	long result = (long)registers_and_result[1];
-	if ((!errand.call && is_left_out(call->deed, result)) || errand.beginning == BEGINNING_LOST)
+	if ((!errand.call && is_left_out(call, result)) || errand.beginning == BEGINNING_LOST)
 		return 0;
 
 	struct desk *desk = take_desk(call->deed, ward, progress);

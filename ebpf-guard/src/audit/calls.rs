@@ -10,6 +10,7 @@ const NONE: Call = Call {
     paths: [0; 2],
     flags: 0,
     has_flags_in_memory: 0,
+    is_optional: 0,
     fixed_flags: 0,
 };
 
@@ -58,12 +59,17 @@ const EXECVE: Call = Call::of(DEED_EXEC).path(0, 1);
 const EXECVEAT: Call = Call::of(DEED_EXEC).path(1, 2);
 const BIND: Call = Call::of(DEED_BIND);
 const CONNECT: Call = Call::of(DEED_CONNECT);
+/// It connects if it is a Fast Open.
+const SEND: Call = Call {
+    is_optional: 1,
+    ..CONNECT
+};
 const ACCEPT: Call = Call::of(DEED_ACCEPT);
 const SPAWN: Call = Call::of(DEED_SPAWN);
 
 /// Each call's number on x86-64, and on i386.
 #[rustfmt::skip]
-const CALLS: [(c_long, u32, Call); 29] = [
+const CALLS: [(c_long, u32, Call); 32] = [
     (SYS_open,                5, OPEN.path(0, 1).flags(2)),
     (SYS_creat,               8, OPEN.path(0, 1).always(O_CREAT | O_WRONLY | O_TRUNC)),
     (SYS_openat,            295, OPEN.path(1, 2).flags(3)),
@@ -87,6 +93,9 @@ const CALLS: [(c_long, u32, Call); 29] = [
     (SYS_execveat,          358, EXECVEAT),
     (SYS_bind,              361, BIND),
     (SYS_connect,           362, CONNECT),
+    (SYS_sendto,            369, SEND),
+    (SYS_sendmsg,           370, SEND),
+    (SYS_sendmmsg,          345, SEND),
     (SYS_accept4,           364, ACCEPT),
     (SYS_fork,                2, SPAWN),
     (SYS_vfork,             190, SPAWN),
@@ -95,9 +104,23 @@ const CALLS: [(c_long, u32, Call); 29] = [
     (SYS_io_uring_enter,    426, Call::of(DEED_IO_URING)),
 ];
 
-/// i386 has no `accept`, and x32 has numbers of its own for exec.
-const NOT_ON_I386: [(u32, Call); 3] = [(SYS_accept as u32, ACCEPT), (520, EXECVE), (545, EXECVEAT)];
-const SOCKETCALLS: [(u32, Call); 4] = [(2, BIND), (3, CONNECT), (5, ACCEPT), (18, ACCEPT)];
+/// i386 has no `accept`, and x32 has numbers of its own for exec and for sends.
+const NOT_ON_I386: [(u32, Call); 5] = [
+    (518, SEND),
+    (538, SEND),
+    (SYS_accept as u32, ACCEPT),
+    (520, EXECVE),
+    (545, EXECVEAT),
+];
+const SOCKETCALLS: [(u32, Call); 7] = [
+    (2, BIND),
+    (3, CONNECT),
+    (5, ACCEPT),
+    (11, SEND),
+    (16, SEND),
+    (18, ACCEPT),
+    (20, SEND),
+];
 
 /// The rows that are not empty.
 pub fn table_of_calls() -> impl Iterator<Item = (u32, Call)> {

@@ -1,6 +1,8 @@
 //! From a note in the ring to the deed that a collector knows.
 
-use syscomb_events::{Creation, Deed, Ends, Event, FileName, Inode, Naming, Outcome, Task};
+use syscomb_events::{
+    AuditEvent, Creation, Deed, Ends, Event, FileName, Gap, Inode, Naming, Outcome, Task,
+};
 
 use crate::layout::*;
 
@@ -20,6 +22,10 @@ impl Noted {
     /// `end` is the note with the call's result, if this one came from a hook.
     pub fn tell(&self, end: Option<&Noted>, outcome: Outcome, hear: &mut dyn FnMut(Event<'_>)) {
         let note = &self.note;
+        let task = Task {
+            pid: note.pid,
+            tid: note.tid,
+        };
         let paths = [0, 1].map(|part| self.path(part));
         let [file, other] = [0, 1].map(|part| self.file(part, &paths[part]));
         let created = |kind| Deed::Created {
@@ -65,15 +71,20 @@ impl Noted {
             DEED_CONNECT => Deed::Connected(ends),
             DEED_ACCEPT => Deed::Accepted(ends),
             DEED_SPAWN => self.spawned(),
+            DEED_DATAGRAM => {
+                return hear(Event::Audit {
+                    task,
+                    state: note.state,
+                    cycles: 0,
+                    event: AuditEvent::Gap(Gap::Datagram),
+                });
+            }
             _ => Deed::Exited {
                 status: note.flags.cast_signed(),
             },
         };
         hear(Event::Deed {
-            task: Task {
-                pid: note.pid,
-                tid: note.tid,
-            },
+            task,
             state: note.state,
             time: note.time,
             deed,

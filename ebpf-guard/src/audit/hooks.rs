@@ -27,9 +27,10 @@ const OF_TASKS: [&str; 9] = [
     "path_unlink",
     "path_rmdir",
 ];
-const OTHERS: [&str; 4] = [
+const OTHERS: [&str; 5] = [
     "socket_bind",
     "socket_connect",
+    "socket_sendmsg",
     "sock_graft",
     "d_instantiate",
 ];

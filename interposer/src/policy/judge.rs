@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use syscomb_events::{Abi, Answer, Offence, Outcome};
+use syscomb_events::{Abi, Answer, Gap, Offence, Outcome};
 use syscomb_policy::{Action, Verdict, syscalls};
 use syscomb_session::plan::Purpose;
 use syscomb_trampoline::Context;
@@ -13,7 +13,7 @@ use crate::run::{self, region, run};
 use crate::sys::{Call, Errno};
 use crate::tasks::exit;
 use crate::thread::Thread;
-use crate::trace;
+use crate::{audit, trace};
 
 const X32_NUMBERS: Range<u32> = 0x4000_0000..0x8000_0000;
 
@@ -22,6 +22,7 @@ pub fn call(thread: &Thread, call: &Call, context: &Context) -> Result<(), Errno
     if !thread.is_interposed() {
         return Ok(());
     }
+    audit::begin(thread, call);
     let site = Context {
         rip: context.rip - SITE_LENGTH,
         ..*context
@@ -65,6 +66,9 @@ pub fn call(thread: &Thread, call: &Call, context: &Context) -> Result<(), Errno
 
 /// A call of another ABI, which no policy can allow.
 pub fn foreign(thread: &Thread, number: u32, abi: Abi, site: &Context) -> Result<(), Errno> {
+    if abi == Abi::I386 {
+        audit::gap(thread, Gap::I386);
+    }
     match (run().plan.purpose, region()) {
         _ if !run::has_started() => {}
         (Purpose::Apply(action), _) => {

@@ -1,6 +1,7 @@
 //! The constructor. It runs before every other, libc's included, and is the one
 //! place where the library may call libc.
 
+mod audit;
 mod environment;
 mod hook;
 mod loaded;
@@ -193,6 +194,7 @@ fn take_over_thread(thread: &Thread, handover: Handover) -> Result<(), Refusal> 
 fn hook_code(thread: &Thread, handover: Handover) -> Result<(), Refusal> {
     let mut code = code::lock(thread);
     let files = loaded::register_all(thread, &mut code);
+    audit::report(thread, &files);
     let lose = |state, text: &String| {
         if points::lies_ahead(thread, state) {
             points::lose(thread, state, text);

@@ -65,8 +65,8 @@ impl Family {
         self.command.map(pid_t::cast_unsigned)
     }
 
-    /// Reaps a child or sees one stop, without waiting.
-    pub fn next_change(&mut self) -> Option<Change> {
+    /// Reaps a child or sees one stop, without waiting. `reaped` gets its pid and raw status.
+    pub fn next_change(&mut self, reaped: impl FnOnce(u32, c_int)) -> Option<Change> {
         let mut raw = 0;
         // SAFETY: the pointer is valid. nix would reject a death by a real-time signal.
         let pid =
@@ -83,6 +83,7 @@ impl Family {
                 Change::Other
             });
         }
+        reaped(pid.cast_unsigned(), raw);
         self.strangers.remove(&pid);
         self.told_to_stop.remove(&pid);
         if !is_command {

@@ -91,7 +91,7 @@ pub fn supervise(
             Some(Received {
                 number: SIGCHLD, ..
             }) => {
-                supervisor.reap();
+                supervisor.reap(collector);
                 if let Some(status) = supervisor.status
                     && supervisor.family.is_gone()
                 {
@@ -139,8 +139,11 @@ struct Supervisor {
 }
 
 impl Supervisor {
-    fn reap(&mut self) {
-        while let Some(change) = self.family.next_change() {
+    fn reap(&mut self, collector: &mut Collector) {
+        while let Some(change) = self
+            .family
+            .next_change(|pid, status| collector.reaped(pid, status))
+        {
             match change {
                 Change::CommandEnded(status) => {
                     self.status = Some(if self.ending.is_some() { 0 } else { status });

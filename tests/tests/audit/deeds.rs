@@ -53,7 +53,7 @@ removed ~/d true failed
 }
 
 #[test]
-fn a_base_is_followed_or_said_to_be_unknown_also_where_the_library_may_ask_nothing() {
+fn a_base_is_named_also_where_the_library_may_ask_nothing() {
     let scratch = Scratch::new();
     let policy = Policy::everything_but(&["getcwd", "readlink", "readlinkat"]).save(&scratch);
     for options in [
@@ -72,8 +72,8 @@ named ~/d/fchdir
 named ~/d/fork
 named ~/e/moved
 named ~/e/moved-too
-relative passed
-relative unshared
+named ~/e/passed
+named ~/e/unshared
 "
         );
     }
@@ -93,10 +93,10 @@ named ~/d false
 named ~/target false
 named ~/d/inner
 named ~/d/inner/.. false
-relative above
-relative beneath
+named ~/d/above
+named ~/e/beneath
 named ~/e false
-relative parted
+named ~/e/parted
 "
     );
 }

@@ -144,7 +144,8 @@ fn every_member_that_is_written_is_in_the_stored_record() {
         found.extend(lines.iter().map(|line| line["event"].to_string()));
         found
     };
-    let stored = of(&json_lines(source_path(FIXTURE)));
+    let added_since = json!({"event": "opened", "loaded": true});
+    let stored = of(&[json_lines(source_path(FIXTURE)), vec![added_since]].concat());
     for group in ["files", "sockets", "tasks"] {
         let mut written = of(&Audit::of(&[], compile("programs/deeds.c"), &[group]).lines);
         written.retain(|shape| !stored.contains(shape));
@@ -209,10 +210,87 @@ fn a_record_may_be_torn_at_any_byte_of_its_last_line() {
     let start = clean.find(line).unwrap();
     let expected = graph(&scratch.write(RECORD, &clean[..start]), "dot");
     expected.assert_success().assert_stderr_has("cut short");
-    for end in start..start + line.len() {
+    for end in start + 1..start + line.len() {
         let torn = graph(&scratch.write(RECORD, &clean.as_bytes()[..end]), "dot");
-        torn.assert_stdout(&expected.stdout)
-            .assert_stderr_has("cut short");
+        torn.assert_stderr_has("cut short")
+            .assert_stderr_has("torn");
+        assert_eq!(drawing(&torn), drawing(&expected));
+    }
+}
+
+/// Without the title, which has the warnings.
+fn drawing(outcome: &Outcome) -> Vec<&str> {
+    outcome.assert_success().stdout.lines().skip(3).collect()
+}
+
+#[test]
+fn a_record_reads_after_a_rotation_or_a_crash() {
+    let (scratch, clean) = (
+        Scratch::new(),
+        fs::read_to_string(source_path(FIXTURE)).unwrap(),
+    );
+    let expected = graph(&source_path(FIXTURE), "dot");
+    let (header, body) = clean.split_once('\n').unwrap();
+    let (early, late) = body.split_at(body.match_indices('\n').nth(4).unwrap().0 + 1);
+    let (torn, zeros) = (r#"{"event":"opened","time":1,"fi"#, "\0".repeat(40 << 20));
+    for (text, warning) in [
+        (body.to_owned(), "no first line"),
+        (format!("{zeros}{body}"), "no first line"),
+        (format!("{}\n{body}", &header[20..]), "torn"),
+        (format!("{}\n{body}", &header[..20]), "torn"),
+        (format!("{header}\n{early}{torn}\n{late}"), "torn"),
+        (format!("{header}\n{early}{torn}{late}"), "torn"),
+        (format!("{header}\n{early}{torn}{zeros}{late}"), "torn"),
+        (format!("{header}\n{early}{header}\n{late}"), "lost"),
+    ] {
+        let outcome = graph(&scratch.write(RECORD, text), "dot");
+        assert_eq!(drawing(&outcome), drawing(&expected));
+        assert!(
+            !outcome
+                .assert_stderr_has(warning)
+                .stderr
+                .contains("cut short")
+        );
+    }
+}
+
+#[test]
+fn a_part_of_a_record_says_that_there_are_others() {
+    let audit = Audit::of(&[], "mkdir", &["made"]);
+    let part = [&audit.lines[0], audit.last()].map(|line| format!("{line}\n"));
+    let outcome = graph(&audit.scratch.write("part", part.concat()), "dot");
+    outcome.assert_success().assert_stderr_has("rotated away");
+}
+
+#[test]
+fn a_record_past_a_limit_is_refused() {
+    let scratch = Scratch::new();
+    let deed = |state: usize, rest: &str| {
+        format!(r#"{{"time":1,"pid":1,"state":"{state}","outcome":"ok",{rest}}}"#) + "\n"
+    };
+    let executed = |length| {
+        let path = "p".repeat(length);
+        deed(
+            0,
+            &format!(r#""event":"executed","file":{{"path":"{path}","naming":"named"}}"#),
+        )
+    };
+    let spawned = |state| deed(state, r#""event":"spawned","child_pid":2"#);
+    for (text, limit) in [
+        (spawned(0) + &executed(33 << 20), "longer than 32 MiB"),
+        (executed(129 << 10), "longer than 128 KiB"),
+        (
+            executed(127 << 10) + &spawned(0).repeat(600),
+            "64 MiB of names",
+        ),
+        (String::from_iter((0..257).map(spawned)), "256 states"),
+        (spawned(0).repeat(1_000_000), "1000000 nodes"),
+    ] {
+        let outcome = graph(&scratch.write(RECORD, text), "dot");
+        outcome
+            .assert_code(125)
+            .assert_stdout("")
+            .assert_stderr_has(limit);
     }
 }
 
@@ -228,10 +306,9 @@ fn what_is_no_record_of_version_1_is_refused_with_the_reason() {
             "line 1: unknown audit record version 2",
         ),
         (
-            clean.split_once('\n').unwrap().1.into(),
-            "not the first line of an audit record",
+            r#"{"version":1,"time":1.5,"event":"loss","text":"of a log"}"#.into(),
+            "no audit record",
         ),
-        (clean.replacen("]}\n", "\n", 2), "line 1: "),
         (
             clean.replacen("\"pid\"", "\"pod\"", 1),
             "line 2: it has no valid \"pid\"",
@@ -248,6 +325,9 @@ fn what_is_no_record_of_version_1_is_refused_with_the_reason() {
             .assert_stdout("")
             .assert_stderr_has(reason);
     }
+    graph(&scratch.write(RECORD, b"\x1f\x8b\x08\0\0\0\0\0"), "dot")
+        .assert_code(125)
+        .assert_stderr_has("compressed with gzip");
     graph(&source_path(FIXTURE), "mermaid")
         .assert_code(125)
         .assert_stderr_has("is an audit record");

@@ -97,14 +97,14 @@ fn what_a_stopped_collector_misses_is_counted() {
         .map(|line| line["count"].as_u64().unwrap());
     assert_eq!(counts.sum::<u64>(), lost);
 
-    // A file is three deeds and two closes.
+    // A file is three deeds, of two events each, and two closes.
     let story = audit.story("opened removed", "file/path");
     let missing = 3 * FILES - story.matches("file-").count() as u64;
     assert!(
-        missing > 0 && lost.abs_diff(missing * 5 / 3) < 10,
+        missing > 0 && lost.abs_diff(missing * 8 / 3) < 10,
         "{lost} for {missing}"
     );
-    // A lost chdir would make a liar of an absolute path.
+    // After a loss, the base on hand may be that of an earlier call.
     let naming = audit.story("removed", "file/naming");
     assert_eq!(BTreeSet::from_iter(naming.lines()), ["relative"].into());
 }

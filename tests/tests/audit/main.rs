@@ -6,6 +6,8 @@ mod file;
 mod graph;
 mod loads;
 mod programs;
+mod unseen;
+mod violations;
 
 use std::ffi::OsStr;
 use std::process::Command;
@@ -79,6 +81,7 @@ impl Audit {
     }
 
     /// Each of `events` on a line: those of `members` that it has, with `~` for the directory.
+    /// The files that were loaded to start a program are left out.
     fn story(&self, events: &str, members: &str) -> String {
         let word = |value: &Value| {
             value
@@ -91,7 +94,9 @@ impl Audit {
                 .filter_map(|member| line.pointer(&format!("/{member}")));
             Vec::from_iter(values.map(word)).join(" ") + "\n"
         };
-        let is_told = |line: &&Value| events.split(' ').any(|event| line["event"] == event);
+        let is_told = |line: &&Value| {
+            line["loaded"] != true && events.split(' ').any(|event| line["event"] == event)
+        };
         let story = String::from_iter(self.lines.iter().filter(is_told).map(tell));
         story.replace(
             self.scratch

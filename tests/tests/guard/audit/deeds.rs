@@ -293,3 +293,25 @@ fn a_thread_that_swaps_the_path_never_gets_the_wrong_file_recorded() {
         "{times:?}"
     );
 }
+
+#[test]
+fn fast_open_is_a_connection_and_datagrams_are_a_gap() {
+    let Some(machine) = Machine::auditing() else {
+        return;
+    };
+    machine.dynamic("unseen");
+    let outcome = machine
+        .audit("-- sh -c")
+        .arg("./unseen fast-open && ./unseen datagrams")
+        .run();
+    let port = outcome.assert_success().stdout.trim();
+    let record = machine.record_without_loss();
+    let connections = with_event(&record, "connected")
+        .map(|line| format!("{} {}", line["outcome"], line["peer"]["port"]));
+    assert_eq!(
+        Vec::from_iter(connections),
+        vec![format!("\"ok\" {port}"); 3]
+    );
+    let gaps = with_event(&record, "gap").map(|line| &line["cause"]);
+    assert_eq!(Vec::from_iter(gaps), ["datagram"]);
+}

@@ -36,13 +36,10 @@ fn deeds_carry_their_threads_state() {
     assert_eq!(audit("--layers ebpf --action errno", script), expected);
     assert_eq!(machine.count(|line| line["syscall"] == "mkdir"), 1);
     assert!(machine.has("c") && !machine.has("b"));
-    if machine.stopper != Stopper::Kprobes && in_guest() {
-        return runs_elsewhere("beside the library it is tried where a guard loads sooner");
-    }
     // The interposer answers for the second, so the kernel never sees it.
     assert_eq!(
-        audit("--action errno", "mkdir d serve mkdir e"),
-        ["d startup ok"]
+        audit("--action errno", "mkdir d thread [ serve mkdir e ] mkdir f"),
+        ["d startup ok", "e serve denied", "f startup ok"]
     );
     assert!(!machine.has("e"));
 }

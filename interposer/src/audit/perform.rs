@@ -6,14 +6,14 @@
 use std::mem::MaybeUninit;
 
 use libc::{
-    O_CREAT, O_EXCL, O_PATH, O_TRUNC, O_WRONLY, SYS_accept, SYS_accept4, SYS_bind, SYS_chdir,
-    SYS_close, SYS_creat, SYS_fchdir, SYS_fcntl, SYS_open, SYS_openat,
+    O_CREAT, O_EXCL, O_PATH, O_TRUNC, O_WRONLY, SYS_accept, SYS_accept4, SYS_bind, SYS_close,
+    SYS_creat, SYS_fcntl, SYS_open, SYS_openat, SYS_wait4, SYS_waitid,
 };
 use syscomb_events::Outcome;
 
 use crate::sys::{Answer, Call, Errno, Failure, call, memory};
 use crate::thread::Thread;
-use crate::trace::post_call;
+use crate::trace::{outcome_of, post_call};
 
 const ADDRESS_SIZE: usize = size_of::<libc::sockaddr_storage>();
 
@@ -30,7 +30,8 @@ pub fn perform(thread: &Thread, call: Call) -> Answer {
         }
         SYS_accept | SYS_accept4 => accept(thread, call),
         SYS_bind => bind(thread, call),
-        SYS_chdir | SYS_fchdir => change_directory(thread, call),
+        SYS_wait4 => wait4(thread, call),
+        SYS_waitid => waitid(thread, call),
         SYS_close => {
             // First, as another thread may be given the number the moment that it is free.
             post_call(thread, &call, Outcome::Returned(0), None);
@@ -44,17 +45,16 @@ pub fn perform(thread: &Thread, call: Call) -> Answer {
         {
             thread.perform(call)
         }
-        _ => told(thread, call, thread.perform(call), None),
+        _ => {
+            let answer = thread.perform(call);
+            outcome_of(answer).inspect(|&outcome| super::record(thread, &call, outcome));
+            answer
+        }
     }
 }
 
 fn told(thread: &Thread, call: Call, answer: Answer, created: Option<bool>) -> Answer {
-    let result = match answer {
-        Ok(value) => value as i64,
-        Err(Failure::Errno(errno)) => errno.result(),
-        Err(Failure::Cancelled) => return answer,
-    };
-    post_call(thread, &call, Outcome::Returned(result), created);
+    outcome_of(answer).inspect(|&outcome| post_call(thread, &call, outcome, created));
     answer
 }
 
@@ -132,18 +132,39 @@ fn bind(thread: &Thread, call: Call) -> Answer {
     told(thread, call, answer, None)
 }
 
-/// Tells the kernel's name for the new directory, which is free of links and of `..`.
-#[inline(never)]
-fn change_directory(thread: &Thread, call: Call) -> Answer {
-    let answer = thread.perform(call);
-    let mut path = [0u8; libc::PATH_MAX as usize];
-    let ask = call!(SYS_getcwd, path.as_mut_ptr(), path.len());
-    // SAFETY: the kernel writes within `path`.
-    let is_known = answer.is_ok() && unsafe { thread.spend(ask) }.is_ok() && path[0] == b'/';
-    let call = if is_known {
-        call!(SYS_chdir, path.as_ptr())
+/// Asks how the child ended if the program does not.
+fn wait4(thread: &Thread, call: Call) -> Answer {
+    let mut status = 0u32;
+    let call = asking(thread, call, 1, &raw mut status as u64);
+    match thread.perform(call) {
+        answer @ Ok(1..) => told(thread, call, answer, None),
+        answer => answer,
+    }
+}
+
+/// Tells of a child's end as `wait4` would.
+fn waitid(thread: &Thread, call: Call) -> Answer {
+    let mut info = [0u32; size_of::<libc::siginfo_t>() / 4];
+    let call = asking(thread, call, 2, info.as_mut_ptr() as u64);
+    let result = thread.perform(call)?;
+    let [_, _, code, _, child, _, status] =
+        memory::read::<[u32; 7]>(call.args[2]).unwrap_or_default();
+    let status = match code as i32 {
+        libc::CLD_EXITED => status << 8,
+        libc::CLD_KILLED | libc::CLD_DUMPED => status,
+        _ => return Ok(result),
+    };
+    let same = call!(SYS_wait4, child, &raw const status);
+    post_call(thread, &same, Outcome::Returned(child.into()), None);
+    Ok(result)
+}
+
+/// `call`, with `buffer` for an argument in which it declines a result.
+fn asking(thread: &Thread, call: Call, index: usize, buffer: u64) -> Call {
+    let asking = call.with(index, buffer);
+    if call.args[index] == 0 && thread.may(&asking) {
+        asking
     } else {
         call
-    };
-    told(thread, call, answer, None)
+    }
 }

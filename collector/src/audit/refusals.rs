@@ -1,0 +1,54 @@
+//! Beside a capture in the kernel: the calls that the library refuses, which never get there.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use syscomb_events::{Event, Task};
+
+use super::bases::Bases;
+use super::clock::Time;
+use super::places::Places;
+use super::record::Record;
+use super::stored::StoredCall;
+
+const MAX_BEGUN: usize = 4096;
+
+pub(super) struct Refusals {
+    places: Places,
+    begun: BTreeMap<Task, Bases>,
+    /// Until the kernel's earlier deeds have been written.
+    held: VecDeque<StoredCall>,
+}
+
+impl Refusals {
+    pub(super) fn new() -> Refusals {
+        Refusals {
+            places: Places::inherited(),
+            begun: BTreeMap::new(),
+            held: VecDeque::new(),
+        }
+    }
+
+    /// Takes nothing but refusals, so that the program cannot forge a deed that happened.
+    pub(super) fn take(&mut self, event: &Event<'_>) {
+        match *event {
+            Event::Audit { task, .. } if self.begun.len() < MAX_BEGUN => {
+                let begun = StoredCall::begun(event, &self.places);
+                self.begun.extend(begun.map(|begun| (task, begun.bases)));
+            }
+            Event::Call { task, .. } => {
+                let bases = self.begun.remove(&task).unwrap_or_default();
+                self.held.extend(StoredCall::refused(event, bases));
+            }
+            _ => {}
+        }
+    }
+
+    pub(super) fn write_until(&mut self, time: Time, record: &mut Record) {
+        while let Some(call) = self
+            .held
+            .pop_front_if(|call| call.time(&record.clock) <= time)
+        {
+            call.write(&mut self.places, record);
+        }
+    }
+}
