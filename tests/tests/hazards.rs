@@ -222,15 +222,6 @@ impl Hazard {
         route.select(learn.arg("--").arg(&copy));
         run_in(&Scratch::new(), &mut learn).assert_success();
         fs::remove_file(copy).unwrap();
-        if kernel_layer == "ebpf" {
-            // The library may need it to pass a signal on, which only the library learns.
-            let mut learned = read_json(&policy);
-            learned["states"][0]["syscalls"]
-                .as_array_mut()
-                .unwrap()
-                .push(json!("rt_tgsigqueueinfo"));
-            fs::write(&policy, learned.to_string()).unwrap();
-        }
 
         let options = ["--layers", &layers, "--action", "kill"];
         let mut command = enforce(&policy, &options);

@@ -53,7 +53,9 @@ end syscomb_sigreturn
 
 # Sets the signal mask and stack by "returning" from a signal that never was.
 #
-# In:       rdi = a UserContext, of which the mask and the stack count.
+# In:       rdi = a UserContext, of which the mask and the stack count;
+#           rsi = the attention byte.
+# Out:      al = 0 if a signal came first, and nothing was set.
 # Clobbers: PKRU. The kernel resets the vector state too, of which the way into Rust
 #           may have saved only a part.
 # Stack:    an xsave area.
@@ -67,7 +69,9 @@ routine syscomb_pretend_sigreturn
     and rsp, -64
     save_all_vectors
     call syscomb_return_by_sigreturn
+    mov ecx, eax
     restore_all_vectors
+    mov eax, ecx
     leave
     .cfi_def_cfa rsp, 8
     ret
@@ -84,14 +88,10 @@ routine syscomb_return_by_sigreturn
     mov [rdi + UCONTEXT_REGISTERS + CONTEXT_RIP], rax
     lea rax, [rsp + 8]
     mov [rdi + UCONTEXT_REGISTERS + CONTEXT_RSP], rax
-    # A signal may cancel the attempt, but the caller needs it done.
-1:  push rdi
-    .cfi_adjust_cfa_offset 8
-    lea rsi, [rip + .Lno_attention]
+    mov qword ptr [rdi + UCONTEXT_REGISTERS + CONTEXT_RAX], 1
     call syscomb_sigreturn
-    pop rdi
-    .cfi_adjust_cfa_offset -8
-    jmp 1b
+    xor eax, eax
+    ret
 end syscomb_return_by_sigreturn
 
 # What the library's signal handler returns to. Debuggers know these very bytes.

@@ -66,6 +66,8 @@ assemble! {
     ROUTE_UNLESS_R10 = Route::UnlessR10 as u8,
     ROUTE_UNLESS_R8 = Route::UnlessR8 as u8,
     ROUTE_UNLESS_R9 = Route::UnlessR9 as u8,
+    ROUTE_UNLESS_SOCKET_LEVEL = Route::UnlessSocketLevel as u8,
+    SOL_SOCKET = libc::SOL_SOCKET,
     ROUTE_HOOK = Route::Hook as u8,
     CORE_ROUTES = from_gs(offset_of!(Core, routes)),
     CORE_STACK = from_gs(offset_of!(Core, stack)),
@@ -121,7 +123,7 @@ unsafe extern "C" {
         attention: &AtomicBool,
     ) -> Interruptible;
     pub fn syscomb_sigreturn(context: &UserContext, attention: &AtomicBool);
-    pub fn syscomb_pretend_sigreturn(context: &mut UserContext);
+    pub fn syscomb_pretend_sigreturn(context: &mut UserContext, attention: &AtomicBool) -> bool;
     pub fn syscomb_clone(number: u64, args: &[u64; 6], child: *const Core) -> i64;
     pub fn syscomb_release_and_exit(status: u64, number: u64, claim: &AtomicBool) -> !;
     pub fn syscomb_int80(number: u64, args: &[u64; 6]) -> i64;
@@ -219,18 +221,46 @@ pub mod register {
         result
     }
 
-    /// Runs `body`, and then puts the protection key rights back.
-    ///
     /// # Safety
     /// The kernel has enabled protection keys.
-    pub unsafe fn keeping_key_rights(body: impl FnOnce()) {
-        let rights: u32;
+    pub unsafe fn key_rights() -> u32 {
+        let rights;
         // SAFETY: the caller's promise.
         unsafe { asm!("rdpkru", in("ecx") 0, out("eax") rights, out("edx") _, options(nostack)) };
-        body();
-        // SAFETY: as above, and these are the rights that the thread had.
+        rights
+    }
+
+    /// # Safety
+    /// The kernel has enabled protection keys, and `rights` leave the caller's memory open.
+    pub unsafe fn set_key_rights(rights: u32) {
+        // SAFETY: the caller's promise.
         unsafe { asm!("wrpkru", in("ecx") 0, in("eax") rights, in("edx") 0, options(nostack)) };
     }
+
+    /// The key rights that an xsave image holds. Leaves all keys open.
+    ///
+    /// # Safety
+    /// The kernel has enabled protection keys, and has written the image.
+    pub unsafe fn key_rights_in(image: u64) -> u32 {
+        const PKRU_FEATURE: u32 = 1 << 9;
+        let rights;
+        // SAFETY: the caller's promise; no memory is touched under the rights that are loaded.
+        unsafe {
+            asm!(
+                "xrstor64 [{image}]", "rdpkru", "mov {rights:e}, eax", "xor eax, eax", "wrpkru",
+                image = in(reg) image, rights = out(reg) rights,
+                inout("eax") PKRU_FEATURE => _, in("ecx") 0, inout("edx") 0 => _,
+                options(nostack),
+            );
+        }
+        rights
+    }
+}
+
+/// Raises SIGTRAP.
+pub fn breakpoint() {
+    // SAFETY: only traps.
+    unsafe { core::arch::asm!("int3", options(nomem, nostack)) };
 }
 
 /// Raises a general protection fault.

@@ -11,6 +11,7 @@ use syscomb_trampoline::Context;
 use super::visit::{Reply, programs_context};
 use super::{forks, interruption};
 use crate::dispatch::{self, IO_PGETEVENTS};
+use crate::signals::sleep::waits_for_descriptor;
 use crate::sys::{Answer, Call, Failure, failure};
 use crate::thread::Thread;
 
@@ -85,16 +86,10 @@ fn needs_programs_registers(number: u32) -> bool {
 #[expect(non_upper_case_globals)]
 #[rustfmt::skip]
 pub(super) fn yields_to_signals(number: u32) -> bool {
-    matches!(
+    waits_for_descriptor(number) || matches!(
         number.into(),
-        SYS_read | SYS_readv | SYS_pread64 | SYS_preadv | SYS_preadv2
-            | SYS_write | SYS_writev | SYS_pwrite64 | SYS_pwritev | SYS_pwritev2
-            | SYS_sendfile | SYS_splice | SYS_tee | SYS_vmsplice
+        SYS_pread64 | SYS_preadv | SYS_pwrite64 | SYS_pwritev | SYS_tee | SYS_vmsplice
             | SYS_open | SYS_openat | SYS_openat2 | SYS_creat | SYS_ioctl | SYS_fcntl | SYS_flock
-            | SYS_accept | SYS_accept4 | SYS_connect
-            | SYS_recvfrom | SYS_recvmsg | SYS_recvmmsg | SYS_sendto | SYS_sendmsg | SYS_sendmmsg
-            | SYS_poll | SYS_ppoll | SYS_select | SYS_pselect6
-            | SYS_epoll_wait | SYS_epoll_pwait | SYS_epoll_pwait2
             | SYS_io_getevents | IO_PGETEVENTS | SYS_io_uring_enter
             | SYS_futex | SYS_futex_waitv | SYS_semop | SYS_semtimedop
             | SYS_msgsnd | SYS_msgrcv | SYS_mq_timedsend | SYS_mq_timedreceive

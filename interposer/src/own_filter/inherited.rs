@@ -38,6 +38,7 @@ fn optional_calls() -> impl Iterator<Item = Call> {
         libc::SYS_rt_tgsigqueueinfo,
         libc::SYS_sched_yield,
         libc::SYS_sigaltstack,
+        libc::SYS_tgkill,
     ];
     with_arguments
         .into_iter()

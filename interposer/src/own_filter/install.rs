@@ -30,7 +30,7 @@ pub fn filter(thread: &Thread, call: Call, flags: u64) -> Answer {
     code::sweep(thread);
     let program = {
         let _heap = code::lock(thread);
-        read_program(call.args[2]).map(sparing_dispatch)?
+        read_program(call.args[2]).map(|program| sparing_dispatch(thread, program))?
     };
     let install = || {
         add_program(
@@ -114,12 +114,12 @@ fn read_program(address: u64) -> Result<Vec<Instruction>, Errno> {
 
 /// No new task can be interposed without the prctl that turns dispatch on, which
 /// can only take rights away. A filter that refuses it gets an exception for it.
-fn sparing_dispatch(program: Vec<Instruction>) -> &'static [Instruction] {
+fn sparing_dispatch(thread: &Thread, program: Vec<Instruction>) -> &'static [Instruction] {
     const LOAD_FIELD: u16 = (libc::BPF_LD | libc::BPF_W | libc::BPF_ABS) as u16;
     const LOAD_CONSTANT: u16 = (libc::BPF_LD | libc::BPF_IMM) as u16;
     const IF_EQUAL: u16 = (libc::BPF_JMP | libc::BPF_JEQ | libc::BPF_K) as u16;
     const RETURN: u16 = (libc::BPF_RET | libc::BPF_K) as u16;
-    let arm = dispatch_on();
+    let arm = dispatch_on(thread);
     if super::allows(super::action_of(&program, &arm)) {
         return program.leak();
     }

@@ -1,15 +1,16 @@
 //! `rt_sigaction`.
 
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 
 use syscomb_trampoline::{Context, label};
 
 use super::{FAULTS, RESERVED, RESERVED_SIGNALS, SET_SIZE, UNBLOCKABLE, bit, entry, mask, pending};
 use crate::own_filter::OwnFilters;
+use crate::policy::{judge, routes};
 use crate::sys::memory::{self, Plain};
-use crate::sys::{Answer, Call, Errno, call};
-use crate::thread::Thread;
+use crate::sys::{Answer, Call, Errno, call, number};
+use crate::thread::{Thread, pool};
 
 const SIGNAL_COUNT: usize = 64;
 pub const DEFAULT: u64 = libc::SIG_DFL as u64;
@@ -49,13 +50,17 @@ impl Action {
     }
 }
 
-/// The program's actions for the reserved signals. For the others the kernel
+/// The program's actions for the reserved signals and SIGTRAP. For the others the kernel
 /// knows whether there is a handler, and this keeps the last one, which a
 /// signal already on its way still needs.
 pub struct Actions {
     /// Each has two copies, so that a reader never waits, even for a writer that it has interrupted.
     entries: [(AtomicUsize, [[AtomicU64; 4]; 2]); SIGNAL_COUNT],
     is_being_written: AtomicBool,
+    /// The signals whose entry says to ignore them.
+    ignored: AtomicU64,
+    /// At least those that the kernel has a handler for.
+    handled: AtomicU64,
 }
 
 // SAFETY: all atomics, for which zeros are valid.
@@ -101,7 +106,19 @@ impl Actions {
             word.store(value, Release);
         }
         version.store(next, Release);
+        match handler {
+            IGNORE => self.ignored.fetch_or(bit(signal), SeqCst),
+            _ => self.ignored.fetch_and(!bit(signal), SeqCst),
+        };
         self.is_being_written.store(false, Release);
+    }
+
+    pub(super) fn ignored(&self) -> u64 {
+        self.ignored.load(SeqCst)
+    }
+
+    pub(super) fn handled(&self) -> u64 {
+        self.handled.load(Relaxed) | bit(libc::SIGTRAP)
     }
 
     /// Where the writer, if there was one, is gone.
@@ -111,6 +128,7 @@ impl Actions {
 
     pub(super) fn copy_from(&self, other: &Actions) {
         (1..=SIGNAL_COUNT as i32).for_each(|signal| self.set(signal, other.get(signal)));
+        self.handled.store(other.handled(), Relaxed);
     }
 }
 
@@ -141,13 +159,10 @@ fn change_ordinary(
     let actions = thread.signals.actions.get();
     let remembered = actions.get(signal);
     let mut real = new;
-    if let Some(action) = new.filter(Action::has_handler) {
+    if let Some(action) = new.filter(|action| action.has_handler() || signal == libc::SIGTRAP) {
         actions.set(signal, action);
-        real = Some(ours(
-            entry::sealed_handler(),
-            action.flags & !NODEFER,
-            !RESERVED,
-        ));
+        actions.handled.fetch_or(bit(signal), Relaxed);
+        real = Some(for_kernel(signal, action));
     }
     let mut old = Action::default();
     let real_address = real
@@ -164,6 +179,10 @@ fn change_ordinary(
         actions.set(signal, remembered);
     }
     answer?;
+    // Beside another thread, which may be setting a handler, the set only grows.
+    if new.is_some_and(|new| !new.has_handler()) && pool::is_alone(thread) {
+        actions.handled.fetch_and(!bit(signal), Relaxed);
+    }
     Ok(match old.restorer == label::restorer() {
         true if old.has_handler() => remembered,
         // SA_RESETHAND has fired.
@@ -175,12 +194,33 @@ fn change_ordinary(
     })
 }
 
+/// What the kernel is told of an ordinary signal's action. The library catches SIGTRAP even by
+/// default, to step through a [`probe`](super::probe).
+fn for_kernel(signal: i32, action: Action) -> Action {
+    let emulated = match signal {
+        _ if action.handler == IGNORE => return action,
+        libc::SIGTRAP => NODEFER | RESETHAND,
+        _ => NODEFER,
+    };
+    ours(entry::sealed_handler(), action.flags & !emulated, !RESERVED)
+}
+
+/// Makes sure that SIGTRAP reaches the library, which it does not while it is ignored.
+pub(super) fn catch_single_steps(thread: &Thread) -> Result<(), Errno> {
+    if thread.signals.action(libc::SIGTRAP).handler == IGNORE {
+        judge::learn(thread, number!(SYS_rt_sigaction));
+        register(thread, libc::SIGTRAP, &thread.own_filters)?;
+    }
+    Ok(())
+}
+
 fn change_reserved(thread: &Thread, signal: i32, new: Option<Action>) -> Action {
     let old = thread.signals.action(signal);
     let Some(new) = new else { return old };
     thread.signals.actions.get().set(signal, new);
     if new.handler == IGNORE {
         pending::discard(thread, signal);
+        routes::close_for_siblings(thread);
     }
     if restart_flag(new) != restart_flag(old) {
         // If this fails, calls that such a signal interrupts restart as before.
@@ -207,15 +247,28 @@ fn ours(handler: u64, flags: u64, mask: u64) -> Action {
     }
 }
 
-/// Installs our handler for a reserved signal, and returns the kernel's old action.
+/// Installs our handler for a reserved signal or SIGTRAP, and returns the kernel's old action.
 fn register(thread: &Thread, signal: i32, filters: &OwnFilters) -> Result<Action, Errno> {
     let restart = restart_flag(thread.signals.action(signal));
     let real = match signal {
+        libc::SIGTRAP => ours(entry::sealed_handler(), restart, !RESERVED),
         // Blocks nothing, as nothing could be unblocked again.
         _ if !mask::can_change_under(filters) => ours(entry::open_handler(), restart | NODEFER, 0),
         libc::SIGSYS => ours(entry::sealed_handler(), restart, !FAULTS),
         _ => ours(entry::sealed_handler(), restart, !0),
     };
+    exchange(thread, signal, real)
+}
+
+fn ignore(thread: &Thread, signal: i32) -> Result<Action, Errno> {
+    let action = Action {
+        handler: IGNORE,
+        ..Action::default()
+    };
+    exchange(thread, signal, action)
+}
+
+fn exchange(thread: &Thread, signal: i32, real: Action) -> Result<Action, Errno> {
     let mut old = Action::default();
     // SAFETY: the kernel reads one local and writes the other.
     unsafe {
@@ -244,7 +297,29 @@ pub fn reserve(thread: &Thread, ignored: u64) -> Result<(), Errno> {
         }
         thread.signals.actions.get().set(signal, action);
     }
+    let action = register(thread, libc::SIGTRAP, &thread.own_filters)?;
+    thread.signals.actions.get().set(libc::SIGTRAP, action);
+    if action.handler == IGNORE {
+        ignore(thread, libc::SIGTRAP)?;
+    }
     Ok(())
+}
+
+/// Runs `exec` while the kernel ignores the reserved signals in `set`, unless another task
+/// relies on these handlers.
+pub(super) fn really_ignoring<T>(thread: &Thread, set: u64, exec: impl FnOnce() -> T) -> T {
+    let has_own_handlers = thread.is_lodger.get()
+        && std::ptr::eq(thread.signals.actions.get(), thread.own_actions())
+        && pool::siblings(thread).next().is_none();
+    let may = (has_own_handlers || pool::is_alone(thread)) && can_register(thread);
+    let ignored = RESERVED_SIGNALS.map(|signal| {
+        (may && set & bit(signal) != 0 && ignore(thread, signal).is_ok()).then_some(signal)
+    });
+    let result = exec();
+    for signal in ignored.into_iter().flatten() {
+        let _ = register(thread, signal, &thread.own_filters);
+    }
+    result
 }
 
 /// Before the program's filters become `filters`.
@@ -258,7 +333,7 @@ pub fn prepare_for(thread: &Thread, filters: &OwnFilters) {
 
 /// Follows the kernel's `CLONE_CLEAR_SIGHAND`, which has removed our handler too.
 pub fn clear_handlers(thread: &Thread) {
-    for signal in RESERVED_SIGNALS {
+    for signal in RESERVED_SIGNALS.into_iter().chain([libc::SIGTRAP]) {
         let is_ignored = thread.signals.action(signal).handler == IGNORE;
         let handler = if is_ignored { IGNORE } else { DEFAULT };
         thread.signals.actions.get().set(
@@ -269,7 +344,17 @@ pub fn clear_handlers(thread: &Thread) {
             },
         );
         // Without a handler, the task's next trap kills it.
-        let _ = register(thread, signal, &thread.own_filters);
+        if !is_ignored || signal != libc::SIGTRAP {
+            let _ = register(thread, signal, &thread.own_filters);
+        }
+    }
+}
+
+/// The action for an ordinary signal that has just arrived.
+pub(super) fn take_on_arrival(thread: &Thread, signal: i32) -> Action {
+    match signal {
+        libc::SIGTRAP => take_for_delivery(thread, signal),
+        _ => thread.signals.action(signal),
     }
 }
 
@@ -289,10 +374,5 @@ pub(super) fn take_for_delivery(thread: &Thread, signal: i32) -> Action {
 }
 
 pub fn ignored_reserved(thread: &Thread) -> u64 {
-    let is_ignored = |&signal: &i32| thread.signals.action(signal).handler == IGNORE;
-    RESERVED_SIGNALS
-        .into_iter()
-        .filter(is_ignored)
-        .map(bit)
-        .sum()
+    thread.signals.actions.get().ignored() & RESERVED
 }

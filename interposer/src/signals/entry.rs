@@ -2,12 +2,16 @@
 
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
-use syscomb_trampoline::{UserContext, label};
+use syscomb_trampoline::{Context, UserContext, label};
 
 use super::action::{self, IGNORE};
 use super::place::{self, Place};
-use super::{Delivery, FAULTS, Info, RESERVED, bit, fatal, frame, lost_trap, mask, pending, trap};
+use super::{
+    Delivery, FAULTS, Info, RESERVED, bit, fatal, frame, keys, lost_trap, mask, pending, probe,
+    trap,
+};
 use crate::code::{page_zero, thunks};
+use crate::policy::routes;
 use crate::thread::Thread;
 use crate::{hook, report};
 
@@ -29,6 +33,8 @@ pub fn open_handler() -> u64 {
 extern "C" fn on_signal<const SEALED: bool>(signal: i32, info: &mut Info, frame: &mut UserContext) {
     // SAFETY: the frame is on the signal stack, which is in the thread's block.
     let thread = unsafe { Thread::containing(&raw const *frame as u64) };
+    keys::open_all(thread);
+    let is_own_step = probe::end_step(thread, info, frame);
     hook::keep_from_kernel(thread, &mut frame.registers);
     let interrupted = frame.registers;
     let was_sent = info.code <= 0 || (signal == libc::SIGBUS && info.code == BUS_MCEERR_AO);
@@ -42,8 +48,17 @@ extern "C" fn on_signal<const SEALED: bool>(signal: i32, info: &mut Info, frame:
     }
     let is_trap =
         signal == libc::SIGSYS && info.code == SYS_USER_DISPATCH && info.address == interrupted.rip;
+    if is_trap && probe::is_trampoline(info) {
+        return probe::begin_step(thread, frame);
+    }
 
     let place = place::restore(thread, &mut frame.registers);
+    if is_own_step && (place == Place::Runtime || !thread.signals_wait()) {
+        return;
+    }
+    if signal == libc::SIGTRAP && !is_own_step && !thread.signals.action(signal).has_handler() {
+        return on_unhandled_trap(thread, *info, frame, place, interrupted);
+    }
     if place == Place::Runtime {
         if is_fault || is_trap {
             let offset = interrupted.rip.wrapping_sub(label::gate()) as i64;
@@ -55,9 +70,11 @@ extern "C" fn on_signal<const SEALED: bool>(signal: i32, info: &mut Info, frame:
     }
     hook::keep_mark(thread, &mut frame.registers);
     thread.signals.is_sealed.set(SEALED);
-    let is_single_step = signal == libc::SIGTRAP && info.code == libc::TRAP_TRACE;
+    let is_single_step = info.is_single_step();
     match place {
-        _ if is_trap && place::is_leaving(interrupted.rip) => deliver_what_waits(thread, frame),
+        _ if is_own_step || (is_trap && place::is_leaving(interrupted.rip)) => {
+            _ = deliver_what_waits(thread, frame)
+        }
         // The gate traps for a thread that has lost GS; the program's sites trap by themselves.
         Place::BeforeCall if is_trap => trap::call_at_site(thread, frame),
         _ if is_trap => {
@@ -79,7 +96,7 @@ extern "C" fn on_signal<const SEALED: bool>(signal: i32, info: &mut Info, frame:
             frame,
             Delivery {
                 info: *info,
-                action: thread.signals.action(signal),
+                action: action::take_on_arrival(thread, signal),
             },
         ),
         Place::AfterCall if signal == libc::SIGSYS && info.code == SYS_SECCOMP => {
@@ -91,16 +108,35 @@ extern "C" fn on_signal<const SEALED: bool>(signal: i32, info: &mut Info, frame:
                 lost_trap::recover(thread, &mut frame.registers);
             }
             pending::hold(thread, *info);
-            deliver_what_waits(thread, frame);
+            let goes_on = deliver_what_waits(thread, frame);
             if place != Place::AfterCall {
                 lost_trap::erase_gates_word(&frame.registers, signal);
             }
-            frame.registers = place::quiet_restart(&interrupted).unwrap_or(frame.registers);
+            if let Some(number) = place::interrupted_call(&interrupted).filter(|_| goes_on) {
+                trap::continue_call(thread, frame, number, place == Place::AfterCall);
+            }
+            routes::follow_signals(thread);
         }
     }
     lost_trap::note_return(thread, &frame.registers);
     hook::note_resumption(thread, &frame.registers);
     thread.signals.is_sealed.set(false);
+}
+
+/// A SIGTRAP that the library has caught only because it might have ended a step.
+fn on_unhandled_trap(
+    thread: &Thread,
+    info: Info,
+    frame: &mut UserContext,
+    place: Place,
+    interrupted: Context,
+) {
+    let is_spared = thread.signals.action(info.signal).handler == IGNORE || thread.task().pid == 1;
+    match place {
+        _ if is_spared && info.code <= 0 => frame.registers = interrupted,
+        Place::Runtime => fatal::die(thread, info.signal),
+        _ => fatal::by_default(thread, frame, info),
+    }
 }
 
 fn on_fault(thread: &Thread, info: &mut Info, frame: &mut UserContext) {
@@ -122,7 +158,7 @@ fn on_fault(thread: &Thread, info: &mut Info, frame: &mut UserContext) {
 }
 
 fn defer(thread: &Thread, info: Info, frame: &mut UserContext) {
-    let action = thread.signals.action(info.signal);
+    let action = action::take_on_arrival(thread, info.signal);
     thread.signals.deferred.set(Some(Delivery { info, action }));
     frame.mask |= !RESERVED;
 }
@@ -146,27 +182,33 @@ fn postpone(thread: &Thread, mut info: Info, frame: &mut UserContext) {
             signals
                 .needless_interruption
                 .store(!thread.signals_wait(), Relaxed);
-            return;
+            return cancel_call(&mut frame.registers.rip);
         }
     }
     signals.needless_interruption.store(false, Relaxed);
     thread.core.attention.store(true, SeqCst);
 
-    // A call that has not started, or is to restart, has passed its check in vain.
     let rip = &mut frame.registers.rip;
-    if (label::interruptible_check()..label::interruptible_returned()).contains(rip) {
-        *rip = label::interruptible_cancelled();
-    } else if (label::sigreturn_check()..label::sigreturn_cancelled()).contains(rip) {
+    cancel_call(rip);
+    if (label::sigreturn_check()..label::sigreturn_cancelled()).contains(rip) {
         *rip = label::sigreturn_cancelled();
     }
 }
 
-/// Returns if there is nothing to deliver after all.
-fn deliver_what_waits(thread: &Thread, frame: &mut UserContext) {
+/// A call that has not started, or is to restart, has passed its check in vain.
+fn cancel_call(rip: &mut u64) {
+    if (label::interruptible_check()..label::interruptible_returned()).contains(rip) {
+        *rip = label::interruptible_cancelled();
+    }
+}
+
+/// Returns if no handler is to run after all: false if the process dies as the library's returns.
+fn deliver_what_waits(thread: &Thread, frame: &mut UserContext) -> bool {
     let signals = &thread.signals;
     if hook::is_running(thread, &frame.registers) {
         thread.core.attention.store(false, SeqCst);
-        return thread.core.hook_attention.store(true, SeqCst);
+        thread.core.hook_attention.store(true, SeqCst);
+        return true;
     }
     if !signals.is_sealed.get() {
         mask::seal(thread);
@@ -182,8 +224,10 @@ fn deliver_what_waits(thread: &Thread, frame: &mut UserContext) {
         }
         // The kernel spares the first process of a namespace what it does not handle.
         if action.handler != IGNORE && thread.task().pid != 1 {
-            return fatal::by_default(thread, frame, info);
+            fatal::by_default(thread, frame, info);
+            return false;
         }
     }
     signals.waiting_mask.set(None);
+    true
 }

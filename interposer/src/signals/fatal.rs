@@ -1,15 +1,17 @@
-//! The default action of the reserved signals, which ends the process.
+//! The default action of the reserved signals and SIGTRAP, which ends the process.
 
-use syscomb_trampoline::{UserContext, fault, syscomb_trap};
+use syscomb_trampoline::{UserContext, breakpoint, fault, syscomb_trap};
 
 use super::action::{self, Action};
-use super::{Delivery, Info, SET_SIZE, bit, frame, mask};
+use super::{Delivery, FAULTS, Info, SET_SIZE, bit, frame, mask};
 use crate::hook;
 use crate::run::{self, region};
 use crate::sys::{self, call, memory};
 use crate::tasks::exit;
 use crate::thread::Thread;
 
+const BREAKPOINT: u64 = 3;
+const INT3: u8 = 0xcc;
 const GENERAL_PROTECTION: u64 = 13;
 
 /// Whether the program can take a signal that it has no way to put off.
@@ -38,6 +40,10 @@ pub(super) fn force(thread: &Thread, frame: &mut UserContext, info: Info) {
 /// file shows the program's own context.
 pub(super) fn by_default(thread: &Thread, frame: &mut UserContext, info: Info) {
     exit::say_farewell(thread);
+    let before = frame.registers.rip.wrapping_sub(1);
+    let is_breakpoint = (info.signal, info.code, frame.trap_number)
+        == (libc::SIGTRAP, libc::SI_KERNEL, BREAKPOINT)
+        && memory::read(before) == Ok(INT3);
     mask::seal(thread);
     if !thread.own_filters.allow(&call!(SYS_rt_sigreturn)) {
         die(thread, info.signal);
@@ -46,10 +52,12 @@ pub(super) fn by_default(thread: &Thread, frame: &mut UserContext, info: Info) {
         frame.mask = !bit(info.signal);
         return;
     }
-    let recurs = info.signal != libc::SIGSYS
+    let recurs = bit(info.signal) & FAULTS != 0
         && info.code > 0
         && (info.code != libc::SI_KERNEL || frame.trap_number == GENERAL_PROTECTION);
-    if !recurs {
+    if is_breakpoint {
+        frame.registers.rip = before;
+    } else if !recurs {
         die(thread, info.signal);
     }
     // The kernel does not wait for a fault to be unblocked: it kills.
@@ -99,6 +107,9 @@ pub fn die(thread: &Thread, signal: i32) -> ! {
     if mask::set_real(thread, !0) {
         if let (libc::SIGBUS, Some(region)) = (signal, region()) {
             let _ = memory::read::<u8>(run::past_the_end(region));
+        }
+        if signal == libc::SIGTRAP {
+            breakpoint();
         }
         if signal != libc::SIGSYS {
             fault();

@@ -8,7 +8,8 @@ use syscomb_events::Outcome;
 use syscomb_trampoline::{Context, RED_ZONE, UserContext, label, syscomb_sigreturn};
 
 use super::action::{NODEFER, ONSTACK, RESTORER};
-use super::{Delivery, Info, RESERVED, altstack, bit, fatal, lost_trap, pending, trap};
+use super::{Delivery, Info, RESERVED, altstack, bit, fatal, keys, lost_trap, pending, trap};
+use crate::policy::routes;
 use crate::sys::memory::{self, Plain};
 use crate::sys::{Answer, Call, Errno, Failure};
 use crate::thread::Thread;
@@ -76,6 +77,7 @@ pub(super) fn deliver(thread: &Thread, interrupted: &mut UserContext, delivery: 
     }
     // The vector state stays as the kernel set it for us, which is as it sets it for any handler.
     hook::note_resumption(thread, &entry);
+    keys::close_for_handler(thread);
     trap::resume(thread, entry, None, settle)
 }
 
@@ -160,6 +162,7 @@ pub fn sigreturn(thread: &Thread, call: Call, context: &mut Context) -> Answer {
             attention = &never;
         }
     }
+    routes::follow_signals(thread);
     lost_trap::note_return(thread, &saved.registers);
     hook::note_resumption(thread, &saved.registers);
     // SAFETY: the program's frame, with our stack and without our signals.

@@ -1,5 +1,7 @@
 //! The program's signal mask, and the kernel's.
 
+use std::sync::atomic::AtomicBool;
+
 use syscomb_trampoline::{Context, UserContext, register, syscomb_pretend_sigreturn};
 
 use super::{RESERVED, SET_SIZE, altstack, pending};
@@ -7,7 +9,7 @@ use crate::hook;
 use crate::own_filter::OwnFilters;
 use crate::run::run;
 use crate::sys::{Answer, Call, Errno, call, failure, memory};
-use crate::thread::Thread;
+use crate::thread::{Thread, pool};
 
 pub fn sigprocmask(thread: &Thread, call: Call, _: &mut Context) -> Answer {
     let [how, set_address, old_address, size, ..] = call.args;
@@ -83,6 +85,41 @@ pub fn seal(thread: &Thread) {
     }
 }
 
+/// Like [`seal`], before a clone. A parent may wait long in `vfork`, and a signal without a
+/// handler does no harm, unless a task besides these two may give it one.
+pub fn seal_for_clone(thread: &Thread, is_awaited: bool) {
+    let handled = match is_awaited && pool::threads().nth(2).is_none() {
+        true => thread.signals.actions.get().handled(),
+        false => !0,
+    };
+    if set_real(thread, thread.signals.mask() | RESERVED | handled) {
+        thread.signals.is_sealed.set(true);
+    }
+}
+
+/// Runs `body` while the kernel blocks the reserved signals in `set`, and tells it whether that
+/// has worked. A bad pointer is fatal meanwhile.
+pub(super) fn blocking_reserved<T>(thread: &Thread, set: u64, body: impl FnOnce(bool) -> T) -> T {
+    let change = |how: i32| call!(SYS_rt_sigprocmask, how, &raw const set, 0, SET_SIZE);
+    let (block, unblock) = (change(libc::SIG_BLOCK), change(libc::SIG_UNBLOCK));
+    // A signal that comes meanwhile must leave the others blocked, so it cancels this.
+    let set_with = |reserved: u64| {
+        let ordinary = match thread.signals.is_sealed.get() {
+            true => !RESERVED,
+            false => unsealed(thread),
+        };
+        try_sigreturn(thread, ordinary | reserved, &thread.core.attention)
+    };
+    // SAFETY: the kernel only reads `set`.
+    let spend = |call| unsafe { thread.spend(call) }.is_ok();
+    let is_blocked = set != 0 && (thread.may(&unblock) && spend(block) || set_with(set));
+    let result = body(is_blocked);
+    if is_blocked && !spend(unblock) && !set_with(0) {
+        seal_ordinary(thread);
+    }
+    result
+}
+
 pub fn unseal(thread: &Thread) {
     if thread.signals.is_sealed.replace(false) {
         set_real(thread, unsealed(thread));
@@ -133,6 +170,16 @@ pub(super) fn set_real(thread: &Thread, mask: u64) -> bool {
 
 /// Sets the mask and the signal stack with the one call that every state allows.
 fn pretend_sigreturn(thread: &Thread, mask: u64) -> bool {
+    while thread.own_filters.allow(&call!(SYS_rt_sigreturn)) {
+        // A signal may cancel an attempt, but the caller needs it done.
+        if try_sigreturn(thread, mask, &false.into()) {
+            return true;
+        }
+    }
+    false
+}
+
+fn try_sigreturn(thread: &Thread, mask: u64, attention: &AtomicBool) -> bool {
     const USER_CODE: u16 = 0x33;
     const USER_DATA: u16 = 0x2b;
     if !thread.own_filters.allow(&call!(SYS_rt_sigreturn)) {
@@ -147,11 +194,11 @@ fn pretend_sigreturn(thread: &Thread, mask: u64) -> bool {
     // SAFETY: to Rust this is a call that keeps what the C convention keeps.
     // The program's key rights are kept here.
     unsafe {
-        if run().has_protection_keys {
-            register::keeping_key_rights(|| syscomb_pretend_sigreturn(&mut context));
-        } else {
-            syscomb_pretend_sigreturn(&mut context);
+        let rights = run().has_protection_keys.then(|| register::key_rights());
+        let is_done = syscomb_pretend_sigreturn(&mut context, attention);
+        if let Some(rights) = rights {
+            register::set_key_rights(rights);
         }
+        is_done
     }
-    true
 }

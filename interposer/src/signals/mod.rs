@@ -7,6 +7,7 @@
 //! A handler of the program only ever interrupts the program. A signal that
 //! finds the thread in the gate or a thunk has its context put back at the site
 //! ([`place`]). One that finds it in Rust waits ([`pending`]) until it leaves.
+//! The kernel blocks the reserved signals only around a call ([`sleep`]).
 
 pub mod action;
 pub mod altstack;
@@ -15,9 +16,15 @@ pub mod frame;
 pub mod lost_trap;
 pub mod mask;
 pub mod pending;
+pub mod probe;
+pub mod signalfd;
+pub mod sleep;
 pub mod wait;
 
 mod entry;
+mod exec;
+mod keys;
+mod nudge;
 mod place;
 mod trap;
 
@@ -30,6 +37,7 @@ use syscomb_trampoline::SignalStack;
 pub use self::action::Actions;
 use self::action::{Action, PROCESS_ACTIONS};
 use self::pending::Held;
+use crate::policy::routes;
 use crate::sys::memory::Plain;
 use crate::thread::Thread;
 
@@ -38,7 +46,7 @@ pub const fn bit(signal: i32) -> u64 {
     1 << (signal - 1)
 }
 
-/// Always handled and never really blocked: SIGSYS brings the syscalls, and the
+/// Always handled, and never really blocked while the program runs: SIGSYS brings the syscalls, and the
 /// two faults turn the program's bad pointers into `EFAULT`.
 const RESERVED_SIGNALS: [i32; 3] = [libc::SIGSYS, libc::SIGSEGV, libc::SIGBUS];
 pub const RESERVED: u64 = bit(libc::SIGSYS) | FAULTS;
@@ -80,6 +88,32 @@ impl Info {
             rest: [0; 12],
         }
     }
+
+    fn is_reserved(&self) -> bool {
+        bit(self.signal) & RESERVED != 0
+    }
+
+    fn is_single_step(&self) -> bool {
+        self.signal == libc::SIGTRAP && self.code == libc::TRAP_TRACE
+    }
+
+    /// The pid and uid, for a signal that was sent.
+    fn sender(&self) -> [u32; 2] {
+        [self.address as u32, (self.address >> 32) as u32]
+    }
+
+    /// `si_value`, for a signal that was queued.
+    fn value(&self) -> u64 {
+        u64::from(self.arch) << 32 | u64::from(self.number)
+    }
+
+    fn with_value(self, value: u64) -> Info {
+        Info {
+            number: value as u32,
+            arch: (value >> 32) as u32,
+            ..self
+        }
+    }
 }
 
 /// A signal, and what was to be done with it when it arrived.
@@ -101,6 +135,11 @@ pub struct Signals {
     /// An ordinary signal that arrived in Rust. All others are blocked meanwhile.
     deferred: Cell<Option<Delivery>>,
     held: Held,
+    /// The nudges on their way here that look like any other signal.
+    plain_nudges: AtomicU64,
+    probe_step: probe::Step,
+    /// The protection key rights that the kernel gives a handler.
+    handlers_key_rights: Cell<u32>,
     /// A signal that the program would not have noticed has interrupted a syscall.
     needless_interruption: AtomicBool,
     /// The site that Rust last returned to.
@@ -118,6 +157,9 @@ impl Signals {
             is_sealed: Cell::new(false),
             deferred: Cell::new(None),
             held: Held::new(),
+            plain_nudges: AtomicU64::new(0),
+            probe_step: probe::Step::new(),
+            handlers_key_rights: Cell::new(0),
             needless_interruption: AtomicBool::new(false),
             returned_to: Cell::new(0),
             altstack: Cell::new(altstack::DISABLED),
@@ -157,6 +199,7 @@ impl Thread {
 pub fn settle(thread: &Thread) {
     mask::unseal(thread);
     pending::ask_attention_if_due(thread);
+    routes::follow_signals(thread);
 }
 
 /// Sets up a `child` that shares its parent's memory, and is not running yet.
@@ -182,5 +225,6 @@ pub fn keep_after_fork(thread: &Thread) {
         PROCESS_ACTIONS.copy_from(actions);
     }
     pending::forget(thread);
+    thread.signals.plain_nudges.store(0, Relaxed);
     thread.signals.deferred.set(None);
 }

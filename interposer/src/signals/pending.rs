@@ -1,20 +1,14 @@
 //! Reserved signals that were sent to the program, and that it cannot take yet.
-//! The kernel would keep them pending, but it never sees them blocked.
+//! The kernel would keep them pending, but it sees them blocked only around a call.
 
 use std::cell::UnsafeCell;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicU8, AtomicU64};
 
-use syscomb_trampoline::Context;
-
 use super::action::IGNORE;
-use super::{Info, RESERVED_SIGNALS, bit};
-use crate::policy::judge;
-use crate::sys::{Answer, Call, Errno, call, memory, number};
+use super::{Info, RESERVED_SIGNALS, bit, nudge, signalfd};
+use crate::sys::call;
 use crate::thread::{Thread, pool};
-
-/// The `si_code` of a signal that only says: look at what the process holds.
-pub(super) const NUDGE: i32 = -0x5343;
 
 const EMPTY: u8 = 0;
 const BUSY: u8 = 1;
@@ -27,8 +21,8 @@ pub struct Held([(AtomicU8, UnsafeCell<Info>); RESERVED_SIGNALS.len()]);
 unsafe impl Sync for Held {}
 
 static HELD_BY_PROCESS: Held = Held::new();
-/// The signals that a `signalfd` has been made for.
-static WATCHED: AtomicU64 = AtomicU64::new(0);
+/// Those of which the previous program has handed over only the number.
+static ADOPTED: AtomicU64 = AtomicU64::new(0);
 
 impl Held {
     pub const fn new() -> Held {
@@ -86,15 +80,13 @@ fn of_process(thread: &Thread) -> &Held {
 /// Keeps a reserved signal that has just arrived, for whichever thread can take it.
 pub(super) fn hold(thread: &Thread, info: Info) {
     let is_blocked = thread.signals.effective_mask() & bit(info.signal) != 0;
-    if info.code == NUDGE || (!is_blocked && thread.signals.action(info.signal).handler == IGNORE) {
+    let is_dropped = !is_blocked && thread.signals.action(info.signal).handler == IGNORE;
+    if nudge::accept_info(thread, &info) || is_dropped {
         return;
     }
-    if is_blocked && WATCHED.load(Relaxed) & bit(info.signal) != 0 {
-        notice!(
-            thread,
-            "signal {} is pending, but under the interposer a signalfd cannot read it",
-            info.signal
-        );
+    if ADOPTED.fetch_and(!bit(info.signal), Relaxed) & bit(info.signal) != 0 {
+        // The kernel has carried the whole of it across the exec.
+        of_process(thread).take(bit(info.signal));
     }
     let is_for_process = matches!(info.code, libc::SI_USER | libc::SI_QUEUE | libc::SI_TIMER);
     if is_for_process {
@@ -112,7 +104,7 @@ pub(super) fn hold(thread: &Thread, info: Info) {
 /// by the kernel's choice of thread, so its policy shows that call from any run.
 pub(super) fn learn_nudging(thread: &Thread) {
     if pool::siblings(thread).next().is_some() {
-        judge::learn(thread, number!(SYS_rt_tgsigqueueinfo));
+        nudge::learn(thread);
     }
 }
 
@@ -120,35 +112,51 @@ fn nudge_a_taker(thread: &Thread, signal: i32) {
     let would_take = |other: &&Thread| {
         (!other.signals.mask() | other.signals.awaited.load(SeqCst)) & bit(signal) != 0
     };
-    let Some(taker) = pool::siblings(thread).find(would_take) else {
-        return;
-    };
-    let (task, nudge) = (taker.task(), Info::new(signal, NUDGE));
-    let send = call!(
-        SYS_rt_tgsigqueueinfo,
-        task.pid,
-        task.tid,
-        signal,
-        &raw const nudge
-    );
-    // SAFETY: the kernel only reads `nudge`.
-    if unsafe { thread.spend(send) } == Err(Errno(libc::EPERM)) {
-        notice!(
+    match pool::siblings(thread).find(would_take) {
+        Some(taker) if !nudge::send(thread, taker, signal) => notice!(
             thread,
             "signal {signal} reached a thread that blocks it, and may be late in reaching one \
              that does not; allow rt_tgsigqueueinfo in this state"
-        );
+        ),
+        None if signalfd::watched() & bit(signal) != 0 => {
+            pool::siblings(thread).for_each(|reader| signalfd::show(thread, reader, signal));
+        }
+        _ => {}
     }
 }
 
-/// `signalfd` and `signalfd4`, which read only what the kernel holds.
-pub fn signalfd(thread: &Thread, call: Call, _: &mut Context) -> Answer {
-    WATCHED.fetch_or(memory::read(call.args[1]).unwrap_or(0), Relaxed);
-    thread.perform(call)
+/// Before an exec, leaves the signals of `blocked` pending in the kernel, if the state allows.
+pub(super) fn return_to_kernel(thread: &Thread, blocked: u64) {
+    let task = thread.task();
+    for held in [&thread.signals.held, of_process(thread)] {
+        for signal in RESERVED_SIGNALS {
+            let Some(info) = held.take(bit(signal) & blocked) else {
+                continue;
+            };
+            let queue = call!(
+                SYS_rt_tgsigqueueinfo,
+                task.pid,
+                task.tid,
+                signal,
+                &raw const info
+            );
+            nudge::learn(thread);
+            // One of the kernel's own would come back as a fault. A task that could not ask
+            // goes by its parent's ids.
+            // SAFETY: the kernel only reads `info`.
+            let is_returned = info.code <= 0
+                && unsafe { thread.spend(call!(SYS_getpid)) } == Ok(task.pid.into())
+                && unsafe { thread.spend(queue) }.is_ok();
+            if !is_returned {
+                held.put(info);
+            }
+        }
+    }
 }
 
 /// At start-up, for the signals that the previous program left pending.
 pub fn adopt(thread: &Thread, set: u64) {
+    ADOPTED.store(set, Relaxed);
     for (signal, _) in HELD_BY_PROCESS.places(set) {
         of_process(thread).put(Info::new(signal, libc::SI_USER));
     }

@@ -22,28 +22,18 @@ pub enum Place {
     BeforePoint,
 }
 
-/// In rcx, until the `syscall` overwrites it.
-const QUIET_RESTART: u64 = !0x5343;
-
-/// If a signal that the program would not have noticed has ended the gate's call
-/// with `EINTR`, the context in which to make that call again.
-pub fn quiet_restart(interrupted: &Context) -> Option<Context> {
-    let was_woken = interrupted.rip == label::gate_returned()
+/// The number of the gate's call that a signal has ended with `EINTR`, or that the kernel is
+/// about to restart.
+pub fn interrupted_call(interrupted: &Context) -> Option<u32> {
+    let has_failed = interrupted.rip == label::gate_returned()
         && interrupted.rax as i64 == Errno(libc::EINTR).result();
+    // Only the `syscall` itself puts that address there.
     let is_restarting =
-        interrupted.rip == label::gate_instruction() && interrupted.rcx == QUIET_RESTART;
+        interrupted.rip == label::gate_instruction() && interrupted.rcx == label::gate_returned();
     let place = interrupted
         .rsp
         .wrapping_sub(GATE_NUMBER_DEPTH - GATE_RESUME_DEPTH);
-    let number: u32 = (was_woken || is_restarting)
-        .then(|| memory::read(place))?
-        .ok()?;
-    Some(Context {
-        rip: label::gate_instruction(),
-        rax: number.into(),
-        rcx: QUIET_RESTART,
-        ..*interrupted
-    })
+    (has_failed || is_restarting).then(|| memory::read(place).ok())?
 }
 
 pub fn is_leaving(rip: u64) -> bool {
@@ -65,10 +55,6 @@ pub fn restore(thread: &Thread, context: &mut Context) -> Place {
     // An empty stack of the program's may end just where the block starts.
     if thread.block().contains(&context.rsp.wrapping_sub(1)) && context.rsp != thread.block().end {
         return Place::Runtime;
-    }
-    if context.rip == label::gate_instruction() && context.rcx == QUIET_RESTART {
-        // This signal would have interrupted the call, had the other not been first.
-        (context.rip, context.rax) = (label::gate_returned(), Errno(libc::EINTR).result() as u64);
     }
     if let Some((resume, rsp, place)) = in_gate(context) {
         let rip = if place == Place::BeforeCall {

@@ -4,12 +4,12 @@ use syscomb_events::Abi;
 use syscomb_policy::seccomp::ARCH_X86_64;
 use syscomb_trampoline::{Context, UserContext, label, syscomb_int80, syscomb_resume};
 
-use super::{Info, frame, lost_trap, mask};
+use super::{Info, frame, keys, lost_trap, mask, sleep};
 use crate::dispatch::{self, SITE_LENGTH};
 use crate::policy::judge;
-use crate::sys::Errno;
+use crate::sys::{Call, Errno, Failure, failure};
 use crate::thread::{Thread, programs_gs_base};
-use crate::{code, stats};
+use crate::{code, hook, stats};
 
 type Continuation = extern "C" fn(&'static Thread, &mut Context);
 
@@ -42,12 +42,15 @@ pub fn dispatched(thread: &Thread, info: &Info, frame: &mut UserContext) {
     if info.arch == ARCH_X86_64 {
         resume(thread, frame.registers, Some(frame), rewrite_and_handle);
     }
-    let result = int80(thread, info.number, &frame.registers);
+    let result = keys::as_program(thread, frame, || {
+        int80(thread, info.number, &frame.registers)
+    });
     frame.registers.rax = result.unwrap_or_else(Errno::result) as u64;
 }
 
 /// Makes the call of the site at which `frame` stands.
 pub fn call_at_site(thread: &Thread, frame: &UserContext) -> ! {
+    keys::of_program(thread, frame);
     let rip = frame.registers.rip + SITE_LENGTH;
     resume(
         thread,
@@ -58,6 +61,38 @@ pub fn call_at_site(thread: &Thread, frame: &UserContext) -> ! {
         Some(frame),
         handle,
     )
+}
+
+/// Goes on with the gate's call `number`, which a signal that the program would not have noticed
+/// has interrupted. `frame` stands past the site if the call has failed, and otherwise at it.
+pub fn continue_call(thread: &Thread, frame: &UserContext, number: u32, has_failed: bool) -> ! {
+    let context = Context {
+        rip: frame.registers.rcx,
+        rax: number.into(),
+        ..frame.registers
+    };
+    let then: Continuation = match has_failed {
+        true => call_again::<true>,
+        false => call_again::<false>,
+    };
+    resume(thread, context, Some(frame), then)
+}
+
+/// The hook and the policy have seen the call already.
+extern "C" fn call_again<const HAS_FAILED: bool>(thread: &'static Thread, context: &mut Context) {
+    mask::unseal(thread);
+    let answer = match HAS_FAILED && thread.signals_wait() {
+        // This signal would have interrupted the call, had the other not been first.
+        true => Err(failure(libc::EINTR)),
+        false => sleep::perform_blocked(thread, Call::of(context)),
+    };
+    context.r11 = match answer {
+        Err(Failure::Cancelled) => hook::mark_if_seen(context),
+        _ => context.flags,
+    };
+    dispatch::conclude(context, answer);
+    super::settle(thread);
+    lost_trap::note_return(thread, context);
 }
 
 extern "C" fn rewrite_and_handle(thread: &'static Thread, context: &mut Context) {

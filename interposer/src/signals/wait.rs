@@ -4,8 +4,7 @@ use std::sync::atomic::Ordering::SeqCst;
 
 use syscomb_trampoline::Context;
 
-use super::pending::{self, NUDGE};
-use super::{Info, RESERVED, SET_SIZE, UNBLOCKABLE, bit};
+use super::{Info, RESERVED, SET_SIZE, UNBLOCKABLE, bit, nudge, pending, sleep};
 use crate::sys::{Answer, Call, Errno, Failure, failure, memory};
 use crate::thread::Thread;
 
@@ -61,8 +60,8 @@ fn under_mask(
         let all = !RESERVED;
         return wait(&raw const all as u64);
     }
-    let real = mask & !RESERVED;
     signals.waiting_mask.set(Some(mask & !UNBLOCKABLE));
+    let real = mask | sleep::unnoticed(thread);
     pending::ask_attention_if_due(thread);
     let answer = match wait(&raw const real as u64) {
         // Only this call lets the held signal in, so making it again would never end.
@@ -91,7 +90,7 @@ pub fn sigtimedwait(thread: &Thread, call: Call, _: &mut Context) -> Answer {
     let received = receive(thread, call, awaited);
     thread.signals.awaited.store(0, SeqCst);
     let info = received?;
-    if bit(info.signal) & RESERVED != 0 {
+    if info.is_reserved() {
         pending::learn_nudging(thread);
     }
     memory::write_optional(info_address, &info)?;
@@ -106,7 +105,7 @@ fn receive(thread: &Thread, call: Call, awaited: u64) -> Result<Info, Failure> {
         // While the call sleeps, the kernel gives it these signals and not our handler.
         let mut info = Info::new(0, 0);
         match thread.perform(call.with(1, &raw mut info as u64)) {
-            Ok(_) if info.code != NUDGE => return Ok(info),
+            Ok(_) if !nudge::accept_info(thread, &info) => return Ok(info),
             Ok(_) => {}
             // Woken for a signal that another thread, which seems not to block it, took first.
             Err(Failure::Errno(Errno(libc::EINTR)))

@@ -97,7 +97,8 @@ fn start(mut environment: Environment) -> Result<(), Refusal> {
         marker.take_gs();
     }
     if run().plan.interposer {
-        arm_dispatch().map_err(failed("arm Syscall User Dispatch, which needs Linux 5.11"))?;
+        arm_dispatch(thread)
+            .map_err(failed("arm Syscall User Dispatch, which needs Linux 5.11"))?;
     }
     if let Some(path) = &run().plan.hook {
         hook::load(thread, path, &mut environment)

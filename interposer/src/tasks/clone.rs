@@ -23,7 +23,7 @@ pub fn clone(parent: &Thread, call: Call, _: &mut Context) -> Answer {
         // The child could not take SIGSYS back. libc falls back on clone.
         return Err(failure(libc::ENOSYS));
     }
-    if !parent.own_filters.allow(&dispatch_on()) {
+    if !parent.own_filters.allow(&dispatch_on(parent)) {
         notice!(
             parent,
             "creating a task failed with EPERM: the program's own seccomp filter forbids \
@@ -115,7 +115,7 @@ fn create(parent: &Thread, child: &Thread, request: &mut Request) -> Answer {
         clears_handlers: request.flags() & CLEAR_SIGHAND != 0,
         tid_address: request.tid_address(parent, child.tid.as_ptr() as u64),
     });
-    mask::seal(parent);
+    mask::seal_for_clone(parent, is_awaited(request));
     if parent.signals_wait() {
         return Err(Failure::Cancelled);
     }
@@ -152,7 +152,7 @@ extern "C" fn syscomb_on_birth(thread: &'static Thread, context: &mut Context, k
     if birth.clears_handlers {
         action::clear_handlers(thread);
     }
-    let armed = arm_dispatch();
+    let armed = arm_dispatch(thread);
     if birth.shares_memory {
         mask::unseal_on_own_stack(thread);
     } else {

@@ -3,6 +3,7 @@
 use syscomb_trampoline::{Context, label};
 
 use crate::own_filter::install;
+use crate::signals::probe;
 use crate::sys::{Answer, Call, Errno, call, failure, memory};
 use crate::thread::{Thread, programs_gs_base};
 use crate::{code, report};
@@ -17,21 +18,22 @@ pub fn exempt_range() -> (u64, u64) {
     (label::exempt(), label::exempt_end() - label::exempt())
 }
 
-/// Without a selector byte, there is none for the program to flip or the kernel to read.
-pub fn dispatch_on() -> Call {
+/// The kernel reads the selector only for a call from outside the exempt range.
+pub fn dispatch_on(thread: &Thread) -> Call {
     let (offset, length) = exempt_range();
     call!(
         SYS_prctl,
         PR_SET_SYSCALL_USER_DISPATCH,
         DISPATCH_ON,
         offset,
-        length
+        length,
+        probe::selector_address(thread)
     )
 }
 
-pub fn arm_dispatch() -> Result<u64, Errno> {
+pub fn arm_dispatch(thread: &Thread) -> Result<u64, Errno> {
     // SAFETY: touches no memory; the runtime list allows it.
-    unsafe { dispatch_on().make() }
+    unsafe { dispatch_on(thread).make() }
 }
 
 pub fn prctl(thread: &Thread, call: Call, _: &mut Context) -> Answer {

@@ -8,7 +8,8 @@ use syscomb_trampoline::syscomb_interruptible;
 
 use super::{Thread, pool};
 use crate::run::{self, run};
-use crate::sys::{Answer, Call, Errno, Failure, call};
+use crate::signals::sleep;
+use crate::sys::{Answer, Call, Errno, Failure, call, failure};
 
 impl Thread {
     /// Whether the library may make `call` for its own ends.
@@ -53,21 +54,23 @@ impl Thread {
 
     /// Makes a call that the program asked for and the policy has allowed.
     pub fn perform(&self, call: Call) -> Answer {
-        loop {
-            self.signals.take_needless_interruption();
-            // SAFETY: the program answers for its calls; where we replace a
-            // pointer, it is by one to a live local of the same type.
-            let outcome = unsafe {
-                syscomb_interruptible(call.number.into(), &call.args, &self.core.attention)
-            };
-            if outcome.cancelled != 0 {
-                return Err(Failure::Cancelled);
-            }
-            let result = Errno::check(outcome.result);
-            if result != Err(Errno(libc::EINTR)) || !self.signals.take_needless_interruption() {
-                return Ok(result?);
-            }
-        }
+        sleep::perform(self, call)
+    }
+
+    /// One attempt at [`perform`](Self::perform). `None` if a signal that the program would not
+    /// have noticed has interrupted it.
+    pub fn enter_kernel(&self, call: Call) -> Option<Answer> {
+        self.signals.take_needless_interruption();
+        // SAFETY: the program answers for its calls; where we replace a
+        // pointer, it is by one to a live local of the same type.
+        let outcome =
+            unsafe { syscomb_interruptible(call.number.into(), &call.args, &self.core.attention) };
+        let answer = match outcome.cancelled {
+            0 => Errno::check(outcome.result).map_err(Failure::Errno),
+            _ => Err(Failure::Cancelled),
+        };
+        let is_interrupted = [Err(Failure::Cancelled), Err(failure(libc::EINTR))].contains(&answer);
+        (!is_interrupted || !self.signals.take_needless_interruption()).then_some(answer)
     }
 
     /// With dispatch off no clone is seen. A state that cannot ask goes by the

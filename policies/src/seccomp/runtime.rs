@@ -66,15 +66,11 @@ impl RuntimeCall {
     }
 
     fn entry_with(self, more_args: &[(u8, u64)]) -> Entry {
-        const NO_SELECTOR: u64 = 0;
         let number = self.number();
         let args: &[(u8, u64)] = match self {
             Self::LeaveHandler => return Entry::Call(number),
-            Self::ArmDispatch => &[
-                (0, PR_SET_SYSCALL_USER_DISPATCH),
-                (1, PR_SYS_DISPATCH_ON),
-                (4, NO_SELECTOR),
-            ],
+            // The selector is each thread's own, so its address cannot be tested.
+            Self::ArmDispatch => &[(0, PR_SET_SYSCALL_USER_DISPATCH), (1, PR_SYS_DISPATCH_ON)],
             Self::AddFilter => &[(0, SECCOMP_SET_MODE_FILTER)],
         };
         let equal = |&(index, value): &(u8, u64)| Condition::equals(index, value);

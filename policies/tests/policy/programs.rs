@@ -115,7 +115,7 @@ fn the_runtime_list_takes_exact_arguments_only() {
         evaluate(&program, &call(number(name), args)) == RET_ALLOW
     };
     let arm = [59, 1, DISPATCH.0, DISPATCH.1, 0, 0];
-    for (name, args, checked) in [("prctl", arm, 5), ("seccomp", [1, 0, 8, 0, 0, 0], 2)] {
+    for (name, args, checked) in [("prctl", arm, 4), ("seccomp", [1, 0, 8, 0, 0, 0], 2)] {
         assert!(allows(0, RUNTIME, name, args));
         assert!(!allows(1, RUNTIME, name, args));
         for bit in 0..64 * checked {

@@ -83,7 +83,7 @@ proptest! {
             let program = seccomp::program(&compiled, id, action, RUNTIME).unwrap();
             for (number, args) in calls(&arguments) {
                 let for_runtime =
-                    (number == prctl && args[..5] == ARM_DISPATCH[..5] && state.creates_tasks)
+                    (number == prctl && args[..4] == ARM_DISPATCH[..4] && state.creates_tasks)
                         || (number == seccomp && args[..2] == ADD_FILTER[..2] && narrows);
                 let right = match for_runtime {
                     true => vec![Verdict::Allow],

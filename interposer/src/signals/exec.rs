@@ -1,0 +1,23 @@
+//! The reserved signals across an exec. The next program may have no library, and has none at
+//! first, so the kernel is given their mask, pending state and dispositions to carry over.
+
+use super::{RESERVED, action, mask, pending};
+use crate::sys::{Answer, Call};
+use crate::thread::Thread;
+
+pub(super) fn perform(thread: &Thread, call: Call) -> Answer {
+    let blocked = thread.signals.mask() & RESERVED;
+    // Ignoring a signal would discard it.
+    let ignored = action::ignored_reserved(thread) & !pending::held_set(thread);
+    loop {
+        let attempt = |is_blocked| {
+            if is_blocked {
+                pending::return_to_kernel(thread, blocked);
+            }
+            action::really_ignoring(thread, ignored, || thread.enter_kernel(call))
+        };
+        if let Some(answer) = mask::blocking_reserved(thread, blocked, attempt) {
+            return answer;
+        }
+    }
+}
