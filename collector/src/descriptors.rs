@@ -107,13 +107,6 @@ impl Descriptors {
         };
     }
 
-    /// Every process's names, for when a directory has moved.
-    pub(crate) fn names_mut(&mut self) -> impl Iterator<Item = &mut Arc<[u8]>> {
-        (self.tables.values_mut().chain(&mut self.inherited))
-            .flat_map(|table| table.open.values_mut())
-            .map(|descriptor| &mut descriptor.name)
-    }
-
     pub(crate) fn forget(&mut self, is_doubted: impl Fn(i32) -> bool) {
         for table in self.tables.values_mut().chain(&mut self.inherited) {
             table.open.retain(|&fd, _| !is_doubted(fd));

@@ -100,7 +100,7 @@ fn a_run_that_appends_to_a_half_written_line_loses_nothing() {
 
 #[test]
 fn a_line_without_end_is_refused() {
-    let mut records = Records::new(BufReader::new(io::repeat(b' ')));
+    let mut records = Records::new(BufReader::new(io::repeat(b' '))).unwrap();
     let error = records.next().unwrap().unwrap_err();
     assert!(matches!(error.problem, Problem::TooLong) && records.next().is_none());
 }
