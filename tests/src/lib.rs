@@ -32,7 +32,9 @@ pub use loopback::{free_address, http, is_idle, threads_of};
 pub use nginx::Nginx;
 pub use policy::{Policy, State, every_syscall};
 pub use process::{Outcome, Run, Running, eventually};
-pub use product::{enforce, example_library, library, native, preloaded, syscomb, syscomb_path};
+pub use product::{
+    collector_in, enforce, example_library, library, native, preloaded, syscomb, syscomb_path,
+};
 pub use records::{Stats, json_lines, read_json, read_stats, state_syscalls};
 pub use redis::Redis;
 pub use scratch::Scratch;

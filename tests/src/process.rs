@@ -37,7 +37,12 @@ pub fn eventually(what: &str, condition: impl FnMut() -> bool) {
 
 pub trait Run {
     /// Starts the command with pipes as its three standard streams.
-    fn start(&mut self) -> Running;
+    fn start(&mut self) -> Running {
+        self.start_with(Stdio::piped(), Stdio::piped())
+    }
+
+    /// The command alone holds the two outputs afterwards. One that is no pipe of ours reads as empty.
+    fn start_with(&mut self, stdout: Stdio, stderr: Stdio) -> Running;
 
     /// See [`Running::finish`].
     #[track_caller]
@@ -52,18 +57,19 @@ pub trait Run {
 }
 
 impl Run for Command {
-    fn start(&mut self) -> Running {
+    fn start_with(&mut self, stdout: Stdio, stderr: Stdio) -> Running {
         let mut child = self
             .process_group(0)
             .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped())
+            .stdout(stdout)
+            .stderr(stderr)
             .spawn()
             .unwrap_or_else(|error| panic!("cannot start {self:?}: {error}"));
+        self.stdout(Stdio::null()).stderr(Stdio::null());
         Running {
             command: format!("{self:?}"),
-            stdout: Stream::read(child.stdout.take().unwrap()),
-            stderr: Stream::read(child.stderr.take().unwrap()),
+            stdout: Stream::read(child.stdout.take()),
+            stderr: Stream::read(child.stderr.take()),
             child,
             reaped: false,
         }
@@ -76,12 +82,12 @@ struct Stream {
 }
 
 impl Stream {
-    fn read(mut pipe: impl Read + Send + 'static) -> Self {
+    fn read(mut pipe: Option<impl Read + Send + 'static>) -> Self {
         let bytes = Arc::new(Mutex::new(Vec::new()));
         let sink = Arc::clone(&bytes);
         let reader = thread::spawn(move || {
             let mut buffer = [0; 16384];
-            while let Ok(length @ 1..) = pipe.read(&mut buffer) {
+            while let Some(Ok(length @ 1..)) = pipe.as_mut().map(|pipe| pipe.read(&mut buffer)) {
                 sink.lock().unwrap().extend(&buffer[..length]);
             }
         });

@@ -1,10 +1,12 @@
 //! The release build, and the ways to start a program with and without it.
 
-use std::env;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
+use std::{env, fs};
+
+use crate::Scratch;
 
 static BUILD: LazyLock<PathBuf> = LazyLock::new(|| match env::var_os("SYSCOMB_TEST_BUILD") {
     Some(directory) => std::path::absolute(directory).unwrap(),
@@ -82,4 +84,14 @@ pub fn enforce(policy: &Path, options: &[&str]) -> Command {
     command.args(["run", "--policy"]).arg(policy);
     command.args(options).arg("--");
     command
+}
+
+/// The living collector whose command line mentions `scratch`. Its memory map is closed to its user.
+pub fn collector_in(scratch: &Scratch) -> Option<u32> {
+    let entries = fs::read_dir("/proc").unwrap().flatten();
+    let mut pids = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
+    pids.find(|pid| {
+        let read = |name| fs::read_to_string(format!("/proc/{pid}/{name}")).unwrap_or_default();
+        read("comm") == "syscomb-collect\n" && read("cmdline").contains(&scratch.arg(""))
+    })
 }

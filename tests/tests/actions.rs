@@ -84,7 +84,7 @@ fn the_seccomp_layer_alone_says_that_it_cannot_log() {
 }
 
 #[test]
-fn log_sets_no_new_privs_but_installs_no_filter() {
+fn log_leaves_privileges_alone_and_installs_no_filter() {
     let status = |options: &[&str]| {
         let policy = Policy::everything_but(&["mkdir"]);
         policy.try_program(options, "cat".as_ref(), "/proc/self/status")
@@ -94,12 +94,16 @@ fn log_sets_no_new_privs_but_installs_no_filter() {
         let count = lines.find_map(|line| line.strip_prefix("Seccomp_filters:\t"));
         count.unwrap().parse::<u32>().unwrap()
     };
-    let inherited = filters(&native("cat").arg("/proc/self/status").run());
+    let natively = native("cat").arg("/proc/self/status").run();
+    let (inherited, flag) = (filters(&natively), "NoNewPrivs:\t1");
 
     let logging = status(&["--action", "log"]);
-    logging.assert_stdout_has("NoNewPrivs:\t1");
+    assert_eq!(
+        logging.stdout.contains(flag),
+        natively.stdout.contains(flag)
+    );
     assert_eq!(filters(&logging), inherited);
-    assert_eq!(filters(&status(&[])), inherited + 1);
+    assert_eq!(filters(status(&[]).assert_stdout_has(flag)), inherited + 1);
 }
 
 #[test]

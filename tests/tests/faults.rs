@@ -28,6 +28,11 @@ fn region_mapped_by(pid: Pid) -> Option<PathBuf> {
     Some(shared[shared.find('/')?..].into())
 }
 
+fn collector(scratch: &Scratch) -> Pid {
+    eventually("the collector runs", || collector_in(scratch).is_some());
+    Pid::from_raw(collector_in(scratch).unwrap().cast_signed())
+}
+
 /// `flood.c`, waiting for the word to begin.
 struct Flood {
     running: Running,
@@ -36,6 +41,8 @@ struct Flood {
 
 impl Flood {
     fn start(command: &mut Command, scratch: &Scratch) -> Self {
+        // The argument only marks its collector.
+        command.arg(scratch.path(""));
         let running = command.current_dir(scratch.root()).start();
         running.await_stdout("\n");
         let pid = Pid::from_raw(running.stdout().trim().parse().unwrap());
@@ -52,25 +59,9 @@ impl Flood {
         Self::start(command.arg(program()).env("HAZARD_DENIED", "1"), scratch)
     }
 
-    /// The one that maps this program's region, and no other test's.
-    fn collector(&self) -> Pid {
-        let mut ours = None;
-        eventually("the collector has its name", || {
-            let names = fs::read_dir("/proc").unwrap().flatten();
-            ours = names
-                .filter_map(|entry| entry.file_name().to_str()?.parse().ok())
-                .map(Pid::from_raw)
-                .filter(|&pid| process_file(pid, "comm") == "syscomb-collect\n")
-                .find(|&pid| region_mapped_by(pid).as_ref() == Some(&self.region));
-            ours.is_some()
-        });
-        ours.unwrap()
-    }
-
-    fn kill_collector(&self) {
-        let collector = self.collector();
-        kill(collector, Signal::SIGKILL).unwrap();
-        eventually("it has died", || region_mapped_by(collector).is_none());
+    fn kill_collector(&self, scratch: &Scratch) {
+        kill(collector(scratch), Signal::SIGKILL).unwrap();
+        eventually("it has died", || collector_in(scratch).is_none());
         // The collector would have tidied up.
         fs::remove_file(&self.region).unwrap();
         fs::remove_dir(self.region.parent().unwrap()).unwrap();
@@ -137,7 +128,7 @@ fn assert_losses_are_counted(outcome: &Outcome) {
 fn denials_outlive_the_collector() {
     let scratch = Scratch::new();
     let mut flood = Flood::denied("errno", &scratch.path("log"), &scratch);
-    flood.kill_collector();
+    flood.kill_collector(&scratch);
     flood.run_to_its_end();
     flood.finish_unharmed(&scratch);
 }
@@ -146,7 +137,7 @@ fn denials_outlive_the_collector() {
 fn kill_outlives_the_collector() {
     let scratch = Scratch::new();
     let mut flood = Flood::denied("kill", &scratch.path("log"), &scratch);
-    flood.kill_collector();
+    flood.kill_collector(&scratch);
     flood.run_to_its_end();
     flood.running.finish().assert_killed();
     assert!(!scratch.path("probe").exists());
@@ -156,7 +147,7 @@ fn kill_outlives_the_collector() {
 fn kill_does_not_wait_for_a_stopped_collector() {
     let scratch = Scratch::new();
     let mut flood = Flood::denied("kill", &scratch.path("log"), &scratch);
-    let collector = Stopped::new(flood.collector());
+    let collector = Stopped::new(collector(&scratch));
     flood.run_to_its_end();
     drop(collector);
     flood.running.finish().assert_killed();
@@ -168,11 +159,13 @@ fn kill_does_not_wait_for_a_stopped_collector() {
 fn a_full_ring_loses_reports_and_counts_them() {
     let scratch = Scratch::new();
     let mut flood = Flood::denied("errno", &scratch.path("log"), &scratch);
-    let collector = Stopped::new(flood.collector());
+    let collector = Stopped::new(collector(&scratch));
     flood.run_to_its_end();
     drop(collector);
     assert_losses_are_counted(&flood.finish_unharmed(&scratch));
-    assert_eq!(json_lines(scratch.path("log"))[0]["syscall"], "mkdir");
+    let log = json_lines(scratch.path("log"));
+    assert_eq!(log[0]["syscall"], "mkdir");
+    assert!(log.iter().any(|line| line["event"] == "loss"));
 }
 
 #[test]
@@ -181,10 +174,11 @@ fn a_trace_does_not_wait_for_a_stopped_collector() {
     let mut command = preloaded(program());
     command.env("SYSCOMB_TRACE", scratch.path("trace"));
     let mut flood = Flood::start(&mut command, &scratch);
-    let collector = Stopped::new(flood.collector());
+    let collector = Stopped::new(collector(&scratch));
     flood.run_to_its_end();
     drop(collector);
     assert_losses_are_counted(flood.running.finish().assert_success());
+    assert!(scratch.read("trace").contains("\nloss: lost "));
 }
 
 #[test]
