@@ -5,8 +5,8 @@ use libc::{
     SYS_execve, SYS_execveat, SYS_exit, SYS_exit_group, SYS_fork, SYS_io_uring_enter, SYS_madvise,
     SYS_mmap, SYS_mprotect, SYS_mremap, SYS_mseal, SYS_munmap, SYS_openat, SYS_pkey_mprotect,
     SYS_ppoll, SYS_prctl, SYS_pselect6, SYS_rt_sigaction, SYS_rt_sigpending, SYS_rt_sigprocmask,
-    SYS_rt_sigreturn, SYS_rt_sigsuspend, SYS_rt_sigtimedwait, SYS_seccomp, SYS_setsockopt,
-    SYS_sigaltstack, SYS_signalfd, SYS_signalfd4, SYS_vfork,
+    SYS_rt_sigreturn, SYS_rt_sigsuspend, SYS_rt_sigtimedwait, SYS_seccomp, SYS_sigaltstack,
+    SYS_signalfd, SYS_signalfd4, SYS_vfork,
 };
 use syscomb_events::Outcome;
 use syscomb_trampoline::{Context, Route, label};
@@ -14,7 +14,7 @@ use syscomb_trampoline::{Context, Route, label};
 use crate::code::{loading, mappings};
 use crate::policy::{judge, transition};
 use crate::run::run;
-use crate::signals::{self, action, altstack, frame, lost_trap, mask, signalfd, sleep, wait};
+use crate::signals::{self, action, altstack, frame, lost_trap, mask, signalfd, wait};
 use crate::sys::{Answer, Call, Failure};
 use crate::tasks::{clone, control, exec, exit};
 use crate::thread::Thread;
@@ -35,7 +35,6 @@ fn emulation(number: u32) -> Option<(Emulation, Route)> {
         SYS_epoll_pwait | SYS_epoll_pwait2 => return Some((wait::with_mask::<4>, Route::UnlessR8)),
         SYS_io_uring_enter => return Some((wait::io_uring_enter, Route::UnlessR8)),
         SYS_pselect6 | IO_PGETEVENTS => return Some((wait::with_packed_mask, Route::UnlessR9)),
-        SYS_setsockopt => return Some((sleep::setsockopt, Route::UnlessSocketLevel)),
         SYS_rt_sigsuspend => wait::with_mask::<0>,
         SYS_rt_sigtimedwait => wait::sigtimedwait,
         SYS_rt_sigaction => action::sigaction,

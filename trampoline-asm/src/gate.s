@@ -68,7 +68,7 @@ routine syscomb_gate
     movzx r11d, byte ptr [r11 + rcx - ROUTES_BIAS]
     jmp syscomb_gate_known_pushed
 
-    # A call that may carry a signal mask or a timeout needs Rust only if it does.
+    # A call that may carry a signal mask needs Rust only if it does.
 .Lsecond_look:
     load_routes
     movzx r11d, byte ptr [r11 + rcx + ROUTES_SIZE / 2 - ROUTES_BIAS]
@@ -80,12 +80,7 @@ routine syscomb_gate
     jrcxz 2f
     lea ecx, [r11 - ROUTE_UNLESS_R9]
     jrcxz 3f
-    lea ecx, [r11 - ROUTE_UNLESS_SOCKET_LEVEL]
-    jrcxz 0f
     jmp syscomb_enter
-0:  lea ecx, [rsi - SOL_SOCKET]
-    jrcxz 9f
-    jmp syscomb_gate_instruction
 1:  mov rcx, r10
     jmp 4f
 2:  mov rcx, r8

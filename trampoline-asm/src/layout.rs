@@ -54,8 +54,6 @@ pub enum Route {
     UnlessR10,
     UnlessR8,
     UnlessR9,
-    /// To the kernel, unless the second argument is `SOL_SOCKET`.
-    UnlessSocketLevel,
     /// To the hook, and to the kernel if that lets the call pass as it is.
     Hook,
 }

@@ -66,8 +66,6 @@ assemble! {
     ROUTE_UNLESS_R10 = Route::UnlessR10 as u8,
     ROUTE_UNLESS_R8 = Route::UnlessR8 as u8,
     ROUTE_UNLESS_R9 = Route::UnlessR9 as u8,
-    ROUTE_UNLESS_SOCKET_LEVEL = Route::UnlessSocketLevel as u8,
-    SOL_SOCKET = libc::SOL_SOCKET,
     ROUTE_HOOK = Route::Hook as u8,
     CORE_ROUTES = from_gs(offset_of!(Core, routes)),
     CORE_STACK = from_gs(offset_of!(Core, stack)),

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicU8, AtomicU64};
 
 use super::action::IGNORE;
-use super::{Info, RESERVED_SIGNALS, bit, nudge, signalfd};
+use super::{Info, RESERVED_SIGNALS, bit, nudge, signalfd, sleep};
 use crate::sys::call;
 use crate::thread::{Thread, pool};
 
@@ -81,7 +81,13 @@ fn of_process(thread: &Thread) -> &Held {
 pub(super) fn hold(thread: &Thread, info: Info) {
     let is_blocked = thread.signals.effective_mask() & bit(info.signal) != 0;
     let is_dropped = !is_blocked && thread.signals.action(info.signal).handler == IGNORE;
-    if nudge::accept_info(thread, &info) || is_dropped {
+    if nudge::accept_info(thread, &info) {
+        return;
+    }
+    if is_blocked || is_dropped {
+        sleep::note_needless_wakeup(thread);
+    }
+    if is_dropped {
         return;
     }
     if ADOPTED.fetch_and(!bit(info.signal), Relaxed) & bit(info.signal) != 0 {

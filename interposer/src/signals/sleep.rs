@@ -2,13 +2,13 @@
 //!
 //! Such a signal would wake the thread, and a call that is made again starts its timeout again.
 //! So the kernel really blocks the signal for the length of the call. That takes Rust and two
-//! changes of mask, so it is kept to the threads and calls that need it ([`Scope`]).
+//! changes of mask, and many servers block or ignore these signals and never get one. So it
+//! begins with the first that arrives, or with a `signalfd` for one.
 
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
 
 use libc::*;
-use syscomb_trampoline::{Context, Route};
 
 use super::{RESERVED, mask, pending, signalfd};
 use crate::dispatch::IO_PGETEVENTS;
@@ -16,59 +16,29 @@ use crate::policy::routes;
 use crate::sys::{Answer, Call};
 use crate::thread::Thread;
 
-/// Whether a socket has been given a timeout, which any call on a descriptor may then be under.
-static HAS_SOCKET_TIMEOUTS: AtomicBool = AtomicBool::new(false);
-
-/// Which of a thread's calls need the reserved signals blocked.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Scope {
-    NoCalls,
-    /// Those that are given a relative timeout.
-    TimedCalls,
-    /// Also all that wait for a descriptor.
-    DescriptorCalls,
-}
+/// Whether the process has been sent a reserved signal that its receiver did not notice.
+static HAS_BEEN_WOKEN: AtomicBool = AtomicBool::new(false);
 
 /// The reserved signals that the thread would not notice.
 pub(super) fn unnoticed(thread: &Thread) -> u64 {
     (thread.signals.effective_mask() | thread.signals.actions.get().ignored()) & RESERVED
 }
 
-pub fn scope(thread: &Thread) -> Scope {
+pub(super) fn note_needless_wakeup(thread: &Thread) {
+    if !HAS_BEEN_WOKEN.swap(true, SeqCst) {
+        routes::close_for_siblings(thread);
+    }
+}
+
+/// Whether the thread's waits need the reserved signals blocked, and so must come to Rust.
+pub fn needs_blocking(thread: &Thread) -> bool {
     let unnoticed = unnoticed(thread);
-    if unnoticed == 0 {
-        return Scope::NoCalls;
-    }
     // A signalfd that was inherited is not known to be watching.
-    let readable = (signalfd::watched() | pending::held_set(thread)) & unnoticed;
-    match readable != 0 || HAS_SOCKET_TIMEOUTS.load(SeqCst) {
-        true => Scope::DescriptorCalls,
-        false => Scope::TimedCalls,
-    }
+    let is_readable = || (signalfd::watched() | pending::held_set(thread)) & unnoticed != 0;
+    unnoticed != 0 && (HAS_BEEN_WOKEN.load(SeqCst) || is_readable())
 }
 
-/// The gate's route for an allowed call that may have a relative timeout. `select` and `ppoll`
-/// need none, as the kernel leaves the remaining time in their argument.
-#[expect(non_upper_case_globals)]
-pub fn timed_route(number: u32) -> Option<Route> {
-    match number.into() {
-        SYS_futex | SYS_semtimedop | SYS_epoll_wait => Some(Route::UnlessR10),
-        SYS_poll | SYS_epoll_pwait | SYS_epoll_pwait2 | SYS_nanosleep | SYS_clock_nanosleep
-        | SYS_io_getevents | IO_PGETEVENTS | SYS_io_uring_enter | SYS_recvmmsg => Some(Route::Rust),
-        _ => None,
-    }
-}
-
-/// The argument that holds the call's timeout in milliseconds.
-#[expect(non_upper_case_globals)]
-fn milliseconds_index(call: &Call) -> Option<usize> {
-    match call.number.into() {
-        SYS_poll => Some(2),
-        SYS_epoll_wait | SYS_epoll_pwait => Some(3),
-        _ => None,
-    }
-}
-
+/// Whether a call that waits for no descriptor has a relative timeout.
 #[expect(non_upper_case_globals)]
 fn is_timed(call: &Call) -> bool {
     let [_, second, third, fourth, fifth, _] = call.args;
@@ -77,11 +47,11 @@ fn is_timed(call: &Call) -> bool {
         SYS_clock_nanosleep => second as c_int & TIMER_ABSTIME == 0,
         SYS_futex => second as c_int & FUTEX_CMD_MASK == FUTEX_WAIT && fourth != 0,
         SYS_rt_sigtimedwait => third != 0,
-        SYS_semtimedop | SYS_epoll_pwait2 => fourth != 0,
-        SYS_io_getevents | IO_PGETEVENTS | SYS_recvmmsg => fifth != 0,
+        SYS_semtimedop => fourth != 0,
+        SYS_io_getevents | IO_PGETEVENTS => fifth != 0,
         // With or without a timeout, a signal ends the wait for completions early.
         SYS_io_uring_enter => third as u32 != 0,
-        _ => milliseconds_index(call).is_some_and(|index| call.args[index] as c_int > 0),
+        _ => false,
     }
 }
 
@@ -101,31 +71,12 @@ pub fn waits_for_descriptor(number: u32) -> bool {
 
 /// Makes a call of the program's, with the reserved signals blocked if it needs that.
 pub fn perform(thread: &Thread, call: Call) -> Answer {
-    let scope = scope(thread);
-    if scope == Scope::NoCalls {
-        return perform_unblocked(thread, call);
-    }
-    if [SYS_execve, SYS_execveat].contains(&call.number.into()) {
+    if [SYS_execve, SYS_execveat].contains(&call.number.into()) && unnoticed(thread) != 0 {
         return super::exec::perform(thread, call);
     }
-    if scope == Scope::DescriptorCalls && waits_for_descriptor(call.number) {
+    if needs_blocking(thread) && (waits_for_descriptor(call.number) || is_timed(&call)) {
         return perform_blocked(thread, call);
     }
-    if !is_timed(&call) {
-        return perform_unblocked(thread, call);
-    }
-    // An event loop that has work to do need not pay for a sleep.
-    let without_sleep = milliseconds_index(&call).map(|index| call.with(index, 0));
-    match without_sleep
-        .filter(|call| thread.may(call))
-        .map(|call| thread.enter_kernel(call))
-    {
-        None | Some(None | Some(Ok(0))) => perform_blocked(thread, call),
-        Some(Some(answer)) => answer,
-    }
-}
-
-fn perform_unblocked(thread: &Thread, call: Call) -> Answer {
     (thread.enter_kernel(call)).unwrap_or_else(|| perform_blocked(thread, call))
 }
 
@@ -148,16 +99,4 @@ pub(super) fn perform_blocked(thread: &Thread, call: Call) -> Answer {
             return answer;
         }
     }
-}
-
-pub fn setsockopt(thread: &Thread, call: Call, _: &mut Context) -> Answer {
-    const SO_RCVTIMEO_NEW: c_int = 66;
-    const SO_SNDTIMEO_NEW: c_int = 67;
-    let is_timeout = call.args[1] as c_int == SOL_SOCKET
-        && [SO_RCVTIMEO, SO_SNDTIMEO, SO_RCVTIMEO_NEW, SO_SNDTIMEO_NEW]
-            .contains(&(call.args[2] as c_int));
-    if is_timeout && !HAS_SOCKET_TIMEOUTS.swap(true, SeqCst) {
-        routes::close_for_siblings(thread);
-    }
-    thread.perform(call)
 }

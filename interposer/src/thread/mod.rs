@@ -16,7 +16,6 @@ use syscomb_trampoline::{
 use crate::hook::Visit;
 use crate::own_filter::OwnFilters;
 use crate::policy::explore::Explorer;
-use crate::signals::sleep::Scope;
 use crate::signals::{Actions, Signals};
 
 /// Lives at [`CORE_OFFSET`] in its block. Other threads read only its atomics.
@@ -26,8 +25,6 @@ pub struct Thread {
     pub pid: AtomicU32,
     pub tid: AtomicU32,
     pub signals: Signals,
-    /// What its routes were chosen for.
-    pub routed_for: Cell<Scope>,
     pub own_filters: OwnFilters,
     /// How many filters meant for all threads it has.
     pub filters_synced: Cell<usize>,
@@ -79,7 +76,6 @@ impl Thread {
             pid: AtomicU32::new(0),
             tid: AtomicU32::new(0),
             signals: Signals::new(),
-            routed_for: Cell::new(Scope::NoCalls),
             own_filters: OwnFilters::default(),
             filters_synced: Cell::new(0),
             has_left_start: Cell::new(false),

@@ -1,4 +1,4 @@
-// An ignored or blocked signal does not even wake a timed wait, whose timer so runs on.
+// After the first, an ignored or blocked signal does not even wake a timed wait, whose timer so runs on.
 #include "timed_waits.h"
 
 HANDLER(nothing) {}
@@ -21,6 +21,7 @@ static void check(long number, int unnoticed, bool is_ignored) {
             signal(unnoticed, SIG_IGN);
         else
             set_blocked(BIT(unnoticed));
+        EQUAL(kill(getpid(), unnoticed), 0);
         // The second call finds its site rewritten.
         EQUAL(wait_in(number, number == SYS_read), 0);
         EQUAL(write(ready[1], "", 1), 1);

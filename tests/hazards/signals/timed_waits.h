@@ -7,7 +7,6 @@
 #include <sys/sem.h>
 #include <sys/socket.h>
 
-// The socket's comes last, as it changes how the library makes the others.
 static const long timed_calls[] = {
     SYS_poll,      SYS_epoll_wait,      SYS_epoll_pwait, SYS_epoll_pwait2,    SYS_nanosleep,
     SYS_futex,     SYS_clock_nanosleep, SYS_semtimedop,  SYS_rt_sigtimedwait, SYS_io_getevents,
