@@ -13,8 +13,8 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use syscomb_policy::{Point, Policy};
 use syscomb_session::Purpose;
-use syscomb_session::locate::{LoadedFile, VersionedFiles, locate_points};
-use syscomb_session::plan::{FileVersion, LEAVING, Pin, START_LINE, STAYING};
+use syscomb_session::locate::{LoadedFile, locate_points};
+use syscomb_session::plan::{LEAVING, Pin, START_LINE, STAYING};
 use syscomb_symbols::{
     GLIBC_LOADER, HostFiles, Image, entry_point, file_offset, find_symbol, is_shared_library,
 };
@@ -42,6 +42,24 @@ pub fn starts_at_exec(mission: &Mission) -> bool {
         || !mission.plan.ebpf && HostFiles::open(program).map_or(true, |(elf, _)| is_static(&elf))
 }
 
+/// Unlike a file's change time, this outlasts a rename over the file or a change of its mode.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Contents {
+    inode: (u64, u64),
+    size: u64,
+    modified: (i64, i64),
+}
+
+impl Contents {
+    fn at(path: &Path) -> Option<Contents> {
+        fs::metadata(path).ok().map(|file| Contents {
+            inode: (file.dev(), file.ino()),
+            size: file.size(),
+            modified: (file.mtime(), file.mtime_nsec()),
+        })
+    }
+}
+
 pub struct Points {
     pub policy: Policy,
     pins: Vec<Option<Pin>>,
@@ -53,9 +71,11 @@ pub struct Points {
     /// Those of them that have been found in none.
     pub unresolved: BTreeSet<usize>,
     /// For each file that has been searched, why a point that it should hold is not probed.
-    searched: BTreeMap<FileVersion, Option<String>>,
+    searched: BTreeMap<Contents, Option<String>>,
+    /// Files probed since the processes were last looked at, each with the words for one that has it loaded.
+    probed_late: BTreeMap<Contents, String>,
     /// The library, as it was when its announcements were last probed.
-    library: Option<(PathBuf, Option<FileVersion>)>,
+    library: Option<(PathBuf, Option<Contents>)>,
     /// Each state and file in which a probe was placed.
     pub placed: Vec<(usize, PathBuf)>,
 }
@@ -63,7 +83,6 @@ pub struct Points {
 impl Points {
     pub fn place(mission: &Mission, programs: &mut Programs) -> Result<Points, GuardError> {
         let plan = mission.plan;
-        let version = |path: &Path| HostFiles.version(path.as_os_str().as_bytes());
         let mut points = Points {
             policy: mission.policy.clone(),
             pins: plan.pins.clone(),
@@ -72,7 +91,8 @@ impl Points {
             unresolved: BTreeSet::new(),
             pathless: BTreeSet::new(),
             searched: BTreeMap::new(),
-            library: (plan.ebpf).then(|| (plan.library.clone(), version(&plan.library))),
+            probed_late: BTreeMap::new(),
+            library: (plan.ebpf).then(|| (plan.library.clone(), Contents::at(&plan.library))),
             placed: Vec::new(),
         };
         let states = mission.policy.states().iter().zip(&plan.pins);
@@ -126,7 +146,7 @@ impl Points {
         objects: impl Iterator<Item = (PathBuf, PathBuf)>,
     ) -> Result<(), GuardError> {
         for (name, handle) in objects {
-            let Some(version) = HostFiles.version(handle.as_os_str().as_bytes()) else {
+            let Some(version) = Contents::at(&handle) else {
                 continue;
             };
             if self.has_probes() && !self.searched.contains_key(&version) {
@@ -153,7 +173,6 @@ impl Points {
         let file = LoadedFile {
             path: path.strip_suffix(b" (deleted)").unwrap_or(path),
             handle: handle.as_os_str().as_bytes(),
-            is_program: !is_shared_library(&elf),
         };
         let had_point = |id| self.placed.contains(&(id, name.clone()));
         for (id, found) in locate_points(&HostFiles, (&self.policy, &self.pins), file, had_point) {
@@ -182,30 +201,21 @@ impl Points {
     /// cannot reach it, is killed if the policy is enforced. Returns the words for that.
     pub fn follow(&mut self, programs: &mut Programs, pids: &BTreeSet<u32>) -> Vec<String> {
         let mappings = |&pid: &u32| (files::mapped_by(pid).into_iter()).map(move |one| (pid, one));
-        let mut probed_late = BTreeMap::new();
         let mut troubles = BTreeMap::new();
         for (pid, Mapping { name, handle, .. }) in pids.iter().flat_map(mappings) {
-            let Some(version) = HostFiles.version(handle.as_os_str().as_bytes()) else {
+            let Some(version) = Contents::at(&handle) else {
                 continue;
             };
-            let (before, is_new) = (self.placed.len(), !self.searched.contains_key(&version));
+            let is_new = !self.searched.contains_key(&version);
             // A failure is kept with the file.
-            let _ = self.search(programs, [(name.clone(), handle)].into_iter());
-            if let Some((id, _)) =
-                (self.placed[before..].iter()).find(|(id, _)| self.pins[*id].is_some())
-            {
-                let label = self.policy.label(*id);
-                let words = format!(
-                    "{name:?} was loaded before the point of state {label:?} was probed in it"
-                );
-                probed_late.insert(version, words);
-            }
+            let _ = self.search_late(programs, name, handle);
             let failure = self.searched.get(&version).and_then(Option::as_ref);
             let failure = failure.filter(|_| is_new || self.is_enforcing);
-            if let Some(words) = failure.or(probed_late.get(&version)) {
+            if let Some(words) = failure.or(self.probed_late.get(&version)) {
                 troubles.insert(pid, words.clone());
             }
         }
+        self.probed_late.clear();
         let conclude = |(pid, words): (u32, String)| match self.is_enforcing {
             true => {
                 let _ = kill(Pid::from_raw(pid.cast_signed()), Signal::SIGKILL);
@@ -216,15 +226,38 @@ impl Points {
         troubles.into_iter().map(conclude).collect()
     }
 
+    /// Whether a process may have loaded a file before its point was probed.
+    pub fn awaits_following(&self) -> bool {
+        !self.probed_late.is_empty()
+    }
+
+    /// Like [`Self::search`], for a file that may be running already.
+    fn search_late(
+        &mut self,
+        programs: &mut Programs,
+        name: PathBuf,
+        handle: PathBuf,
+    ) -> Result<(), GuardError> {
+        let (before, version) = (self.placed.len(), Contents::at(&handle));
+        let outcome = self.search(programs, [(name.clone(), handle)].into_iter());
+        let mut probed = self.placed[before..].iter().map(|&(id, _)| id);
+        if let Some((id, version)) = probed.find(|&id| self.pins[id].is_some()).zip(version) {
+            let label = self.policy.label(id);
+            let words =
+                format!("{name:?} was loaded before the point of state {label:?} was probed in it");
+            self.probed_late.insert(version, words);
+        }
+        outcome
+    }
+
     /// Probes the files that have replaced those of the points and the library, before they run.
     pub fn follow_replaced(&mut self, programs: &mut Programs) -> Vec<String> {
         let mut failures = Vec::new();
         for path in self.named_files() {
-            let one = [(path.clone(), path)].into_iter();
-            failures.extend(self.search(programs, one).err());
+            failures.extend(self.search_late(programs, path.clone(), path).err());
         }
         if let Some((path, probed)) = &mut self.library {
-            let now = HostFiles.version(path.as_os_str().as_bytes());
+            let now = Contents::at(path);
             if now.is_some() && std::mem::replace(probed, now) != now {
                 failures.extend(probe_start(path, COOKIE_ANNOUNCED, programs).err());
             }

@@ -198,7 +198,8 @@ impl Guard {
             false => SEARCH_FOR_MISSING_EVERY,
         };
         // Most files are loaded soon after an exec.
-        self.told.last_search.elapsed() >= longest.min(self.told.last_load.elapsed() / 10)
+        self.points.awaits_following()
+            || self.told.last_search.elapsed() >= longest.min(self.told.last_load.elapsed() / 10)
     }
 
     fn tell_of_points(&mut self, hear: &mut dyn FnMut(Event<'_>)) {

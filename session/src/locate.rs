@@ -61,8 +61,6 @@ pub struct LoadedFile<'a> {
     pub path: &'a [u8],
     /// Opens that very file, even if `path` has come to name another.
     pub handle: &'a [u8],
-    /// The process's executable, and not a library.
-    pub is_program: bool,
 }
 
 /// Why a point is not found in a file that should hold it.
@@ -125,11 +123,11 @@ pub fn locate_points(
         if (contents.as_ref()).is_some_and(|elf| pin.build.is_that_of(elf)) {
             return Some(Ok(pin.addresses.clone()));
         }
-        // Unrelated libraries often share a name, as plugins do.
+        // Unrelated files often share a name, as plugins do, or a program and its launcher.
         let is_namesake = Path::new(&pin.path).file_name() == as_path(file.path).file_name();
         (is_named || is_namesake)
             .then(|| find_again(point))
-            .filter(|found| found.is_ok() || is_named || file.is_program)
+            .filter(|found| found.is_ok() || is_named)
     };
     let locate = |id: usize, point: &Point| match (point, &pins[id]) {
         (Point::Syscall(_), _) => None,

@@ -222,10 +222,22 @@ fn another_build_has_the_point_only_under_the_same_name() {
 
     let by_offset = at(json!({"path": steps(), "symbol": "branch", "offset": 4}));
     let trial = by_offset.try_program(&[], &other_build(), AROUND_SERVE);
-    trial
-        .assert_made("")
-        .assert_code(125)
-        .assert_stderr_has("another build");
+    trial.assert_stderr_has("no process has loaded that file");
+}
+
+#[test]
+fn a_launcher_may_have_the_name_of_the_program() {
+    let scratch = Scratch::new();
+    let launcher = scratch.executable("steps", fs::read(build(&["-O0", "-s"])).unwrap());
+    let script = format!(
+        "exec {} branch 0 mkdir before branch 1 mkdir after",
+        steps().display()
+    );
+    for offset in [0, 4] {
+        let policy = at(json!({"path": steps(), "symbol": "branch", "offset": offset}));
+        let made = if offset == 0 { "" } else { "before" };
+        policy.assert_lets_make(made, &launcher, &script);
+    }
 }
 
 #[test]
@@ -276,7 +288,8 @@ fn a_point_is_found_again_after_an_upgrade() {
 #[test]
 fn a_process_whose_point_an_upgrade_took_away_does_not_run() {
     let stripped = build(&["-O0", "-s"]);
-    let cases: [(fn(&Path) -> Value, _); 3] = [
+    type Probe = fn(&Path) -> Value;
+    let cases: [(Probe, _); 3] = [
         (
             |path| json!({"path": path, "symbol": "serve"}),
             "does not define",

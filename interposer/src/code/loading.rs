@@ -87,7 +87,6 @@ fn adopt(thread: &Thread, code: &mut Code) {
     let file = LoadedFile {
         path: &path,
         handle: &path,
-        is_program: false,
     };
     for (state, text) in points::hook_in(thread, code, file, bias, role, obstacle) {
         points::lose(thread, state, &text);

@@ -20,7 +20,6 @@ pub struct LoadedFile {
     pub path: Vec<u8>,
     pub bias: u64,
     pub role: Role,
-    is_program: bool,
     /// The kernel's link leads to it.
     is_exe: bool,
     headers: &'static [Elf64_Phdr],
@@ -35,7 +34,6 @@ impl LoadedFile {
             } else {
                 &self.path
             },
-            is_program: self.is_program,
         }
     }
 }
@@ -82,7 +80,6 @@ fn files() -> Vec<LoadedFile> {
             path: path.to_vec(),
             bias: info.dlpi_addr,
             role,
-            is_program: path.is_empty() && role == Role::Program,
             is_exe: false,
             headers,
         });

@@ -254,6 +254,25 @@ fn a_process_whose_point_an_upgrade_took_away_is_killed() {
 }
 
 #[test]
+fn a_running_process_outlives_the_upgrade_of_its_file() {
+    let Some(machine) = Machine::get() else {
+        return;
+    };
+    let program = machine.statically("steps");
+    let probe = json!({"path": program, "symbol": "serve"});
+    let policy = Policy::denying_after_probe(probe, &["mkdir"]);
+    // The sleep outlasts a review of the points' files, and each exec brings a search.
+    let script = r#""$0" serve pause & until grep -q pausing out; do sleep 0.1; done
+        chmod 700 "$0"; cp "$0" new; mv new "$0"; sleep 2; kill $!; wait $!; echo $? >&2"#;
+    let mut command = machine.run(&policy, "--layers ebpf --action kill -- sh -c");
+    let outcome = command
+        .arg(format!("exec > out; {script}"))
+        .arg(&program)
+        .run();
+    outcome.assert_success().assert_stderr_has("143\n");
+}
+
+#[test]
 fn a_constructors_child_comes_under_the_guard() {
     let Some(machine) = Machine::get() else {
         return;
