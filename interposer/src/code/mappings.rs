@@ -9,6 +9,7 @@ use syscomb_trampoline::Context;
 
 use super::placed_points::{self, Change};
 use super::{lock, objects, page_zero, points, sweep};
+use crate::signals::mask;
 use crate::sys::{Answer, Call, number};
 use crate::thread::{Thread, pool};
 
@@ -52,6 +53,7 @@ fn disturb(thread: &Thread, call: Call, ranges: &[Range<u64>], becomes_writable:
     if !ranges.iter().any(touches_text) && !placed_points::is_any_pending() {
         return thread.perform(call);
     }
+    let _handlers = mask::hold_off_handlers(thread);
     let mut code = lock(thread);
     // Code that is writable now may be read into, and be unreadable after the call.
     points::restore(thread, &mut code);

@@ -132,17 +132,17 @@ pub fn rewrite_without_dispatch(
     code: &mut Code,
     has_points: bool,
 ) -> Result<(), &'static str> {
-    const SEEN: [libc::c_long; 7] = [
-        libc::SYS_execve,
-        libc::SYS_execveat,
+    const EXECS: [libc::c_long; 2] = [libc::SYS_execve, libc::SYS_execveat];
+    const MAPPINGS: [libc::c_long; 5] = [
         libc::SYS_madvise,
         libc::SYS_mmap,
         libc::SYS_mprotect,
         libc::SYS_mremap,
         libc::SYS_munmap,
     ];
+    let is_seen = |number| EXECS.contains(&number) || has_points && MAPPINGS.contains(&number);
     let must_be_seen = |patches: &Patches, site: u64| match patches.original(site - 5..site)[..] {
-        [0xb8, a, b, c, d] => SEEN.contains(&u32::from_le_bytes([a, b, c, d]).into()),
+        [0xb8, a, b, c, d] => is_seen(u32::from_le_bytes([a, b, c, d]).into()),
         _ => false,
     };
     for object in objects::all().filter(|object| object.is_rewritable()) {

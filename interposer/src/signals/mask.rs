@@ -120,6 +120,29 @@ pub(super) fn blocking_reserved<T>(thread: &Thread, set: u64, body: impl FnOnce(
     result
 }
 
+/// Puts the mask back when it is dropped.
+pub struct HeldOff<'a>(&'a Thread, u64);
+
+/// With dispatch off, the program's handlers do not wait for Rust, and one that wanted a lock which
+/// its thread holds would spin for ever. This blocks them, if the state allows.
+pub fn hold_off_handlers(thread: &Thread) -> Option<HeldOff<'_>> {
+    let (all, mut before) = (!0u64, 0u64);
+    let (all, old) = (&raw const all, &raw mut before);
+    let block = call!(SYS_rt_sigprocmask, libc::SIG_SETMASK, all, old, SET_SIZE);
+    // SAFETY: the kernel reads one local and writes the other.
+    let is_blocked = !thread.is_interposed() && unsafe { thread.spend(block) }.is_ok();
+    is_blocked.then(|| HeldOff(thread, before))
+}
+
+impl Drop for HeldOff<'_> {
+    fn drop(&mut self) {
+        let before = &raw const self.1;
+        let restore = call!(SYS_rt_sigprocmask, libc::SIG_SETMASK, before, 0, SET_SIZE);
+        // SAFETY: the kernel only reads the mask.
+        let _ = unsafe { self.0.spend(restore) };
+    }
+}
+
 pub fn unseal(thread: &Thread) {
     if thread.signals.is_sealed.replace(false) {
         set_real(thread, unsealed(thread));
