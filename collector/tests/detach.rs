@@ -35,9 +35,10 @@ const SCENARIOS: &[(&str, fn(), &str)] = &[
         "",
     ),
     (
-        "a_truncated_region_only_ends_the_collector",
-        a_truncated_region_only_ends_the_collector,
-        "syscomb: a file that the collector had mapped was truncated; reports end here\n",
+        "a_truncated_region_is_a_loss",
+        a_truncated_region_is_a_loss,
+        "syscomb: the memory for events was truncated, and what it held is lost\n\
+         syscomb: lost 1 event in all, so the reports are incomplete; enforcement is not affected\n",
     ),
     (
         "a_killed_program_is_still_heard",
@@ -232,7 +233,7 @@ fn a_killed_collector_is_known_to_be_gone() {
     fs::remove_dir_all(path.parent().unwrap()).unwrap();
 }
 
-fn a_truncated_region_only_ends_the_collector() {
+fn a_truncated_region_is_a_loss() {
     let path = detach();
     collector_of(attach(&path));
     File::create(path).unwrap();

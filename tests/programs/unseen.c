@@ -120,7 +120,7 @@ static void stale(void) {
     syscall(SYS_fcntl, 0, F_GETFL, secret, secret, secret, secret);
     syscall(SYS_prctl, PR_GET_DUMPABLE, secret, secret, secret, secret, secret);
     syscall(SYS_openat, AT_FDCWD, "/", O_RDONLY, secret, secret, secret);
-    syscall(SYS_close, secret << 32 | 999, secret, secret, secret, secret, secret);
+    syscall(SYS_close, (unsigned long)secret << 32 | 999, secret, secret, secret, secret, secret);
 
     int named = MUST(socket(AF_UNIX, SOCK_STREAM, 0));
     MUST(bind(named, (void *)&(struct sockaddr_un){AF_UNIX, "a-long-name"}, sizeof(struct sockaddr_un)));

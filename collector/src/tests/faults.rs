@@ -202,14 +202,15 @@ fn forged_events_give_one_valid_line_each() {
             }
         }
         let ended = rig.finish();
-        assert_eq!(
-            if json {
-                ended.records().len()
-            } else {
-                ended.output.lines().count()
-            },
-            CALLS
-        );
+        let calls = match json {
+            true => (ended.records().iter())
+                .filter(|it| it["event"] != "loss")
+                .count(),
+            false => (ended.output.lines())
+                .filter(|it| !it.starts_with("loss: "))
+                .count(),
+        };
+        assert_eq!(calls, CALLS);
         assert!(
             ended
                 .words

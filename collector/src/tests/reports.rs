@@ -87,7 +87,7 @@ fn the_log_holds_violations_and_nothing_else() {
         call,
         json!({"version": 1, "time": null, "event": "syscall", "syscall": "mkdir", "number": 83, "error": "EPERM",
             "state": "serve", "state_id": 1, "pid": 10, "tid": 10, "count": 1, "repeat": false, "action": "errno",
-            "layer": "interposer", "args": [1, 2, 3, 4, 5, u64::MAX], "site": "0x1 (outside any file)", "callers": []})
+            "layer": "interposer", "args": [1, 2, 0, 0, 0, 0], "site": "0x1 (outside any file)", "callers": []})
     );
     assert_eq!(
         json!(["event", "syscall", "to", "to_id"].map(|key| transition.get(key).unwrap())),

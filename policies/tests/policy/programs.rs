@@ -121,7 +121,12 @@ fn the_runtime_list_takes_exact_arguments_only() {
         for bit in 0..64 * checked {
             let mut other = args;
             other[bit / 64] ^= 1 << (bit % 64);
-            assert!(!allows(0, RUNTIME, name, other), "{name}{other:x?}");
+            let is_spec_allow = (name, other[1]) == ("seccomp", 4);
+            assert_eq!(
+                allows(0, RUNTIME, name, other),
+                is_spec_allow,
+                "{name}{other:x?}"
+            );
         }
     }
     assert!(!allows(0, Runtime { dispatch: None }, "prctl", arm));

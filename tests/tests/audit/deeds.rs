@@ -190,7 +190,9 @@ fn tasks_and_programs() {
         "event kind file/path status error",
     );
     assert_eq!(
-        story.replace(compile("programs/deeds.c").to_str().unwrap(), "deeds"),
+        // A descriptor goes by the kernel's name for its file.
+        (story.replace(compile("programs/deeds.c").to_str().unwrap(), "deeds"))
+            .replace("/usr/bin/true", "/bin/true"),
         "executed deeds
 spawned thread
 spawned process

@@ -7,8 +7,13 @@ use syscomb_tests::*;
 
 use crate::{Audit, RECORD, audit};
 
-/// The ring is 4 MiB of it. Each of the big records is larger than this.
+/// The ring is 4 MiB of it. Each of the whole records is larger than this.
 const PEAK_KIB: u64 = 20 << 10;
+
+/// The everyday suite takes a tenth.
+fn scaled(count: usize) -> usize {
+    if whole_matrix() { count } else { count / 10 }
+}
 
 /// In `script`, `$0` is the workload and `$PPID` the collector.
 fn audit_script(script: &str) -> Audit {
@@ -44,10 +49,11 @@ fn in_graph(audit: &Audit, text: &str) -> usize {
 }
 
 #[test]
-fn fifty_thousand_files() {
-    let audit = audit_load("files", 50_000);
+fn many_files() {
+    let count = scaled(50_000);
+    let audit = audit_load("files", count);
     let story = audit.story("opened removed", "event file/path access created outcome");
-    let expected = (0..50_000).flat_map(|index| {
+    let expected = (0..count).flat_map(|index| {
         [
             ("opened", " write true"),
             ("opened", " read false"),
@@ -61,27 +67,29 @@ fn fifty_thousand_files() {
             .filter(|line| line.contains("~/file-"))
             .eq(expected)
     );
-    assert_eq!(in_graph(&audit, "\"removed\""), 50_000);
+    assert_eq!(in_graph(&audit, "\"removed\""), count);
 }
 
 #[test]
-fn fifty_thousand_connections() {
-    let audit = audit_load("connections", 50_000);
+fn many_connections() {
+    let count = scaled(50_000);
+    let audit = audit_load("connections", count);
     let port = audit.story("bound", "local/port");
-    assert!(audit.story("connected", "outcome peer/port") == format!("ok {port}").repeat(50_000));
+    assert!(audit.story("connected", "outcome peer/port") == format!("ok {port}").repeat(count));
     let accepted = audit.story("accepted", "outcome peer/address local/port");
-    assert!(accepted == format!("ok 127.0.0.1 {port}").repeat(50_000));
-    assert_eq!(in_graph(&audit, "\"connected x50000\""), 1);
+    assert!(accepted == format!("ok 127.0.0.1 {port}").repeat(count));
+    assert_eq!(in_graph(&audit, &format!("\"connected x{count}\"")), 1);
 }
 
 #[test]
-fn five_thousand_execs() {
-    let audit = audit_load("execs", 5000);
+fn many_execs() {
+    let count = scaled(5000);
+    let audit = audit_load("execs", count);
     let story = audit.story("executed", "outcome arguments/1");
-    assert_eq!(story.matches("ok nothing\n").count(), 5000);
+    assert_eq!(story.matches("ok nothing\n").count(), count);
     // The shell also starts the workload and grep.
-    assert_eq!(audit.events("spawned").count(), 5002);
-    assert_eq!(in_graph(&audit, "\"spawned\""), 5002);
+    assert_eq!(audit.events("spawned").count(), count + 2);
+    assert_eq!(in_graph(&audit, "\"spawned\""), count + 2);
 }
 
 #[test]

@@ -110,7 +110,7 @@ fn a_private_umask_closes_nothing_and_reaches_the_program() {
     let copy = library_of(&mut site.syscomb());
     let mode = |path: &Path| path.metadata().unwrap().mode() & 0o777;
     let modes = Vec::from_iter(copy.ancestors().take(4).map(mode));
-    assert_eq!(modes, [0o644, 0o755, 0o755, 0o755]);
+    assert_eq!(modes, [0o444, 0o755, 0o755, 0o755]);
 }
 
 #[test]
@@ -136,6 +136,7 @@ fn a_copy_is_reused_until_it_is_damaged() {
     let inode = || library_of(&mut site.syscomb()).metadata().unwrap().ino();
     assert_eq!(inode(), inode());
     let copy = library_of(&mut site.syscomb());
+    set_mode(&copy, 0o644);
     fs::write(&copy, "cut short").unwrap();
     assert_follows_exec(&mut site.syscomb(), &steps(), "");
     set_mode(&copy, 0o666);

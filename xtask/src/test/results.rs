@@ -65,7 +65,7 @@ impl Results {
             }
             let tests = table.verdicts.entry(file.into()).or_default();
             let known = tests.entry(test).or_insert(verdict.clone());
-            if has_run(&verdict) && verdict > *known {
+            if !has_run(known) || verdict > *known {
                 *known = verdict;
             }
         }
@@ -97,7 +97,7 @@ impl Results {
 }
 
 impl Table {
-    /// Each with its file, its name and the first reason that it gave.
+    /// Each with its file, its name and the last reason that it gave.
     fn ran_nowhere(&self) -> Vec<[String; 3]> {
         let mut list = Vec::new();
         for (file, tests) in &self.verdicts {
@@ -182,7 +182,7 @@ mod tests {
             assert_summary(&results, false, "2 passed, 0 failed, 1 skipped", true),
             assert_summary(&results, true, "2 passed, 1 failed, 0 skipped", false),
         ] {
-            assert!(text.contains(":\n  file c: never\n\n"), "{text}");
+            assert!(text.contains(":\n  file c: nor here\n\n"), "{text}");
         }
         assert!(results.has_waiting("file"));
         let rest = results.arguments_for_the_rest("file");
