@@ -90,7 +90,7 @@ pub fn learn(options: Options, inherited: Inherited) -> Result<Status, Failure> 
     // Before any message, since nobody may be reading standard error.
     let written = match options.append {
         true => add_to_file(output, &path, earlier.as_ref(), &draft.policy),
-        false => replace_file(output, &path, &draft.policy, status),
+        false => replace_file(output, &path, &draft.policy),
     };
     let rescued = written.is_err().then(|| Rescued::new(&draft.policy));
     let policy = written.as_ref().map_or(&draft.policy, |(policy, _)| policy);
@@ -123,8 +123,8 @@ fn given_states(options: &Options, earlier: Option<&Policy>) -> anyhow::Result<P
 /// What the file now holds, and what to say about it.
 type Written = anyhow::Result<(Policy, Vec<String>)>;
 
-fn replace_file(output: Output, path: &Path, learned: &Policy, status: Status) -> Written {
-    let copy = output.write_keeping(&learned.to_json(), status == 0);
+fn replace_file(output: Output, path: &Path, learned: &Policy) -> Written {
+    let copy = output.write_keeping(&learned.to_json());
     let copy = copy.with_context(|| cannot_write(path))?;
     let note = copy.map(|copy| format!("what {path:?} held before is kept in {copy:?}"));
     Ok((learned.clone(), Vec::from_iter(note)))

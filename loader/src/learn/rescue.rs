@@ -1,12 +1,11 @@
 //! Keeping a policy that could not be written where it was wanted.
 
-use std::io::{self, Write};
 use std::path::PathBuf;
 
 use syscomb_policy::Policy;
-use tempfile::Builder;
 
 use crate::console;
+use crate::output::save_aside;
 
 pub enum Rescued {
     File(PathBuf),
@@ -16,7 +15,7 @@ pub enum Rescued {
 impl Rescued {
     pub fn new(policy: &Policy) -> Rescued {
         let json = policy.to_json();
-        save_aside(&json).map_or(Rescued::Text(json), Rescued::File)
+        save_aside(json.as_bytes()).map_or(Rescued::Text(json), Rescued::File)
     }
 
     pub fn tell(&self) {
@@ -30,13 +29,4 @@ impl Rescued {
             }
         }
     }
-}
-
-fn save_aside(json: &str) -> io::Result<PathBuf> {
-    let mut file = Builder::new()
-        .prefix("syscomb-policy-")
-        .suffix(".json")
-        .tempfile()?;
-    file.write_all(json.as_bytes())?;
-    Ok(file.keep()?.1)
 }

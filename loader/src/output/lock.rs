@@ -12,7 +12,7 @@ use std::{io, thread};
 use nix::errno::Errno;
 use nix::fcntl::{FcntlArg, fcntl};
 
-/// Anyone who can read the file can lock it, and `learn` waits with its signals blocked.
+/// The wait must end: anyone who can read the file can lock it, and `learn` has its signals blocked.
 const PATIENCE: Duration = Duration::from_secs(60);
 const PAUSE: Duration = Duration::from_millis(5);
 

@@ -18,6 +18,7 @@ use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::unistd::{AccessFlags, eaccess};
 use syscomb_policy::MAX_BYTES;
 
+pub use self::copies::save_aside;
 use self::lock::Access;
 use self::new_file::NewFile;
 
@@ -107,8 +108,8 @@ impl Output {
     }
 
     /// As [`Self::write`], and returns the path of a copy of what the file held, if that was
-    /// something else. `has_succeeded` is about the command that `json` was learned from.
-    pub fn write_keeping(mut self, json: &str, has_succeeded: bool) -> io::Result<Option<PathBuf>> {
+    /// something else.
+    pub fn write_keeping(mut self, json: &str) -> io::Result<Option<PathBuf>> {
         loop {
             let old = self.lock()?;
             let copy = match (&old, &self) {
@@ -118,7 +119,7 @@ impl Output {
                 _ => None,
             };
             if self.commit(old.as_ref(), json)? {
-                return Ok(copy.map(|copy| copy.rotate(has_succeeded)));
+                return Ok(copy);
             }
         }
     }

@@ -39,13 +39,13 @@ pub fn check_room(old: &File, path: &Path, size: usize) -> io::Result<()> {
     }
 }
 
-/// An empty file with the attributes of `old`, unless those or a new file cannot be had, or a
-/// rename would not reach everyone who uses `old`.
+/// An empty file with the attributes of `old`, unless those or a new file cannot be had, or
+/// `old` is a mount point, which no rename replaces.
 fn stand_in(old: &File, path: &Path) -> Option<NewFile> {
     let status = statx(old, "", AtFlags::EMPTY_PATH, StatxFlags::empty());
     let is_mounted =
         status.is_ok_and(|status| status.stx_attributes.contains(StatxAttributes::MOUNT_ROOT));
-    if is_mounted || old.metadata().ok()?.nlink() > 1 {
+    if is_mounted {
         return None;
     }
     let new = NewFile::new(directory_of(path), 0o600).ok()?;
