@@ -14,11 +14,11 @@ pub struct Change<T> {
 
 /// Pairs are the first policy's value and the second's, where they differ.
 #[derive(Debug)]
-pub struct Diff {
+pub struct Diff<States = Vec<StateDiff>> {
     pub mode: Option<(Mode, Mode)>,
     pub builds: Vec<(PathBuf, Option<String>, Option<String>)>,
     /// Those that differ, in the second policy's order; then those that only the first has.
-    pub states: Vec<StateDiff>,
+    pub states: States,
 }
 
 #[derive(Debug)]
@@ -54,13 +54,27 @@ struct Side {
 impl Diff {
     /// States are matched by point, and what is left over by name. Their order is no difference.
     pub fn between(first: &Policy, second: &Policy) -> Self {
+        let diff = Self::state_by_state(first, second);
+        Self {
+            mode: diff.mode,
+            builds: diff.builds,
+            states: diff.states.collect(),
+        }
+    }
+
+    /// [`Self::between`], with one state in memory at a time: each may inherit the entries of all.
+    pub fn state_by_state(
+        first: &Policy,
+        second: &Policy,
+    ) -> Diff<impl Iterator<Item = StateDiff>> {
         let origins = origins(first, second);
         let gone = (0..first.states().len()).filter(|&id| !origins.contains(&Some(id)));
         let pairs = (origins.iter().enumerate())
             .map(|(after, &before)| (before, Some(after)))
-            .chain(gone.map(|before| (Some(before), None)));
+            .chain(gone.map(|before| (Some(before), None)))
+            .collect::<Vec<_>>();
         let compiled = (first.compile(), second.compile());
-        let compare = |(before, after)| {
+        let compare = move |(before, after)| {
             let old = Side::of(first, &compiled.0, before);
             let new = Side::of(second, &compiled.1, after);
             StateDiff::between((before, old), (after, new), &origins)
@@ -76,10 +90,10 @@ impl Diff {
             let [old, new] = (indices.each_ref()).map(|index| Some(index.find(path)?.1.to_owned()));
             differing(old, new).map(|(old, new)| (path.clone(), old, new))
         });
-        Self {
+        Diff {
             mode: differing(first.mode(), second.mode()),
             builds: builds.collect(),
-            states: pairs.map(compare).filter(StateDiff::differs).collect(),
+            states: pairs.into_iter().map(compare).filter(StateDiff::differs),
         }
     }
 

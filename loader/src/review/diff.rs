@@ -20,7 +20,7 @@ Examples:
 pub fn diff(first: &Path, second: &Path) -> Result<Status, Failure> {
     refuse_printing_to(&[("policy", first), ("policy", second)])?;
     let (first, second) = (read_policy(first)?, read_policy(second)?);
-    let diff = Diff::between(&first, &second);
+    let diff = Diff::state_by_state(&first, &second);
     let mut text = String::new();
     if let Some((old, new)) = diff.mode {
         text += &format!("mode: {old} -> {new}\n");
@@ -32,11 +32,13 @@ pub fn diff(first: &Path, second: &Path) -> Result<Status, Failure> {
             or_none(new)
         );
     }
+    let mut differs = !text.is_empty();
     console::print(text)?;
-    for state in &diff.states {
-        console::print(describe(state, &first, &second))?;
+    for state in diff.states {
+        differs = true;
+        console::print(describe(&state, &first, &second))?;
     }
-    Ok(if diff.is_empty() { 0 } else { FINDINGS })
+    Ok(if differs { FINDINGS } else { 0 })
 }
 
 fn describe(state: &StateDiff, first: &Policy, second: &Policy) -> String {

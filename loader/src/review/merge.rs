@@ -81,9 +81,9 @@ fn union(paths: &[&PathBuf], early: &[Option<Policy>]) -> anyhow::Result<(Policy
 
 /// What became of `input` that its author would not expect of a union.
 fn surprises(path: &Path, input: &Policy, merged: &Policy) -> Vec<String> {
-    let diff = Diff::between(input, merged);
+    let diff = Diff::state_by_state(input, merged);
     let mut lines = Vec::new();
-    for state in &diff.states {
+    for state in diff.states {
         let (Some(before), Some(after)) = (state.before, state.after) else {
             continue;
         };
