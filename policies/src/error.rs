@@ -19,6 +19,8 @@ pub enum PolicyError {
     TooLarge,
     #[error(transparent)]
     Compressed(#[from] Compressed),
+    #[error("line {0} is not UTF-8; save the file as UTF-8")]
+    NotUnicode(usize),
     #[error("line {line}, column {column}: the file ends too early; is it truncated?")]
     Truncated { line: usize, column: usize },
     #[error(

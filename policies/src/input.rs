@@ -25,7 +25,13 @@ pub struct Compressed {
 }
 
 pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
-    UTF_8.decode(bytes).0
+    decode_noting_damage(bytes).0
+}
+
+/// [`decode`], and whether any bytes were no text and became U+FFFD.
+pub(crate) fn decode_noting_damage(bytes: &[u8]) -> (Cow<'_, str>, bool) {
+    let (text, _, is_damaged) = UTF_8.decode(bytes);
+    (text, is_damaged)
 }
 
 /// [`decode`], for input of any length. The result is valid UTF-8.

@@ -11,9 +11,10 @@ use serde_json::value::RawValue;
 
 use super::document::{self, Argument, Document, Number, Probe, Rule, Scalar};
 use crate::entry::parse_errno;
+use crate::input::decode_noting_damage;
 use crate::{
     Condition, Entry, EntryError, Limit, MAX_BYTES, Op, Point, PointError, Policy, PolicyError,
-    State, StateError, StateName, VERSION, Width, decode, refuse_compressed, syscalls, text,
+    State, StateError, StateName, VERSION, Width, refuse_compressed, syscalls, text,
 };
 
 impl Policy {
@@ -22,7 +23,7 @@ impl Policy {
         if bytes.len() > MAX_BYTES {
             return Err(PolicyError::TooLarge);
         }
-        let text = decode(bytes);
+        let (text, is_damaged) = decode_noting_damage(bytes);
         let bytes = text.as_bytes();
         if bytes.trim_ascii().is_empty() {
             return Err(PolicyError::Empty);
@@ -31,17 +32,29 @@ impl Policy {
         let mut document: Document = serde_json::from_slice(bytes).map_err(diagnose)?;
         let foreign_keys = mem::take(&mut document.foreign_keys);
         let mut policy = policy(document)?;
+        if is_damaged {
+            refuse_damage(&policy, &text)?;
+        }
         if !foreign_keys.is_empty() {
-            policy.foreign = values_of(foreign_keys, bytes).map_err(diagnose)?;
+            policy.foreign = values_of(foreign_keys, &text).map_err(diagnose)?;
         }
         Ok(policy)
     }
 }
 
+/// A symbol with a character missing would never fire. Other tools' keys may hold anything, and
+/// `policy` has none of them yet.
+fn refuse_damage(policy: &Policy, text: &str) -> Result<(), PolicyError> {
+    let is_hit = |text: &str| text.contains(char::REPLACEMENT_CHARACTER);
+    match text.lines().position(is_hit) {
+        Some(index) if is_hit(&policy.to_json()) => Err(PolicyError::NotUnicode(index + 1)),
+        _ => Ok(()),
+    }
+}
+
 /// Top-level `keys` with the text of their values. Of a repeated key, the last value counts.
-fn values_of(keys: Vec<String>, bytes: &[u8]) -> serde_json::Result<Vec<(String, String)>> {
-    let text = String::from_utf8_lossy(bytes);
-    let mut members: BTreeMap<String, &RawValue> = serde_json::from_str(&text)?;
+fn values_of(keys: Vec<String>, text: &str) -> serde_json::Result<Vec<(String, String)>> {
+    let mut members: BTreeMap<String, &RawValue> = serde_json::from_str(text)?;
     let found = keys.iter().filter_map(|key| members.remove_entry(key));
     let with_plain_line_ends = |(key, value): (_, &RawValue)| (key, value.get().replace('\r', ""));
     Ok(found.map(with_plain_line_ends).collect())
@@ -96,8 +109,15 @@ fn is_comment_at(bytes: &[u8], line: usize, column: usize) -> bool {
 
 fn message(error: &serde_json::Error) -> String {
     let place = format!(" at line {} column {}", error.line(), error.column());
+    let whole = error.to_string();
+    let words = whole.trim_end_matches(&place);
+    let mut rust_types = ["expected u64", "expected usize"].into_iter();
+    let words = match rust_types.find_map(|name| words.strip_suffix(name)) {
+        Some(found) => &format!("{found}expected a whole number such as 1"),
+        None => words,
+    };
     // Serde quotes an unexpected key or string in full.
-    text::excerpt(error.to_string().trim_end_matches(&place), 400)
+    text::excerpt(words, 400)
 }
 
 fn policy(document: Document) -> Result<Policy, PolicyError> {
@@ -136,7 +156,7 @@ fn state(id: usize, written: document::State) -> Result<State, PolicyError> {
     let named = || StateName::new(id, written.name.as_deref());
     let probe = written.probe.map(point).transpose();
     let probe = probe.map_err(|problem| named().error(StateError::Probe(problem)))?;
-    let mut syscalls = Vec::with_capacity(written.syscalls.len());
+    let mut syscalls = Vec::with_capacity(written.syscalls.len().min(syscalls::LIMIT));
     for (index, written) in written.syscalls.iter().enumerate() {
         let locate = |problem| named().entry_error(index, written.name(), problem);
         syscalls.push(entry(written).map_err(locate)?);

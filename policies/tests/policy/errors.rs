@@ -46,10 +46,32 @@ fn faults_of_syntax_and_shape_have_a_line() {
         ("\"seccomp\"", "\"strict\"", "unknown mode \"strict\"; the choices are: seccomp, least-privilege"),
         ("\"bind\"", "49", "state 0: invalid type: integer `49`, expected a syscall's name"),
         ("\"0x4a10\"", "\"4a10\"", "state 3: invalid value: string \"4a10\""),
+        ("\"id\": 2", "\"id\": \"2\"", "string \"2\", expected a whole number"),
+        ("\"version\": 1", "\"version\": 1.0", "`1.0`, expected a whole number"),
         ("\"offset\"", "\"ofset\"", "unknown field `ofset`"),
         ("\"args\"", "\"arg\"", "unknown field `arg`"),
         ("\"mask\"", "\"msk\"", "unknown field `msk`"),
     ]);
+}
+
+#[test]
+#[rustfmt::skip]
+fn a_comment_is_called_one() {
+    assert_refused(&[
+        ("{", "# mine\n{", "line 1, column 1: JSON has no comments"),
+        ("{", "{ /* mine */", "line 1, column 3: JSON has no comments"),
+        ("\"bind\",", "\"bind\", // for the port", "JSON has no comments"),
+        ("\"bind\",", "\"bind\" // for the port", "JSON has no comments"),
+    ]);
+    let at_the_end = error(&format!("{VERSION_1}// mine"));
+    assert!(matches!(at_the_end, PolicyError::Comment { .. }));
+}
+
+#[test]
+fn a_symbol_in_another_encoding_is_refused() {
+    let text = b"{\"states\": [{\"id\": 0, \"syscalls\": []},
+        {\"id\": 1, \"syscalls\": [], \"probe\": {\"symbol\": \"caf\xe9\"}}]}";
+    assert_eq!(Policy::from_json(text), Err(PolicyError::NotUnicode(2)));
 }
 
 #[test]
