@@ -60,7 +60,6 @@ fn a_line_of_the_kernel_layer_is_read() {
 #[test]
 fn a_bad_line_is_an_error_that_names_it() {
     for (bad, reason) in [
-        (r#"{"event": "sys"#, "breaks off"),
         (r#"{"event": "sys{"event": "loss"}"#, "column 17"),
         ("syscomb: denied mkdir", "no JSON object"),
         ("[NOTICE] Loading success.", "standard error is no such log"),
@@ -96,6 +95,25 @@ fn a_run_that_appends_to_a_half_written_line_loses_nothing() {
         }
     }
     assert_eq!(records(format!("  {line}")), [whole]);
+}
+
+#[test]
+fn a_line_that_is_cut_at_either_end_is_skipped_wherever_it_stands() {
+    let line = violation("serve", "bind", [0; 6]).to_string();
+    let [whole] = records(&line).try_into().unwrap();
+    for cut in 1..line.len() {
+        let (head, tail) = line.split_at(cut);
+        // As after a crash, a split by size, and logrotate's copytruncate.
+        for part in [head, tail, &format!("\0\0\0{tail}")] {
+            let log = format!("{part}\n{line}\n{part}\n{line}\n");
+            let expected = [Record::HalfWritten, whole.clone()];
+            assert_eq!(
+                records(&log),
+                [expected.clone(), expected].concat(),
+                "{log}"
+            );
+        }
+    }
 }
 
 #[test]

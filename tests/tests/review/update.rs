@@ -131,7 +131,7 @@ fn update_notices_that_its_files_are_swapped() {
 fn a_failure_leaves_the_policy_whole() {
     let scratch = files();
     scratch.write("other", LOG.replace("serve", "drain"));
-    scratch.write("torn", format!("{{\"event\n{LOG}"));
+    scratch.write("mixed", format!("{LOG}Listening on port 80\n"));
     scratch.write(
         "strict.json",
         POLICY.replace("\"comment\"", r#""mode": "least-privilege", "c""#),
@@ -139,9 +139,9 @@ fn a_failure_leaves_the_policy_whole() {
     for (script, reason) in [
         ("$0 update p.json missing --yes", "cannot read the log"),
         ("$0 update p.json . --yes", "directory"),
-        ("$0 update p.json p.json --yes", "line 1"),
+        ("$0 update p.json p.json --yes", "line 2"),
         ("$0 update p.json other --yes", "no state \"drain"),
-        ("$0 update p.json torn --yes", "line 1: it breaks off"),
+        ("$0 update p.json mixed --yes", "line 2: it is no JSON"),
         ("$0 update <(cat p.json) log --yes", "no regular file"),
         ("$0 update p.json log --yes > /dev/full", "No space"),
         (
