@@ -1,6 +1,8 @@
 /* Loads the page of serve anew in the way that its argument names, as remappers for huge pages
- * do, and calls serve between two mkdirs. "entry" does it to the entry point, in a constructor. */
+ * do, and calls serve between two mkdirs. "entry" does it to the entry point, in a constructor.
+ * "interrupted" only sets its protection, also from a handler. */
 #include "../hazards/hazard.h"
+#include <sys/time.h>
 
 #define CODE (PROT_READ | PROT_EXEC)
 #define DATA (PROT_READ | PROT_WRITE)
@@ -42,6 +44,14 @@ static void before_entry(int count, char **arguments, char **environment)
 
 __attribute__((section(".preinit_array"), used)) static void (*early)(int, char **, char **) = before_entry;
 
+static volatile int ticks;
+
+static void protect(int signal)
+{
+    EQUAL(mprotect(serve, PAGE, CODE), 0);
+    ticks += signal != 0;
+}
+
 int main(int count, char **arguments)
 {
     char *page = (char *)serve, *spare = mmap(NULL, PAGE, DATA, ANONYMOUS, -1, 0);
@@ -55,6 +65,11 @@ int main(int count, char **arguments)
         EQUAL(mprotect(page, PAGE, DATA), 0);
         read_file(page, page);
         EQUAL(mprotect(page, PAGE, CODE), 0);
+    } else if (IS("interrupted")) {
+        signal(SIGALRM, protect);
+        EQUAL(setitimer(ITIMER_REAL, &(struct itimerval){{0, 1000}, {0, 1000}}, NULL), 0);
+        while (ticks < 50)
+            protect(0);
     } else if (IS("copy")) {
         memcpy(spare, page, PAGE);
         EQUAL(mmap(page, PAGE, DATA | PROT_EXEC, ANONYMOUS | MAP_FIXED, -1, 0), page);

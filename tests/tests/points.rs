@@ -314,7 +314,7 @@ fn a_process_whose_point_an_upgrade_took_away_does_not_run() {
 #[test]
 fn a_point_outlives_the_reloading_of_its_page() {
     let program = compile("programs/remapped_point.c");
-    for way in ["map", "unmap", "read", "copy", "move", "entry"] {
+    for way in ["map", "unmap", "read", "copy", "move", "entry", "interrupted"] {
         assert_fires(json!({"symbol": "serve"}), &program, way);
     }
 }
