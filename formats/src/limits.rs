@@ -1,5 +1,7 @@
 //! What one import takes in. Each bounds its time or its memory, and the manual states them all.
 
+use anyhow::{Result, ensure};
+
 /// Of all its files together.
 pub const BYTES: usize = 16 << 20;
 pub const FILES: usize = 1024;
@@ -8,7 +10,7 @@ pub const LINE_BYTES: usize = 1 << 20;
 
 /// Keys and values in JSON and YAML, with aliases expanded.
 pub const NODES: usize = 250_000;
-/// Of lists and objects, of parentheses, and of aliases.
+/// Of lists and objects, and of parentheses.
 pub const DEPTH: usize = 64;
 /// Of YAML aliases, and of anchors and merge keys.
 pub const ALIASES: usize = 10_000;
@@ -16,7 +18,7 @@ pub const DOCUMENTS: usize = 1024;
 
 /// Mentions of a call or a group.
 pub const NAMES: usize = 65_536;
-/// Different names that are no call.
+/// Different names that are no call, and different unknown keys.
 pub const UNKNOWN_NAMES: usize = 1024;
 /// Of a call, a key or a resource. This is Kubernetes' own limit.
 pub const NAME_BYTES: usize = 253;
@@ -26,3 +28,16 @@ pub const RULES: usize = 16_384;
 pub const RULES_OF_A_CALL: usize = 2048;
 /// Conditions looked at to tell which arguments the rules have in common. Exports have it too.
 pub const COMPARISONS: usize = 20_000_000;
+
+/// `earlier` counts the different ones before it.
+pub fn check_unknown_key(key: &str, earlier: usize) -> Result<()> {
+    ensure!(
+        key.len() <= NAME_BYTES,
+        "a key is longer than the limit of {NAME_BYTES} bytes"
+    );
+    ensure!(
+        earlier < UNKNOWN_NAMES,
+        "more unknown keys than the limit of {UNKNOWN_NAMES}"
+    );
+    Ok(())
+}

@@ -18,7 +18,7 @@ use super::tokens::{Text, tokens};
 use crate::constants::{lookup, parse_integer};
 use crate::limits;
 use crate::rules::Outcome;
-use crate::rules::region::{Region, any_bit, compare, masked};
+use crate::rules::region::{Region, any_bit, check_length, compare, masked};
 
 const ARCHITECTURE: &str = "x86_64";
 
@@ -143,6 +143,8 @@ impl<'a, 'b> Parser<'a, 'b> {
             return Ok(Filter::Always(self.action()?.outcome()));
         }
         let regions = self.separated("||", |parser| parser.separated("&&", Self::atom))?;
+        // Here, since each call of the line gets a copy.
+        regions.iter().try_for_each(check_length)?;
         let action = self.accept(";").then(|| self.action());
         Ok(Filter::Where(regions, action.transpose()?))
     }

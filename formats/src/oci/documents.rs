@@ -57,6 +57,8 @@ fn yaml(text: &str) -> Result<Vec<Value>> {
         budget: serde_saphyr::budget! {
             max_nodes: limits::NODES,
             max_depth: limits::DEPTH,
+            // The scanner reads a little ahead, and would otherwise complain before `max_depth` does.
+            flow_nesting_limit: usize::MAX,
             max_documents: limits::DOCUMENTS,
             max_total_scalar_bytes: limits::BYTES,
             max_aliases: limits::ALIASES,
@@ -65,26 +67,35 @@ fn yaml(text: &str) -> Result<Vec<Value>> {
             enforce_alias_anchor_ratio: false,
         },
     };
-    serde_saphyr::from_str_multiple_with_options(text, options).map_err(|error| {
-        let serde_saphyr::Error::Budget { breach, .. } = &error else {
-            return anyhow!(error).context("not valid YAML");
-        };
-        anyhow!(match breach {
-            BudgetBreach::Depth { .. } => too_deep(),
-            BudgetBreach::Documents { .. } =>
-                format!("more documents than the limit of {}", limits::DOCUMENTS),
-            BudgetBreach::Aliases { .. }
-            | BudgetBreach::Anchors { .. }
-            | BudgetBreach::MergeKeys { .. } => format!(
-                "more aliases, anchors or merge keys than the limit of {}",
-                limits::ALIASES
-            ),
-            BudgetBreach::ScalarBytes { .. } | BudgetBreach::RecordedAnchorBytes { .. } => format!(
-                "the anchors and aliases come to more than the limit of {} MiB",
-                limits::BYTES >> 20
-            ),
-            _ => too_many_nodes(),
-        })
+    serde_saphyr::from_str_multiple_with_options(text, options).map_err(|error| match passed_limit(
+        &error,
+    ) {
+        Some(message) => anyhow!(message),
+        None => anyhow!(error).context("not valid YAML"),
+    })
+}
+
+fn passed_limit(error: &serde_saphyr::Error) -> Option<String> {
+    use BudgetBreach::*;
+    use serde_saphyr::Error::{AliasError, AliasReplayLimitExceeded, Budget};
+    let breach = match error {
+        AliasError { error, .. } => return passed_limit(error),
+        AliasReplayLimitExceeded { .. } => return Some(too_many_nodes()),
+        Budget { breach, .. } => breach,
+        _ => return None,
+    };
+    Some(match breach {
+        Depth { .. } => too_deep(),
+        Documents { .. } => format!("more documents than the limit of {}", limits::DOCUMENTS),
+        Aliases { .. } | Anchors { .. } | MergeKeys { .. } => format!(
+            "more aliases, anchors or merge keys than the limit of {}",
+            limits::ALIASES
+        ),
+        ScalarBytes { .. } | RecordedAnchorBytes { .. } => format!(
+            "the text, with its aliases expanded, is more than the limit of {} MiB",
+            limits::BYTES >> 20
+        ),
+        _ => too_many_nodes(),
     })
 }
 

@@ -16,7 +16,7 @@ use super::tracers::is_tracer_name;
 use crate::names::{Names, listed, name};
 use crate::rules::region::{Region, compare, masked};
 use crate::rules::{Outcome, Rule, Rules, Solver};
-use crate::{Converted, Inputs, parse_integer};
+use crate::{Converted, Inputs, limits, parse_integer};
 
 /// The keys of a profile that change no verdict on x86-64.
 const IDLE_KEYS: [&str; 6] = [
@@ -163,17 +163,19 @@ impl Reader<'_> {
 
     /// A misspelt `syscalls` must not pass for a comment.
     fn check_other_keys(&mut self, keys: &BTreeMap<String, Other>) -> Result<()> {
-        for (key, value) in keys {
+        let unknown = keys
+            .iter()
+            .filter(|(key, _)| !IDLE_KEYS.contains(&key.as_str()));
+        for (earlier, (key, value)) in unknown.enumerate() {
+            limits::check_unknown_key(key, earlier)?;
             if let Some(meant) = DECIDING_KEYS
                 .iter()
                 .find(|each| each.eq_ignore_ascii_case(key))
             {
                 bail!("unknown key {key:?}, which only some runtimes take for {meant:?}");
             }
-            if !IDLE_KEYS.contains(&key.as_str()) {
-                ensure!(matches!(value, Other::Text(_)), "unknown key {key:?}");
-                self.notes.push(format!("ignored the key {key:?}"));
-            }
+            ensure!(matches!(value, Other::Text(_)), "unknown key {key:?}");
+            self.notes.push(format!("ignored the key {key:?}"));
         }
         Ok(())
     }

@@ -10,7 +10,7 @@ use std::fmt;
 use std::rc::Rc;
 
 use anyhow::{Result, bail, ensure};
-use syscomb_policy::{MAX_CONDITIONS, MAX_ERRNO, errno_name};
+use syscomb_policy::{MAX_ERRNO, errno_name};
 
 use crate::limits;
 use region::Region;
@@ -99,10 +99,7 @@ impl Rules {
             crate::names::name(call),
             limits::RULES_OF_A_CALL
         );
-        ensure!(
-            rule.when.len() <= MAX_CONDITIONS,
-            "more conditions than the limit of {MAX_CONDITIONS}"
-        );
+        region::check_length(&rule.when)?;
         rules.push(rule);
         Ok(())
     }

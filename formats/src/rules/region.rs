@@ -1,9 +1,18 @@
 //! Sets of argument values.
 
-use syscomb_policy::{Condition, Op};
+use anyhow::{Result, ensure};
+use syscomb_policy::{Condition, MAX_CONDITIONS, Op};
 
 /// The arguments for which all of its conditions hold.
 pub(crate) type Region = Vec<Condition>;
+
+pub(crate) fn check_length(region: &Region) -> Result<()> {
+    ensure!(
+        region.len() <= MAX_CONDITIONS,
+        "more conditions than the limit of {MAX_CONDITIONS}"
+    );
+    Ok(())
+}
 
 pub(crate) fn compare(index: u8, op: Op, value: u64) -> Condition {
     Condition {

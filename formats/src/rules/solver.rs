@@ -11,6 +11,7 @@ use crate::limits;
 
 /// Subtraction can multiply regions. The kernel takes no filter with more than about this many.
 const MOST_REGIONS: usize = 1024;
+const LONGEST_REGION: usize = 4 * MAX_CONDITIONS;
 
 /// A step of the search for patterns takes about as long as this many plain comparisons.
 const COMPARISONS_A_STEP: usize = 4;
@@ -80,10 +81,11 @@ impl Solver {
             let cut = pieces.into_iter().flat_map(|piece| self.cut(piece, hole));
             pieces = cut.take(MOST_REGIONS + 1).collect();
             self.check_limit()?;
-            let is_short = |piece: &Region| piece.len() <= 4 * MAX_CONDITIONS;
+            let is_short = |piece: &Region| piece.len() <= LONGEST_REGION;
             ensure!(
                 pieces.len() <= MOST_REGIONS && pieces.iter().all(is_short),
-                "the rules before it leave too intricate a set of arguments"
+                "what the rules before it leave takes more than the limit of {MOST_REGIONS} \
+                 entries, or of {LONGEST_REGION} conditions before they are simplified"
             );
         }
         Ok(pieces)

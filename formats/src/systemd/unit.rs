@@ -149,16 +149,7 @@ impl Reader<'_> {
         if self.unknown_keys.contains(key) {
             return Ok(());
         }
-        ensure!(
-            key.len() <= limits::NAME_BYTES,
-            "the key is longer than the limit of {} bytes",
-            limits::NAME_BYTES
-        );
-        ensure!(
-            self.unknown_keys.len() < limits::UNKNOWN_NAMES,
-            "more unknown keys than the limit of {}",
-            limits::UNKNOWN_NAMES
-        );
+        limits::check_unknown_key(key, self.unknown_keys.len())?;
         self.unknown_keys.insert(key.to_owned());
         match keys::nearest_seccomp(key) {
             Some(meant) if self.unknown == Unknown::Fail => bail!(

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use syscomb_formats::systemd::{self, Conditions};
 use syscomb_formats::{Export, Startup, oci};
 use syscomb_policy::Verdict::{Allow, Deny, Errno};
-use syscomb_policy::{Action, Policy};
+use syscomb_policy::{Action, Entry, Policy};
 
 use crate::support::*;
 
@@ -65,12 +65,10 @@ fn every_added_call_is_named() {
         let own = source.compile().states.remove(0).table;
         for added in table
             .entries()
+            .filter(|entry| !matches!(entry, Entry::Errno { .. }))
             .filter(|entry| own.entries().all(|known| known != *entry))
         {
-            assert!(
-                said.contains(&added.name()) || added.name() == "clone3",
-                "{added}"
-            );
+            assert!(said.contains(&added.name()), "{added}");
         }
         sizes.push(table.numbers().count());
     }
@@ -196,4 +194,35 @@ fn a_drop_in_replaces_the_units_filter_and_never_repeats_its_default() {
             ],
         );
     }
+}
+
+#[test]
+fn a_logging_drop_in_lifts_the_units_filter() {
+    let options = Export {
+        action: Action::Log,
+        ..EXACT
+    };
+    let exported = systemd::export(&policy(json!(["bind"])), options, Conditions::Fail).unwrap();
+    assert_notes(&exported, "SystemCallFilter= off");
+    let unit = "[Service]\nProtectClock=yes\nSystemCallFilter=read\n";
+    let merged = from_systemd(format!("{unit}{}", exported.result)).unwrap();
+    assert_verdicts(&merged, &[("listen", &[], Allow)]);
+}
+
+#[test]
+fn a_killing_profile_lets_runc_exec_survive() {
+    let options = Export {
+        action: Action::Kill,
+        startup: Startup::Full,
+    };
+    let exported = oci::export(&policy(json!(["bind"])), options).unwrap();
+    assert_notes(&exported, "since runc tries them");
+    let rows: &[(_, &[u64], _)] = &[
+        ("gettid", &[], Allow),
+        ("faccessat", &[], Allow),
+        ("open_tree", &[], ENOSYS),
+        ("fsopen", &[], ENOSYS),
+        ("move_mount", &[], Deny),
+    ];
+    assert_verdicts(&from_oci(exported.result).unwrap(), rows);
 }

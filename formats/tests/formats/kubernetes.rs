@@ -67,7 +67,7 @@ fn bases_are_found_in_the_file_and_beside_it() {
             .with("/here/broken.yaml", "[")
             .with("/here/runtime.yml", allowing("runc", "execve", ""));
     let imported = files.oci(&Options::default()).unwrap();
-    assert_eq!(imported.result, policy(json!(["execve", "read", "write"])));
+    assert_eq!(allowed(&imported), "execve read write");
     assert_notes(&imported, "\"runc\" from \"/here/runtime.yml\"");
 
     let files = files.with("/here/rival.yaml", allowing("runc", "mount", ""));
@@ -83,10 +83,7 @@ fn a_base_that_is_not_at_hand_needs_its_file() {
         base: Some("/pulled.yaml".into()),
         ..Options::default()
     };
-    assert_eq!(
-        files.oci(&options).unwrap().result,
-        policy(json!(["execve", "read"]))
-    );
+    assert_eq!(allowed(&files.oci(&options).unwrap()), "execve read");
     assert_fails(
         from_oci(allowing("a", "read", "b") + &allowing("b", "read", "a")),
         "cycle",
@@ -105,4 +102,19 @@ fn a_leading_zero_is_octal_as_in_kubernetes() {
         &from_oci(text).unwrap(),
         &[("umask", &[0o22], Allow), ("umask", &[22], Deny)],
     );
+}
+
+#[test]
+fn an_allowing_rule_wins_between_a_profile_and_its_base() {
+    let with_rule = |name, action, base| {
+        let rules = format!("[{{action: SCMP_ACT_{action}, names: [mount]}}]");
+        let spec = format!("syscalls: {rules}, baseProfileName: '{base}'");
+        resource(name, &format!("defaultAction: SCMP_ACT_ERRNO, {spec}"))
+    };
+    for (own, base) in [("ALLOW", "KILL"), ("KILL", "ALLOW")] {
+        let imported =
+            from_oci(with_rule("app", own, "base") + &with_rule("base", base, "")).unwrap();
+        assert_verdicts(&imported, &[("mount", &[], Allow)]);
+        assert_notes(&imported, "may answer otherwise for: mount");
+    }
 }

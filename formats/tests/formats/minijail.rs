@@ -30,20 +30,54 @@ fn any_bit_subset_and_complement_differ() {
 }
 
 #[test]
-fn return_gives_the_errno_to_the_rest_but_in_braces_and_deny_lists_to_the_match() {
-    let text = "open: return ENOENT\nread: arg0 == 0; return EBADF\n\
-                {dup, kill}: {arg0 == 0; return 5, allow}";
-    let imported = from_minijail(text).unwrap();
+fn a_file_is_read_as_minijail0_does_unless_only_the_compiler_takes_it() {
+    let text = "open: return ENOENT\nread: arg0 == 0; return EBADF\ndup: arg0 == 0\ndup: 1\n";
+    let plain = from_minijail(text).unwrap();
     let rows: &[(_, &[u64], _)] = &[
         ("open", &[], Errno(2)),
         ("read", &[0], Allow),
         ("read", &[1], Errno(9)),
-        ("kill", &[0], Errno(5)),
-        ("dup", &[1], Allow),
+        ("dup", &[0], Allow),
+        ("dup", &[1], Deny),
     ];
-    assert_verdicts(&imported, rows);
-    assert_notes(&imported, "as minijail0 does");
+    assert_verdicts(&plain, rows);
+    assert_notes(&plain, "dup, read: read as minijail0 does");
 
+    for line in [
+        "{kill, tkill}: 1",
+        "kill[arch=x86_64]: 1",
+        "kill: allow",
+        "kill: 1 # why",
+        "kill: arg0==1",
+        "kill: arg0 == 1\nkill: arg0 == 2",
+        "@default trap",
+    ] {
+        let compiled = from_minijail(format!("{text}{line}")).unwrap();
+        let rows: &[(_, &[u64], _)] = &[
+            ("read", &[0], Deny),
+            ("read", &[1], Deny),
+            ("dup", &[1], Allow),
+        ];
+        assert_verdicts(&compiled, rows);
+        assert_notes(&compiled, "dup, read: read as the policy compiler does");
+    }
+}
+
+#[test]
+fn a_bare_return_kills_what_does_not_match() {
+    let imported = from_minijail("dup: arg0 == 0; return\nread: return").unwrap();
+    assert_verdicts(
+        &imported,
+        &[
+            ("dup", &[0], Allow),
+            ("dup", &[1], Deny),
+            ("read", &[], Deny),
+        ],
+    );
+}
+
+#[test]
+fn a_deny_list_refuses_what_matches() {
     let denying = from_minijail("@denylist\nread: arg0 == 0; return EBADF").unwrap();
     assert_verdicts(
         &denying,
@@ -87,6 +121,23 @@ fn repeats_across_includes_are_tried_in_order() {
 fn other_architectures_lines_are_left_out() {
     let text = "read[arch=arm,x86_64]: 1\nwrite[arch=arm]: arg0 == ARM_ONLY\nmmap2: 1";
     assert_eq!(from_minijail(text).unwrap().result, policy(json!(["read"])));
+}
+
+#[test]
+fn the_kernels_constants_are_built_in() {
+    for (name, value) in [
+        ("FDGETPRM", 0x8020_0204),
+        ("BLKGETSIZE64", 0x8008_1272),
+        ("SIOCETHTOOL", 0x8946),
+        ("PR_SET_VMA", 0x5356_4d41),
+        ("EWOULDBLOCK", 11),
+    ] {
+        let imported = from_minijail(format!("ioctl: arg1 == {name}")).unwrap();
+        assert_verdicts(
+            &imported,
+            &[("ioctl", &[0, value], Allow), ("ioctl", &[0, 0], Deny)],
+        );
+    }
 }
 
 #[test]
@@ -136,6 +187,6 @@ fn a_fault_names_its_line() {
     assert_fails(from_minijail("# nothing\n"), "no rule");
     assert_fails(
         from_minijail(format!("read: arg0 == {}", "(".repeat(99_999))),
-        "too deeply",
+        "deeper than the limit",
     );
 }

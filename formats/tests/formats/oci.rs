@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use syscomb_formats::Unknown;
 use syscomb_formats::oci::{Host, Options};
-use syscomb_policy::Verdict::{Allow, Deny, Errno, Missing};
+use syscomb_policy::Verdict::{Allow, Deny, Errno};
 
 use crate::support::*;
 
@@ -35,7 +35,7 @@ fn conditions_are_anded_and_rules_are_ored() {
         ("socket", &[1, 3], Allow),
         ("clone", &[0x11], Allow),
         ("clone", &[0x7e02_0000], Deny),
-        ("clone3", &[], Missing),
+        ("clone3", &[], ENOSYS),
     ];
     assert_verdicts(&from_oci(profile("ERRNO", rules)).unwrap(), rows);
 }
@@ -74,10 +74,7 @@ fn includes_need_all_and_excludes_any() {
                 ..Options::default()
             })
             .unwrap();
-        assert_eq!(
-            imported.result,
-            policy(json!(Vec::from_iter(expected.split(' '))))
-        );
+        assert_eq!(allowed(&imported), expected);
         assert_notes(&imported, "assumed Linux 4.");
     }
 }
@@ -174,7 +171,7 @@ fn foreign_and_newer_names_are_told_from_typos() {
     let skipped = Memory::new(allowing(json!(["READ", "write"])))
         .oci(&options)
         .unwrap();
-    assert_eq!(skipped.result, policy(json!(["write"])));
+    assert_eq!(allowed(&skipped), "write");
     assert_notes(&skipped, "unknown names: READ");
 }
 
@@ -227,13 +224,13 @@ fn what_cannot_be_expressed_names_its_rule() {
 #[test]
 fn a_runtime_configuration_gives_its_profile() {
     let seccomp = json!({"defaultAction": "SCMP_ACT_ERRNO", "syscalls": [
-        {"name": "read", "action": "SCMP_ACT_ALLOW", "args": null},
+        {"names": ["read"], "action": "SCMP_ACT_ALLOW", "args": null},
+        {"name": "mount", "action": "SCMP_ACT_ALLOW"},
     ]});
     let configuration = json!({"ociVersion": "1.0.2", "linux": {"seccomp": seccomp}});
-    assert_eq!(
-        from_oci(configuration.to_string()).unwrap().result,
-        policy(json!(["read"]))
-    );
+    let imported = from_oci(configuration.to_string()).unwrap();
+    assert_eq!(allowed(&imported), "read");
+    assert_notes(&imported, "as a runtime does: name");
     assert_fails(
         from_oci(r#"{"ociVersion": "1.0.2", "linux": {}}"#),
         "no linux.seccomp",
@@ -250,4 +247,45 @@ fn calls_that_no_policy_can_refuse_are_noted() {
         &imported.unwrap(),
         "wider than the source: every policy allows exit",
     );
+}
+
+#[test]
+fn calls_above_the_highest_get_enosys_as_under_runc() {
+    let rules = json!([rule("write", "ALLOW", &[]), rule("execveat", "KILL", &[])]);
+    for (default, below, above) in [
+        ("KILL", Deny, ENOSYS),
+        ("ERRNO", EPERM, ENOSYS),
+        ("ALLOW", Allow, Allow),
+    ] {
+        let imported = from_oci(profile(default, rules.clone())).unwrap();
+        assert_verdicts(
+            &imported,
+            &[("bpf", &[], below), ("userfaultfd", &[], above)],
+        );
+        let is_noted = imported.notes.concat().contains("highest, execveat");
+        assert_eq!(is_noted, above == ENOSYS);
+    }
+}
+
+#[test]
+fn a_tracers_names_are_left_out_and_allow_nothing() {
+    let names = json!(["read", "procexit", "pread", "newfstat", "syscall_0x1c3"]);
+    let rules = json!([{"names": names, "action": "SCMP_ACT_ALLOW"}]);
+    let imported = from_oci(profile("ERRNO", rules)).unwrap();
+    assert_eq!(imported.result, policy(json!(["read"])));
+    assert_notes(&imported, "newfstat, pread, procexit, syscall_0x1c3");
+}
+
+#[test]
+fn a_key_on_which_runtimes_disagree_is_an_error() {
+    let start = r#"{"defaultAction": "SCMP_ACT_ERRNO", "#;
+    for (key, text) in [
+        ("defaultAction", "two values"),
+        ("DefaultAction", "only some runtimes"),
+    ] {
+        assert_fails(
+            from_oci(format!(r#"{start}"{key}": "SCMP_ACT_ALLOW"}}"#)),
+            text,
+        );
+    }
 }

@@ -36,6 +36,16 @@ fn holds(&(index, op, value): &(usize, &str, u64), args: &[u64; 6]) -> bool {
     }
 }
 
+/// With two conditions on one argument, any condition will do.
+fn matches_under_runc(atoms: &[(usize, &str, u64)], args: &[u64; 6]) -> bool {
+    let repeats = |index| atoms.iter().filter(|atom| atom.0 == index).count() > 1;
+    if (0..6).any(repeats) {
+        atoms.iter().any(|atom| holds(atom, args))
+    } else {
+        atoms.iter().all(|atom| holds(atom, args))
+    }
+}
+
 /// Calls `check` with each call, its arguments and the policy's verdict.
 fn each_verdict(
     policy: &Policy,
@@ -156,7 +166,7 @@ proptest! {
         let profile = json!({"defaultAction": action(by_default), "syscalls": Vec::from_iter(written)});
         let imported = from_oci(profile.to_string()).unwrap();
         each_verdict(&imported.result, &arguments, |call, args, verdict| {
-            let mut matching = rules.iter().filter(|rule| rule.0 == call && rule.1.iter().all(|atom| holds(atom, args)));
+            let mut matching = rules.iter().filter(|rule| rule.0 == call && matches_under_runc(&rule.1, args));
             let expected = by_default != matching.any(|rule| rule.2 != by_default);
             let allows = verdict == Verdict::Allow;
             assert!(allows == expected || (expected && is_noted(&imported, "syscalls[")), "{call}{args:x?}");

@@ -32,7 +32,11 @@ impl Memory {
     }
 
     pub fn systemd(&self) -> Imported {
-        systemd::import(&mut Inputs::new(self), MAIN.as_ref(), Unknown::Fail)
+        self.unit(MAIN, Unknown::Fail)
+    }
+
+    pub fn unit(&self, path: &str, unknown: Unknown) -> Imported {
+        systemd::import(&mut Inputs::new(self), path.as_ref(), unknown)
     }
 
     pub fn minijail(&self, options: &minijail::Options) -> Imported {
@@ -77,6 +81,17 @@ pub fn from_minijail(text: impl AsRef<[u8]>) -> Imported {
 pub fn policy(entries: Value) -> Policy {
     let text = json!({"states": [{"id": 0, "syscalls": entries}]}).to_string();
     Policy::from_json(text.as_bytes()).unwrap()
+}
+
+/// The calls that are allowed, in order of name and without those that every policy allows.
+pub fn allowed(imported: &Converted<Policy>) -> String {
+    let table = &imported.result.compile().states[0].table;
+    let own = table
+        .numbers()
+        .filter(|call| !syscalls::ALWAYS_ALLOWED.contains(call));
+    let mut names = Vec::from_iter(own.filter_map(syscalls::name));
+    names.sort();
+    names.join(" ")
 }
 
 /// Each row is a call, its leading arguments and the verdict.

@@ -1,5 +1,6 @@
 //! systemd units.
 
+use syscomb_formats::Unknown;
 use syscomb_policy::Verdict::{Allow, Deny, Errno};
 
 use crate::support::*;
@@ -144,5 +145,112 @@ fn a_line_that_systemd_would_ignore_is_an_error() {
     ];
     for (line, text) in faults {
         assert_fails(service(&[line]), text);
+    }
+}
+
+#[test]
+fn a_misspelt_key_is_an_error_or_a_note() {
+    for key in [
+        "SystemcallFilter",
+        "SyscallFilter",
+        "System_Call_Filter",
+        "\u{200b}SystemCallFilter",
+        "RestrictNameSpace",
+    ] {
+        let files = Memory::new(format!("[Service]\nSystemCallFilter=~bpf\n{key}=~net\n"));
+        assert_fails(files.systemd(), "did you mean");
+        let skipped = files.unit(MAIN, Unknown::Skip).unwrap();
+        assert_notes(&skipped, "line 3: left out the key");
+    }
+    let unlike = service(&["SystemCallFilter=~bpf", "Seccomp=~mount", "X-Own=1"]).unwrap();
+    assert_notes(&unlike, "line 3: left out the key \"Seccomp\"");
+    assert!(!unlike.notes.concat().contains("X-Own"));
+}
+
+#[test]
+fn only_the_section_of_the_units_type_counts() {
+    let text = "[Socket]\nSystemCallFilter=read\n[X-Notes]\nSystemCallFilter=mount";
+    let files = Memory::new("")
+        .with("/here/a.socket", text)
+        .with("/here/a.service", text);
+    let socket = files.unit("/here/a.socket", Unknown::Fail).unwrap();
+    assert_verdicts(&socket, &[("read", &[], Allow), ("mount", &[], Deny)]);
+    assert_fails(
+        files.unit("/here/a.service", Unknown::Fail),
+        "outside a [Service]",
+    );
+}
+
+#[test]
+fn in_a_listing_no_section_reaches_into_the_next_file() {
+    let start = "# /lib/systemd/system/a.service\n[Service]\nSystemCallFilter=read\n\n";
+    let listing = |file, text| from_systemd(format!("{start}# /etc/systemd/system/{file}\n{text}"));
+    let whole = listing("a.service.d/1.conf", "[Service]\nSystemCallFilter=mount");
+    assert_verdicts(&whole.unwrap(), &[("mount", &[], Allow)]);
+    let headless = listing("a.service.d/1.conf", "SystemCallFilter=mount");
+    assert_fails(headless, "outside a [Service]");
+    assert_fails(listing("b.service", "[Service]"), "a second unit");
+}
+
+#[test]
+fn drop_ins_come_from_every_directory_that_systemd_searches() {
+    let refusing = |call| format!("[Service]\nSystemCallFilter=~{call}");
+    let drop_ins = [
+        ("etc/systemd/system/service.d/1.conf", "dup", Deny),
+        ("run/systemd/system/a-.service.d/2.conf", "dup2", Deny),
+        ("lib/systemd/system/a-b@.service.d/3.conf", "dup3", Deny),
+        ("etc/systemd/system/a-b@x.service.d/4.conf", "pipe", Deny),
+        // Hidden by those of the same name above.
+        ("lib/systemd/system/a-b@x.service.d/4.conf", "read", Allow),
+        ("etc/systemd/system/service.d/3.conf", "write", Allow),
+        // Those of other units.
+        ("etc/systemd/system/a-b@y.service.d/5.conf", "open", Allow),
+        ("etc/systemd/system/socket.d/6.conf", "close", Allow),
+        ("etc/systemd/user/service.d/7.conf", "stat", Allow),
+    ];
+    let mut files = Memory::new("").with("/image/lib/systemd/system/a-b@.service", refusing("bpf"));
+    for (path, call, _) in drop_ins {
+        files = files.with(&format!("/image/{path}"), refusing(call));
+    }
+    let imported = files.unit("/image/lib/systemd/system/a-b@x.service", Unknown::Fail);
+    let rows = drop_ins.map(|(_, call, verdict)| (call, &[][..], verdict));
+    assert_verdicts(&imported.unwrap(), &rows);
+}
+
+#[test]
+fn a_list_of_namespaces_refuses_the_time_namespace() {
+    for value in ["~net", "user", "yes"] {
+        let imported = service(&[&format!("RestrictNamespaces={value}")]).unwrap();
+        assert_verdicts(
+            &imported,
+            &[("unshare", &[0x80], EPERM), ("unshare", &[0x400], Allow)],
+        );
+    }
+}
+
+#[test]
+fn address_families_start_anew_after_none_and_may_be_many() {
+    let none = "RestrictAddressFamilies=none";
+    assert_verdicts(&service(&[none]).unwrap(), &[("socket", &[1], Errno(97))]);
+    let anew = service(&[none, "RestrictAddressFamilies=~AF_IB AF_MPLS"]).unwrap();
+    let rows: &[(_, &[u64], _)] = &[
+        ("socket", &[1], Allow),
+        ("socket", &[27], Errno(97)),
+        ("socket", &[1 << 32 | 28], Errno(97)),
+    ];
+    assert_verdicts(&anew, rows);
+
+    let many = "AX25 IPX APPLETALK NETROM BRIDGE ATMPVC X25 ROSE DECnet NETBEUI SECURITY KEY \
+                PACKET ASH ECONET ATMSVC RDS SNA IRDA PPPOX WANPIPE LLC CAN TIPC BLUETOOTH VSOCK";
+    let many = many.replace(' ', " AF_");
+    for (sign, listed, other) in [("", Allow, Errno(97)), ("~", Errno(97), Allow)] {
+        let imported = service(&[&format!("RestrictAddressFamilies={sign}AF_{many}")]).unwrap();
+        let rows: &[(_, &[u64], _)] = &[
+            ("socket", &[3], listed),
+            ("socket", &[40], listed),
+            ("socket", &[10], other),
+            ("socket", &[41], other),
+        ];
+        assert_verdicts(&imported, rows);
     }
 }

@@ -1,5 +1,8 @@
 //! The two commands as commands: their streams, statuses and files.
 
+use std::fs;
+use std::os::unix::fs::symlink;
+
 use syscomb_tests::*;
 
 use crate::{export, import, load};
@@ -82,4 +85,46 @@ fn standard_output_is_just_the_file_and_it_imports_again() {
     export("kubernetes", &policy)
         .run()
         .assert_stdout_has("name: \"my-app-n\"\n");
+}
+
+#[test]
+fn the_output_never_replaces_a_file_that_was_read() {
+    let scratch = Scratch::new();
+    let unit = "[Service]\nSystemCallFilter=~bpf\n";
+    let resource = |name, base| {
+        let spec = json!({"defaultAction": "SCMP_ACT_ERRNO", "baseProfileName": base});
+        json!({"kind": "SeccompProfile", "metadata": {"name": name}, "spec": spec}).to_string()
+    };
+    let (app, base) = (resource("app", "base"), resource("base", ""));
+    for (format, files) in [
+        ("systemd", [("a.service", unit), ("service.d/1.conf", unit)]),
+        ("minijail", [("a.policy", "@include ./b"), ("b", "read: 1")]),
+        ("oci", [("app.json", &app), ("base.json", &base)]),
+    ] {
+        let [source, _] = files.map(|(name, text)| scratch.write(name, text));
+        for (name, text) in files {
+            let link = scratch.path("link");
+            symlink(name, &link).unwrap();
+            for output in [&scratch.path(name), &link] {
+                import(format, &source, output)
+                    .run()
+                    .assert_code(125)
+                    .assert_stderr_has("would destroy the source");
+                assert_eq!(scratch.read(name), text);
+            }
+            fs::remove_file(link).unwrap();
+        }
+    }
+}
+
+#[test]
+fn a_compressed_source_is_named_as_such() {
+    let scratch = Scratch::new();
+    let source = scratch.write("source", b"\x1f\x8b\x08\0");
+    for format in ["oci", "systemd", "minijail"] {
+        let outcome = import(format, &source, &scratch.path("policy.json")).run();
+        outcome
+            .assert_code(125)
+            .assert_stderr_has("compressed with gzip");
+    }
 }

@@ -5,6 +5,7 @@ mod command;
 mod containers;
 mod entries;
 mod libseccomp;
+mod limits;
 mod profiles;
 mod systemd;
 

@@ -1,6 +1,7 @@
 //! Groups, imports and drop-ins, against `systemd-analyze`. No service is started.
 
 use std::collections::BTreeSet;
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
 use syscomb_policy::{Entry, Group, syscalls};
@@ -165,4 +166,48 @@ fn systemd_accepts_a_drop_in_and_reads_it_as_we_do() {
     assert!(allowed_by(&copy).is_subset(&listed));
     let trial = Trial::of(enforce(&copy, &[]).arg(steps()), "mkdir a symlink b");
     trial.assert_made("a").assert_success();
+}
+
+#[test]
+fn drop_ins_are_found_and_ranked_as_systemd_does() {
+    let Some(analyze) = analyze_252() else { return };
+    let (scratch, mut seeded) = (Scratch::new(), Seeded(5));
+    let owners = [
+        "service",
+        "a-.service",
+        "a-b-.service",
+        "a-b-c@.service",
+        "a-b-c@x.service",
+        "a-b-c@y.service",
+        "a-@.service",
+        "a.service",
+    ];
+    let calls = [
+        "dup", "dup2", "dup3", "pipe", "pipe2", "bind", "listen", "flock",
+    ];
+    for round in 0..if full_length() { 60 } else { 5 } {
+        let text = format!("{SERVICE}SystemCallFilter=read\n");
+        let unit = scratch.write(&format!("{round}/a-b-c@x.service"), text);
+        for (owner, call) in owners.into_iter().zip(calls) {
+            let name = seeded.pick(&["1", "2", "3", "4"]);
+            let text = format!("[Service]\nSystemCallFilter={call}\n");
+            scratch.write(&format!("{round}/{owner}.d/{name}.conf"), text);
+        }
+        scratch.write(
+            &format!("{round}/service.d/5.conf"),
+            "[Service]\nSystemCallFilter=bpf\n",
+        );
+        symlink("/dev/null", unit.with_added_extension("d").join("5.conf")).unwrap();
+
+        let policy = scratch.path("policy.json");
+        import("systemd", &unit, &policy).run().assert_success();
+        let (ours, (_, theirs)) = (allowed_by(&policy), filter_of(&analyze, &unit));
+        for call in calls.into_iter().chain(["bpf"]) {
+            assert_eq!(
+                ours.contains(call),
+                theirs.contains(call),
+                "{call} in {unit:?}"
+            );
+        }
+    }
 }
