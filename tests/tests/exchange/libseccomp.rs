@@ -79,6 +79,29 @@ pub fn theirs(scratch: &Scratch, profiles: &[PathBuf], held: &str) -> Option<Vec
     Some(profiles.iter().map(read).collect())
 }
 
+/// runc puts a test before libseccomp's filter, for the calls above a refusing profile's highest.
+pub fn as_under_runc(profile: &Path, filter: Filter) -> Filter {
+    let profile = read_json(profile);
+    if profile["defaultAction"] == "SCMP_ACT_ALLOW" {
+        return filter;
+    }
+    let rules = profile["syscalls"].as_array().unwrap().iter();
+    let names = rules.flat_map(|rule| rule["names"].as_array().unwrap());
+    let numbers = names.filter_map(|name| syscalls::number(name.as_str()?));
+    let test = [
+        (libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, 0, 0),
+        (libc::BPF_JMP | libc::BPF_JGT, 1, numbers.max().unwrap()),
+        (libc::BPF_RET, 0, seccomp::RET_ERRNO | libc::ENOSYS as u32),
+    ];
+    let test = test.map(|(code, jf, k)| Instruction {
+        code: code as u16,
+        jt: 0,
+        jf,
+        k,
+    });
+    test.into_iter().chain(filter).collect()
+}
+
 /// The kernel filter of a policy with one state.
 pub fn ours(policy: &Path, action: Action) -> Filter {
     seccomp::program(&load(policy).compile(), 0, action, Default::default()).unwrap()
@@ -188,6 +211,7 @@ fn an_import_answers_as_libseccomp_does() {
     let policy = scratch.path("policy.json");
     for (profile, theirs) in profiles.iter().zip(filters) {
         import("oci", profile, &policy).run().assert_success();
+        let theirs = as_under_runc(profile, theirs);
         seeded.assert_alike(profile, &ours(&policy, Action::Errno), &theirs);
     }
 }

@@ -8,7 +8,7 @@ use syscomb_policy::{Action, syscalls};
 use syscomb_tests::*;
 
 use crate::import;
-use crate::libseccomp::{Seeded, call, ours, theirs};
+use crate::libseccomp::{Seeded, as_under_runc, call, ours, theirs};
 
 const DOCKERS_CAPABILITIES: &str = "CAP_AUDIT_WRITE,CAP_CHOWN,CAP_DAC_OVERRIDE,CAP_FOWNER,\
     CAP_FSETID,CAP_KILL,CAP_MKNOD,CAP_NET_BIND_SERVICE,CAP_NET_RAW,CAP_SETFCAP,CAP_SETGID,\
@@ -117,7 +117,10 @@ fn dockers_and_podmans_verdicts_are_libseccomps() {
             let mut command = import("oci", &profile[0], &policy);
             command.args((!held.is_empty()).then(|| format!("--cap={held}")));
             command.run().assert_success();
-            let (ours, theirs) = (ours(&policy, Action::Errno), filters.remove(0));
+            let (ours, theirs) = (
+                ours(&policy, Action::Errno),
+                as_under_runc(&profile[0], filters.remove(0)),
+            );
 
             for number in (0..1024).chain([0x3fff_ffff]) {
                 for _ in 0..if syscalls::name(number).is_some() {
