@@ -9,7 +9,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use syscomb_policy::{Point, Policy};
-use syscomb_symbols::{Files, HostFiles, SymbolError, build_id, find_symbol};
+use syscomb_symbols::{Files, HostFiles, SymbolError, build_id, code_size, find_symbol};
 use thiserror::Error;
 
 use crate::plan::{Build, FileVersion, Pin};
@@ -54,6 +54,23 @@ impl Build {
             Build::Contents { size, .. } => *size == elf.len() && *self == Build::by_contents(elf),
         }
     }
+}
+
+impl Pin {
+    /// Whether a file elsewhere is another version of this one. The name alone would not do: a
+    /// launcher often has its program's, and so have unrelated plugins.
+    fn resembles(&self, path: &[u8], elf: &[u8]) -> bool {
+        let size = code_size(elf);
+        name_without_version(self.path.as_bytes()).eq(name_without_version(path))
+            && size.abs_diff(self.code_size) <= size.min(self.code_size)
+    }
+}
+
+/// `app-1.2` is `app`, and `libssl.so.3` is `libssl` and `so`.
+fn name_without_version(path: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let name = as_path(path).file_name().unwrap_or_default().as_bytes();
+    let parts = name.split(|byte| b"-.".contains(byte));
+    parts.filter(|part| !part.iter().all(u8::is_ascii_digit))
 }
 
 #[derive(Clone, Copy)]
@@ -123,11 +140,8 @@ pub fn locate_points(
         if (contents.as_ref()).is_some_and(|elf| pin.build.is_that_of(elf)) {
             return Some(Ok(pin.addresses.clone()));
         }
-        // Unrelated files often share a name, as plugins do, or a program and its launcher.
-        let is_namesake = Path::new(&pin.path).file_name() == as_path(file.path).file_name();
-        (is_named || is_namesake)
-            .then(|| find_again(point))
-            .filter(|found| found.is_ok() || is_named)
+        let is_successor = || (contents.as_ref()).is_some_and(|elf| pin.resembles(file.path, elf));
+        (is_named || is_successor()).then(|| find_again(point))
     };
     let locate = |id: usize, point: &Point| match (point, &pins[id]) {
         (Point::Syscall(_), _) => None,

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use syscomb_policy::{Point, Policy};
-use syscomb_symbols::{HostFiles, SymbolError, build_id, find_symbol, is_code};
+use syscomb_symbols::{HostFiles, SymbolError, build_id, code_size, find_symbol, is_code};
 use thiserror::Error;
 
 use crate::plan::{Build, FileVersion, Pin};
@@ -133,6 +133,7 @@ fn pin(path: &Path, point: &Point) -> Result<Pin, Problem> {
         path: std::path::absolute(path)?.into(),
         version: FileVersion::of(&metadata),
         build: Build::of(&elf),
+        code_size: code_size(&elf),
         addresses,
     })
 }

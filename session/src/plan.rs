@@ -66,6 +66,7 @@ pub struct Pin {
     pub path: OsString,
     pub version: FileVersion,
     pub build: Build,
+    pub code_size: u64,
     /// ELF virtual addresses, with the point's offset added.
     pub addresses: Vec<u64>,
 }

@@ -121,6 +121,14 @@ pub fn is_code(elf: &[u8], address: u64) -> bool {
     Elf::parse(elf).is_ok_and(|elf| elf.is_code(address))
 }
 
+/// Of the executable segments, which stripping leaves as they are.
+pub fn code_size(elf: &[u8]) -> u64 {
+    let segments = Elf::parse(elf).map_or(&[][..], |elf| elf.segments).iter();
+    let code =
+        segments.filter(|it| it.p_type(LE) == elf::PT_LOAD && it.p_flags(LE) & elf::PF_X != 0);
+    code.map(|it| it.p_filesz(LE)).fold(0, u64::saturating_add)
+}
+
 /// Whether this is a whole x86-64 shared library, as `LD_PRELOAD` needs.
 pub fn is_shared_library(elf: &[u8]) -> bool {
     let marks_a_program = |entry: &Dyn64<LE>| {

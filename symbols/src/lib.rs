@@ -16,7 +16,7 @@ mod lookup;
 mod query;
 mod segments;
 
-pub use elf::{build_id, is_code, is_shared_library};
+pub use elf::{build_id, code_size, is_code, is_shared_library};
 pub use error::SymbolError;
 pub use files::{Files, HostFiles};
 pub use image::{GLIBC_LOADER, HEAD_SIZE, Image, classify};

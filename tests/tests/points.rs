@@ -212,27 +212,33 @@ fn a_path_stands_for_its_links_and_copies() {
 }
 
 #[test]
-fn another_build_has_the_point_only_under_the_same_name() {
+fn another_build_has_the_point_only_under_the_same_name_but_for_a_version() {
     let probe = json!({"path": steps(), "symbol": "serve"});
     assert_fires(probe.clone(), &other_build(), AROUND_SERVE);
 
     let scratch = Scratch::new();
+    let versioned = scratch.executable("steps-1.1", fs::read(other_build()).unwrap());
+    assert_fires(probe.clone(), &versioned, AROUND_SERVE);
     let unrelated = scratch.executable("unrelated", fs::read(other_build()).unwrap());
     at(probe).assert_lets_make("after before", &unrelated, AROUND_SERVE);
 
     let by_offset = at(json!({"path": steps(), "symbol": "branch", "offset": 4}));
     let trial = by_offset.try_program(&[], &other_build(), AROUND_SERVE);
-    trial.assert_stderr_has("no process has loaded that file");
+    trial
+        .assert_made("")
+        .assert_code(125)
+        .assert_stderr_has("another build");
 }
 
 #[test]
 fn a_launcher_may_have_the_name_of_the_program() {
     let scratch = Scratch::new();
-    let launcher = scratch.executable("steps", fs::read(build(&["-O0", "-s"])).unwrap());
-    let script = format!(
+    let launcher = scratch.executable("steps", fs::read("/bin/sh").unwrap());
+    let start = format!(
         "exec {} branch 0 mkdir before branch 1 mkdir after",
         steps().display()
     );
+    let script = scratch.write("start", start).display().to_string();
     for offset in [0, 4] {
         let policy = at(json!({"path": steps(), "symbol": "branch", "offset": offset}));
         let made = if offset == 0 { "" } else { "before" };
@@ -314,7 +320,15 @@ fn a_process_whose_point_an_upgrade_took_away_does_not_run() {
 #[test]
 fn a_point_outlives_the_reloading_of_its_page() {
     let program = compile("programs/remapped_point.c");
-    for way in ["map", "unmap", "read", "copy", "move", "entry", "interrupted"] {
+    for way in [
+        "map",
+        "unmap",
+        "read",
+        "copy",
+        "move",
+        "entry",
+        "interrupted",
+    ] {
         assert_fires(json!({"symbol": "serve"}), &program, way);
     }
 }
