@@ -21,6 +21,8 @@ static void before_entry(int count, char **arguments, char **environment)
     EQUAL(pipe(begun), 0);
     if (!strcmp(arguments[1], "clone"))
         child = clone(act, stack + sizeof stack, CLONE_VM | SIGCHLD, NULL);
+    else if (!strcmp(arguments[1], "thread"))
+        EQUAL(clone(act, stack + sizeof stack, CLONE_VM | CLONE_SIGHAND | CLONE_THREAD, NULL) > 0, 1);
     else if (!strcmp(arguments[1], "spawn"))
         EQUAL(posix_spawn(&child, arguments[2], NULL, NULL, arguments + 2, environment), 0);
     else if ((child = fork()) == 0)
@@ -33,6 +35,8 @@ int main(void)
 {
     int status;
     EQUAL(write(begun[1], "", 1), 1);
+    while (!child)
+        pause();
     EQUAL(waitpid(child, &status, 0), child);
     return status != 0;
 }

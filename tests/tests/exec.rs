@@ -183,6 +183,12 @@ fn a_constructors_child_comes_under_the_policy() {
 }
 
 #[test]
+fn a_constructors_thread_starts_under_a_policy_that_creates_none() {
+    let policy = Policy::everything_but(&["mkdir", "clone", "clone3", "fork", "vfork", "prctl"]);
+    policy.assert_lets_make("link", &compile("programs/early_child.c"), "thread");
+}
+
+#[test]
 fn a_helper_keeps_its_privilege_under_log_and_is_named_where_it_cannot() {
     if !is_root() {
         return runs_elsewhere("only root can make a file setgid to another group");

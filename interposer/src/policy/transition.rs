@@ -1,5 +1,7 @@
 //! The start line, and a thread's moves from state to state.
 
+use std::sync::atomic::Ordering::SeqCst;
+
 use syscomb_events::Offence;
 use syscomb_policy::Verdict;
 use syscomb_session::plan::{Purpose, START_LINE};
@@ -61,6 +63,10 @@ pub fn start(thread: &Thread) {
         run::mark_restricted();
     }
     thread.await_others_spending();
+    // A policy that creates no task lacks the call that a constructor's new thread still needs.
+    while pool::siblings(thread).any(|other| other.is_unarmed.load(SeqCst)) {
+        thread.pause();
+    }
     if run().plan.seccomp {
         kernel_filter::install_first(thread);
     }

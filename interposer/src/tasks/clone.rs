@@ -2,7 +2,7 @@
 //! from before the call until the child has armed itself.
 
 use std::sync::atomic::AtomicU32;
-use std::sync::atomic::Ordering::{Relaxed, Release};
+use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
 
 use syscomb_trampoline::{Context, syscomb_clone};
 
@@ -58,6 +58,9 @@ pub fn clone(parent: &Thread, call: Call, _: &mut Context) -> Answer {
         explore::watch_routine(parent, request.tls());
     }
     let child = new_thread(parent, &request)?;
+    child
+        .is_unarmed
+        .store(request.has(libc::CLONE_THREAD), SeqCst);
     let answer = create(parent, child, &mut request);
     if answer.is_err() || is_awaited(&request) {
         take_back(parent, child);
@@ -127,6 +130,7 @@ fn create(parent: &Thread, child: &Thread, request: &mut Request) -> Answer {
 
 /// Frees what a child had in this address space, once it is gone or never was.
 fn take_back(parent: &Thread, child: &Thread) {
+    child.is_unarmed.store(false, SeqCst);
     if let Some((address, size)) = child.exec_scratch.take() {
         // SAFETY: the child mapped it, and has no more use for it.
         let _ = unsafe { parent.spend(call!(SYS_munmap, address, size)) };
@@ -153,6 +157,7 @@ extern "C" fn syscomb_on_birth(thread: &'static Thread, context: &mut Context, k
         action::clear_handlers(thread);
     }
     let armed = arm_dispatch(thread);
+    thread.is_unarmed.store(false, SeqCst);
     if birth.shares_memory {
         mask::unseal_on_own_stack(thread);
     } else {

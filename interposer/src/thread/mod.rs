@@ -24,6 +24,8 @@ pub struct Thread {
     pub core: Core,
     pub pid: AtomicU32,
     pub tid: AtomicU32,
+    /// Created, and yet to turn dispatch on.
+    pub is_unarmed: AtomicBool,
     pub signals: Signals,
     pub own_filters: OwnFilters,
     /// How many filters meant for all threads it has.
@@ -75,6 +77,7 @@ impl Thread {
             },
             pid: AtomicU32::new(0),
             tid: AtomicU32::new(0),
+            is_unarmed: AtomicBool::new(false),
             signals: Signals::new(),
             own_filters: OwnFilters::default(),
             filters_synced: Cell::new(0),
