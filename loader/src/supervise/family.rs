@@ -159,13 +159,6 @@ fn children() -> BTreeSet<pid_t> {
         .collect()
 }
 
-/// Whether `pid` descends from this process.
-pub fn is_descendant(pid: pid_t) -> bool {
-    let parent = |&pid: &pid_t| state_and_parent(pid).map(|(_, parent)| parent);
-    let mut ancestors = std::iter::successors(parent(&pid), parent);
-    ancestors.any(|ancestor| ancestor == getpid().as_raw())
-}
-
 fn state_and_parent(pid: pid_t) -> Option<(u8, pid_t)> {
     let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
     // The name, in brackets, may hold any byte.

@@ -59,7 +59,8 @@ pub fn supervise(
     after_drain: &mut dyn FnMut(&Collector),
 ) -> Result<Status, Failure> {
     let signals = Signals::block()?;
-    let relay = Relay::open().context("cannot pass on messages for NOTIFY_SOCKET")?;
+    let relay = Relay::open(collector.region_path())
+        .context("cannot pass on messages for NOTIFY_SOCKET")?;
     let mut supervisor = Supervisor {
         family: Family::start(launch, relay.as_ref().map(Relay::address))?,
         stopping,
@@ -85,7 +86,6 @@ pub fn supervise(
             inherited::release(libc::STDERR_FILENO);
         }
         let received = signals.wait(pause);
-        // Before any sender is reaped, and so can no longer be told from a stranger.
         relay.iter().for_each(Relay::pass_on);
         match received {
             Some(Received {

@@ -3,20 +3,18 @@
 //! By default a service manager hears only the process that it started. Naming the command as the
 //! main process would have us killed when that ends, before the policy is written.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsStr;
+use std::fs::{self, Permissions};
 use std::io::{self, IoSlice, IoSliceMut};
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::UnixDatagram;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{cmp, env};
 
-use nix::sys::socket::{
-    ControlMessage, ControlMessageOwned, MsgFlags, UnixAddr, UnixCredentials, bind, getsockname,
-    recvmsg, sendmsg, setsockopt, sockopt,
-};
-
-use super::family;
+use nix::sys::socket::{ControlMessage, ControlMessageOwned, MsgFlags, UnixAddr, recvmsg, sendmsg};
 
 pub const NOTIFY_SOCKET: &str = "NOTIFY_SOCKET";
 
@@ -30,19 +28,20 @@ const PATIENCE: Duration = Duration::from_secs(1);
 
 pub struct Relay {
     socket: UnixDatagram,
-    address: OsString,
+    address: PathBuf,
     manager: UnixAddr,
 }
 
 struct Message {
     text: Vec<u8>,
     descriptors: Vec<OwnedFd>,
-    sender: Option<libc::pid_t>,
+    is_cut: bool,
 }
 
 impl Relay {
-    /// `None` unless the variable names a Unix socket.
-    pub fn open() -> io::Result<Option<Relay>> {
+    /// `None` unless the variable names a Unix socket. Ours lies beside the `region` and goes with
+    /// it. Like that, it is open to any user who has been told its name.
+    pub fn open(region: &Path) -> io::Result<Option<Relay>> {
         let manager = match env::var_os(NOTIFY_SOCKET).unwrap_or_default().as_bytes() {
             [b'@', name @ ..] => UnixAddr::new_abstract(name).ok(),
             path @ [b'/', ..] => UnixAddr::new(path).ok(),
@@ -51,28 +50,30 @@ impl Relay {
         let Some(manager) = manager else {
             return Ok(None);
         };
-        let socket = UnixDatagram::unbound()?;
+        // /proc/net/unix shows everyone the name that it is bound to.
+        let (bound, address) = (
+            region.with_file_name("notify"),
+            region.with_extension("notify"),
+        );
+        let socket = UnixDatagram::bind(&bound)?;
         socket.set_write_timeout(Some(PATIENCE))?;
-        setsockopt(&socket, sockopt::PassCred, &true)?;
-        // The kernel chooses an abstract name, which a command can reach as any user.
-        bind(socket.as_raw_fd(), &UnixAddr::new_unnamed())?;
-        let bound: UnixAddr = getsockname(socket.as_raw_fd())?;
-        let address = [b"@", bound.as_abstract().unwrap_or_default()].concat();
+        fs::rename(bound, &address)?;
+        fs::set_permissions(&address, Permissions::from_mode(0o666))?;
         Ok(Some(Relay {
             socket,
-            address: OsString::from_vec(address),
+            address,
             manager,
         }))
     }
 
     /// As the command's variable spells it.
     pub fn address(&self) -> &OsStr {
-        &self.address
+        self.address.as_os_str()
     }
 
     pub fn pass_on(&self) {
         let waiting = std::iter::from_fn(|| self.receive()).take(MESSAGES_AT_ONCE);
-        for message in waiting.filter(|it| it.sender.is_some_and(family::is_descendant)) {
+        for message in waiting.filter(|it| !it.is_cut) {
             // We stay the main process, or the manager would not hear the next message.
             let lines = message.text.split_inclusive(|&byte| byte == b'\n');
             let text = Vec::from_iter(lines.filter(|line| !line.starts_with(b"MAINPID"))).concat();
@@ -91,22 +92,16 @@ impl Relay {
 
     fn receive(&self) -> Option<Message> {
         let mut text = vec![0; MESSAGE_LIMIT];
-        let mut control = nix::cmsg_space!(UnixCredentials, [RawFd; DESCRIPTOR_LIMIT]);
+        let mut control = nix::cmsg_space!([RawFd; DESCRIPTOR_LIMIT]);
         let mut parts = [IoSliceMut::new(&mut text)];
         let flags = MsgFlags::MSG_DONTWAIT | MsgFlags::MSG_CMSG_CLOEXEC;
         let socket = self.socket.as_raw_fd();
         let received = recvmsg::<()>(socket, &mut parts, Some(&mut control), flags).ok()?;
-        let (mut descriptors, mut sender) = (Vec::new(), None);
+        let mut descriptors = Vec::new();
         for extra in received.cmsgs().into_iter().flatten() {
-            match extra {
-                ControlMessageOwned::ScmCredentials(credentials) => {
-                    sender = Some(credentials.pid())
-                }
-                ControlMessageOwned::ScmRights(new) => {
-                    // SAFETY: the kernel has just made them, so nothing else owns them.
-                    descriptors.extend(new.iter().map(|&fd| unsafe { OwnedFd::from_raw_fd(fd) }));
-                }
-                _ => {}
+            if let ControlMessageOwned::ScmRights(new) = extra {
+                // SAFETY: the kernel has just made them, so nothing else owns them.
+                descriptors.extend(new.iter().map(|&fd| unsafe { OwnedFd::from_raw_fd(fd) }));
             }
         }
         let (length, is_cut) = (received.bytes, received.flags.contains(MsgFlags::MSG_TRUNC));
@@ -114,7 +109,7 @@ impl Relay {
         Some(Message {
             text,
             descriptors,
-            sender: sender.filter(|_| !is_cut),
+            is_cut,
         })
     }
 }

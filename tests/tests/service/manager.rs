@@ -59,8 +59,10 @@ fn the_manager_hears_readiness_and_the_watchdog_from_the_process_that_it_started
     };
     let script = "import os, socket, sys\n\
         manager = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)\n\
-        manager.connect(os.environ['NOTIFY_SOCKET'].replace('@', '\\0', 1))\n\
-        manager.send(b'READY=1'); manager.send(b'WATCHDOG=1'); sys.stdin.read()";
+        manager.connect(os.environ['NOTIFY_SOCKET'])\n\
+        manager.send(b'READY=1')\n\
+        if os.fork() == 0: manager.send(b'WATCHDOG=1'); os._exit(0)\n\
+        os.wait(); sys.stdin.read()";
     for command in COMMANDS {
         let scratch = Scratch::new();
         let socket = UnixDatagram::bind(scratch.path("notify")).unwrap();
@@ -72,7 +74,13 @@ fn the_manager_hears_readiness_and_the_watchdog_from_the_process_that_it_started
         service.env("NOTIFY_SOCKET", scratch.path("notify"));
         let running = service.arg(&python).args(["-ISc", script]).start();
         for text in ["READY=1", "WATCHDOG=1"] {
-            assert_eq!(receive(&socket), (text.into(), running.pid()), "{command}");
+            let (heard, sender) = receive(&socket);
+            assert_eq!(heard, text);
+            // Under `run` nobody stands between the child and the manager.
+            assert_eq!(
+                sender == running.pid(),
+                (command, text) != ("run", "WATCHDOG=1")
+            );
         }
         running.finish().assert_success();
     }
