@@ -2,6 +2,7 @@
 #include <arpa/inet.h>
 #include <err.h>
 #include <fcntl.h>
+#include <linux/openat2.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -149,6 +150,12 @@ static void offsets(void) {
     make_socket(AF_INET);
 }
 
+static void in_root(void) {
+    MUST(mkdir("jail", 0755));
+    struct open_how how = {.flags = O_WRONLY | O_CREAT, .mode = 0644, .resolve = RESOLVE_IN_ROOT};
+    MUST(syscall(SYS_openat2, MUST(open("jail", O_RDONLY)), "../inside", &how, sizeof how));
+}
+
 int main(int argc, char **argv) {
     const char *group = argc == 2 ? argv[1] : "";
     if (!strcmp(group, "moved")) moved();
@@ -162,5 +169,6 @@ int main(int argc, char **argv) {
     else if (!strcmp(group, "stale")) stale();
     else if (!strcmp(group, "families")) families();
     else if (!strcmp(group, "offsets")) offsets();
+    else if (!strcmp(group, "in-root")) in_root();
     else errx(2, "unknown group");
 }

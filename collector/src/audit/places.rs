@@ -153,6 +153,10 @@ impl Places {
                     [b'/', ..] if call.resolves_in_root() => [b".", piece.bytes].concat().into(),
                     path => path.into(),
                 };
+                // There `..` stops at the directory, which no absolute path could say.
+                let mut parts = path.split(|&byte| byte == b'/');
+                let is_bounded = call.resolves_in_root() && parts.any(|part| part == b"..");
+                let bases = if is_bounded { &Bases::new() } else { bases };
                 Place {
                     truncated: piece.truncated,
                     ..self.locate(call.task.pid, bases, directory, &path)

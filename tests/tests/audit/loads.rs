@@ -1,6 +1,5 @@
 //! Big workloads, held against their own counts.
 
-use std::collections::BTreeSet;
 use std::time::Duration;
 
 use syscomb_tests::*;
@@ -112,7 +111,9 @@ fn what_a_stopped_collector_misses_is_counted() {
         missing > 0 && lost.abs_diff(missing * 8 / 3) < 10,
         "{lost} for {missing}"
     );
-    // After a loss, the base on hand may be that of an earlier call.
-    let naming = audit.story("removed", "file/naming");
-    assert_eq!(BTreeSet::from_iter(naming.lines()), ["relative"].into());
+    // After a loss, the base on hand may be that of an earlier call, and is not used.
+    let removed = audit.story("removed", "file/naming file/path");
+    let is_true =
+        |line: &str| line.starts_with("relative file-") || line.starts_with("named ~/file-");
+    assert!(removed.lines().all(is_true), "{removed}");
 }

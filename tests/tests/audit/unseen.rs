@@ -62,6 +62,14 @@ fn a_root_that_is_renamed_from_outside_is_not_named() {
 }
 
 #[test]
+fn dots_that_stop_at_a_calls_own_root_name_nothing_outside_it() {
+    let audit = audit_of("in-root");
+    assert!(audit.scratch.path("jail/inside").exists());
+    let story = audit.story("opened", "file/naming file/path");
+    assert!(story.ends_with("relative ../inside\n"), "{story}");
+}
+
+#[test]
 fn the_libraries_and_the_interpreter_of_a_program_are_opened_files() {
     let scratch = Scratch::new();
     let script = scratch.executable("script", "#!/bin/sh\nexec true\n");
