@@ -204,7 +204,18 @@ impl Collector {
             self.drain();
             let region = self.region.region();
             (self.readers.violations).report_repeats(Occasion::End, region, &mut self.voice);
+            // A daemon's caller is used to silence. A container's is not, and has no syslog.
+            let goes_silent = self.policy.is_some()
+                && self.readers.violations.log.is_none()
+                && !self.voice.has_syslog();
             if self.voice.flush() {
+                if goes_silent && first.is_some() {
+                    self.voice.say(
+                        "the program has closed standard error and there is no syslog, so later \
+                         messages are lost; for violations, use --log FILE",
+                    );
+                    self.voice.flush();
+                }
                 (self.voice.standard_error, self.writers) = (None, None);
             }
         }

@@ -87,6 +87,10 @@ impl Voice {
         }
     }
 
+    pub(crate) fn has_syslog(&self) -> bool {
+        self.syslog.exists()
+    }
+
     fn send_to_syslog(&self, line: &[u8]) -> std::io::Result<usize> {
         let priority = format!("<{SYSLOG_PRIORITY}>");
         let socket = UnixDatagram::unbound()?;

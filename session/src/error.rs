@@ -41,6 +41,8 @@ pub enum SessionError {
     },
     #[error("cannot make the path {path:?} absolute: {cause}")]
     Relative { path: PathBuf, cause: io::Error },
+    #[error("writing to {path:?} would destroy {kind}")]
+    OverwriteProgram { path: PathBuf, kind: &'static str },
     #[error(
         "{path:?} cannot be both the {role} and the {other}; writing it would destroy the {other}"
     )]

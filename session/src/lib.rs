@@ -20,7 +20,7 @@ mod session;
 pub use error::SessionError;
 pub use handover::Handover;
 pub use layers::{Layers, LayersError};
-pub use overwrite::refuse_overwrite;
+pub use overwrite::{refuse_overwrite, refuse_program};
 pub use pins::{PinError, pin_points};
 pub use plan::{PageZero, Pin, Plan, Purpose};
 pub use policy_file::read_policy;

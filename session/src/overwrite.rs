@@ -1,8 +1,8 @@
 //! No output may destroy an input, or another output.
 
 use std::ffi::OsString;
-use std::fs;
-use std::os::unix::fs::MetadataExt;
+use std::fs::{self, File};
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{self, Path};
 
 use crate::SessionError;
@@ -35,6 +35,21 @@ pub fn refuse_overwrite(
         }
     }
     Ok(())
+}
+
+/// By its contents, as a command runs more programs and libraries than its arguments name.
+pub fn refuse_program(output: &Path) -> Result<(), SessionError> {
+    let mut head = [0; 4];
+    if output.is_file() {
+        let _ = File::open(output).and_then(|file| file.read_at(&mut head, 0));
+    }
+    let kind = match &head {
+        b"\x7fELF" => "a program or a library",
+        [b'#', b'!', ..] => "a script",
+        _ => return Ok(()),
+    };
+    let path = output.to_owned();
+    Err(SessionError::OverwriteProgram { path, kind })
 }
 
 /// Of the regular file that writing to `path` would change or create.

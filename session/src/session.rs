@@ -10,6 +10,7 @@ use syscomb_policy::{Action, Mode, Point, Policy};
 
 use crate::{
     Layers, Plan, Purpose, Request, SessionError, pin_points, read_policy, refuse_overwrite,
+    refuse_program,
 };
 
 pub struct Session {
@@ -224,7 +225,11 @@ impl Session {
             .chain([("library", &*self.plan.library)])
             .chain(self.command_files.iter().map(|(role, it)| (*role, &**it)))
             .chain(with_points.map(|path| ("file of a point", path)));
-        refuse_overwrite(&self.output_files(), &Vec::from_iter(inputs))
+        let outputs = self.output_files();
+        refuse_overwrite(&outputs, &Vec::from_iter(inputs))?;
+        outputs
+            .iter()
+            .try_for_each(|(_, path)| refuse_program(path))
     }
 
     /// The audit that a guard is to capture, if any.

@@ -16,7 +16,9 @@ use std::path::{self, Path, PathBuf};
 use nix::errno::Errno;
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::unistd::{AccessFlags, eaccess};
+use syscomb_collector::is_connection;
 use syscomb_policy::MAX_BYTES;
+use syscomb_session::refuse_program;
 
 pub use self::copies::save_aside;
 use self::lock::Access;
@@ -53,7 +55,7 @@ impl Output {
     fn at(path: PathBuf) -> io::Result<Output> {
         match fs::metadata(&path) {
             Ok(existing) if existing.is_file() => {
-                refuse_program(&path)?;
+                refuse_program(&path).map_err(io::Error::other)?;
                 lock::open(&path, Access::Write)?;
             }
             Ok(_) => return File::options().write(true).open(&path).map(Output::Stream),
@@ -170,19 +172,6 @@ fn holds(file: &File, text: &str) -> bool {
         && found == text.as_bytes()
 }
 
-/// By its contents, as a command runs more programs and libraries than its arguments name.
-fn refuse_program(path: &Path) -> io::Result<()> {
-    let mut head = [0; 4];
-    File::open(path)?.read_at(&mut head, 0)?;
-    match &head {
-        b"\x7fELF" => Err(io::Error::other(
-            "that would destroy a program or a library",
-        )),
-        [b'#', b'!', ..] => Err(io::Error::other("that would destroy a script")),
-        _ => Ok(()),
-    }
-}
-
 fn directory_of(path: &Path) -> &Path {
     path.parent().unwrap_or(path)
 }
@@ -200,6 +189,9 @@ fn duplicate_for_writing(descriptor: RawFd) -> io::Result<File> {
     let flags = OFlag::from_bits_truncate(fcntl(descriptor, FcntlArg::F_GETFL)?);
     if flags & OFlag::O_ACCMODE == OFlag::O_RDONLY {
         return Err(Errno::EBADF.into());
+    }
+    if is_connection(descriptor) {
+        return Err(io::Error::other("it is a network or a client's socket"));
     }
     Ok(descriptor.try_clone_to_owned()?.into())
 }

@@ -58,10 +58,7 @@ fn an_exported_profile_starts_its_program_and_holds_it() {
     let Some(runc) = tool("runc") else { return };
     let (unconfined, _) = in_container(&runc, "null", true, "pid");
     if !unconfined.status.success() {
-        return runs_elsewhere(&format!(
-            "this machine refuses containers: {}",
-            unconfined.stderr
-        ));
+        return skip(&format!("runc cannot start a container: {unconfined}"));
     }
 
     let scratch = Scratch::new();

@@ -55,6 +55,7 @@ fn no_output_replaces_the_program_or_its_script() {
             ("job", &["sh", "job"]),
             ("symbolic", &["./job"]),
             ("hard", &["./job"]),
+            ("job", &["sh", "-c", "./job"]),
         ] {
             let scratch = Scratch::new();
             let job = scratch.executable("job", text);
@@ -65,6 +66,20 @@ fn no_output_replaces_the_program_or_its_script() {
             outcome.assert_stdout("");
             assert_eq!(scratch.read("job"), text);
         }
+    }
+}
+
+#[test]
+fn no_output_replaces_a_library() {
+    let bytes = fs::read(Source::new("hazards/plugin.c").shared().compile()).unwrap();
+    for command in COMMANDS {
+        let scratch = Scratch::new();
+        let library = scratch.write("library", &bytes);
+        let outcome = under(&scratch, command, "library").arg("true").run();
+        outcome
+            .assert_code(125)
+            .assert_stderr_has("would destroy a program or a library");
+        assert!(fs::read(library).unwrap() == bytes);
     }
 }
 

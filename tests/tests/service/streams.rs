@@ -50,7 +50,7 @@ fn a_client_hears_the_program_and_nothing_of_ours() {
         command
     };
     let unwritten = scratch.path("missing");
-    let launchers: [(&dyn Fn() -> Command, &str); 7] = [
+    let launchers: [(&dyn Fn() -> Command, &str); 8] = [
         (&|| enforce(&policy, &[]), "denied: EPERM\n"),
         (&|| bare(&policy), "denied: EPERM\n"),
         (&|| enforce(&policy, &["--action", "kill"]), ""),
@@ -59,6 +59,7 @@ fn a_client_hears_the_program_and_nothing_of_ours() {
         (&|| enforce(&unwritten, &[]), ""),
         (&|| bare(&unwritten), ""),
         (&|| under(&scratch, "trace", "/dev/stdout"), ""),
+        (&|| under(&scratch, "learn", "/dev/stderr"), ""),
     ];
     for (launcher, expected) in launchers {
         let heard = heard_by_clients(|| {
@@ -99,10 +100,21 @@ fn closing_the_outputs_says_ready() {
         let mut launcher = under(&scratch, command, "out");
         launcher.args(["sh", "-c", "echo ready; exec >&- 2>&-; read line; exit 3"]);
         let running = launcher.start_with(writer.try_clone().unwrap().into(), writer.into());
-        assert!(read_to_end(reader).ends_with("ready\n"), "{command}");
+        assert!(read_to_end(reader).contains("ready\n"), "{command}");
         assert!(!running.has_exited(), "{command}");
         running.finish().assert_code(3);
     }
+}
+
+#[test]
+fn without_syslog_or_a_log_the_reader_is_told_that_reports_end() {
+    let scratch = Scratch::new();
+    let (reader, writer) = io::pipe().unwrap();
+    let mut run = enforce(&Policy::everything_but(&[]).save(&scratch), &[]);
+    run.args(["sh", "-c", "exec 2> /dev/null; read line"]);
+    let _running = run.start_with(Stdio::null(), writer.into());
+    let has_syslog = std::path::Path::new("/dev/log").exists();
+    assert_eq!(read_to_end(reader).contains("use --log"), !has_syslog);
 }
 
 #[test]
