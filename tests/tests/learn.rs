@@ -193,7 +193,9 @@ fn it_records_builds_and_the_states_that_a_process_held_at_once() {
 fn a_state_that_first_allocates_in_a_later_run_is_not_killed() {
     let learning = Learning::new();
     let mut learn = learning.learn(&TWO_STATES);
-    Trial::of(learn.arg(steps()), "mkdir a serve symlink b").assert_success();
+    // Whether libc allocates by itself depends on its version.
+    let training = format!("call {} mkdir a serve symlink b", libc::SYS_brk);
+    Trial::of(learn.arg(steps()), &training).assert_success();
     let calls =
         [libc::SYS_brk, libc::SYS_mmap, libc::SYS_munmap].map(|call| format!("call {call}"));
     let replay = |script: &str| Trial::of(learning.replay().arg(steps()), script);
