@@ -24,6 +24,7 @@ int main(void) {
                       attach(after_nop10, false, child)};
     EQUAL(write(go[1], "", 1), 1);
     EQUAL(status_of(child), 0);
-    for (int index = 0; index < COUNT(counters); index++)
+    // Older kernels refuse the longer nop for its prefix.
+    for (int index = 0; index < COUNT(counters) - (counters[2] < 0); index++)
         EQUAL(hits(counters[index]), 4);
 }

@@ -5,7 +5,10 @@
 
 extern char __executable_start[];
 
-// Returns a descriptor that counts the hits in `task`.
+// The kernel's own ENOTSUPP, for an instruction that it cannot step over.
+#define CANNOT_PROBE 524
+
+// Returns a descriptor that counts the hits in `task`, or -1 for such an instruction.
 static inline int attach(void *function, bool on_return, pid_t task) {
     char type[16] = "";
     int file = open("/sys/bus/event_source/devices/uprobe/type", O_RDONLY);
@@ -19,7 +22,7 @@ static inline int attach(void *function, bool on_return, pid_t task) {
     };
     int counter = syscall(SYS_perf_event_open, &event, task, -1, -1, 0);
     skip_unless(counter >= 0 || (errno != EACCES && errno != EPERM), "only root may attach a uprobe");
-    CHECK(counter >= 0);
+    CHECK(counter >= 0 || errno == CANNOT_PROBE);
     return counter;
 }
 

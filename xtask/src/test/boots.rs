@@ -71,11 +71,11 @@ pub fn plan(files: &[String], arguments: &[String], results: &Results) -> Vec<Gu
         files: others.collect(),
     };
     let mut guests = vec![
+        unguarded,
         guarding(Kernel::Stock, Preemption::Full, &[]),
         // Only a preemptible kernel skips kprobes, and only another lets them work alone.
         guarding(Kernel::Override, Preemption::None, &[]),
         guarding(Kernel::Override, Preemption::Full, &PREEMPTED_TESTS),
-        unguarded,
     ];
     guests.retain(|guest| !guest.files.is_empty());
     guests
