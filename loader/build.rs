@@ -61,7 +61,12 @@ fn build_library(workspace: &Path, directory: &Path) -> Result<Vec<u8>> {
 /// `rule` is in make's syntax: `LIBRARY: SOURCE...`, with spaces in names escaped.
 fn watch_sources(rule: &str) {
     let rule = rule.replace("\\ ", "\0");
-    let manifests = ["../Cargo.lock", "../Cargo.toml", "../interposer/Cargo.toml"];
+    let manifests = [
+        "../Cargo.lock",
+        "../Cargo.toml",
+        "../interposer/core/Cargo.toml",
+        "../interposer/glibc/Cargo.toml",
+    ];
     for source in rule.split_whitespace().skip(1).chain(manifests) {
         println!("cargo::rerun-if-changed={}", source.replace('\0', " "));
     }

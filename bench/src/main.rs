@@ -5,6 +5,7 @@
 //! batch of its own round.
 
 mod contender;
+mod driver;
 mod empty_tracepoint;
 mod filter;
 mod launch;
@@ -19,7 +20,7 @@ mod worker;
 mod workload;
 
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Instant;
 
@@ -27,6 +28,7 @@ use anyhow::{Result, ensure};
 use clap::{Parser, Subcommand};
 
 use crate::contender::Contender;
+use crate::processes::workspace;
 use crate::results::Results;
 use crate::sections::Section;
 use crate::settings::Settings;
@@ -82,16 +84,11 @@ fn run(options: Options) -> Result<()> {
         }
         Some(Role::Worker { job }) => worker::run(&serde_json::from_str(job)?),
         Some(Role::Flat { policy, command }) => filter::exec_flat(policy, command),
-        None => conduct(options),
+        None => measure(options),
     }
 }
 
-fn workspace() -> &'static Path {
-    let bench = Path::new(env!("CARGO_MANIFEST_DIR"));
-    bench.parent().expect("bench lies in the workspace")
-}
-
-fn conduct(options: Options) -> Result<()> {
+fn measure(options: Options) -> Result<()> {
     let settings = options.settings;
     let is_trial = options.no_store || settings.quick || !settings.only.is_empty();
     let stores = options.page.is_some() || !is_trial;

@@ -3,8 +3,8 @@
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::thread;
 use std::time::{Duration, Instant};
-use std::{fs, thread};
 
 use anyhow::{Context, Result, ensure};
 use nix::sched::{CpuSet, sched_getaffinity, sched_setaffinity};
@@ -14,7 +14,12 @@ use procfs::process::{MMPermissions, MemoryMap, Process};
 use tempfile::TempDir;
 
 pub const PYTHON: &str = "/usr/bin/python3";
-const PATIENCE: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
+
+pub fn workspace() -> &'static Path {
+    let bench = Path::new(env!("CARGO_MANIFEST_DIR"));
+    bench.parent().expect("bench lies in the workspace")
+}
 
 pub fn scratch() -> Result<TempDir> {
     Ok(TempDir::with_prefix("syscomb-bench-")?)
@@ -31,14 +36,14 @@ pub fn succeed(command: &mut Command) -> Result<String> {
 
 pub fn xtask() -> Command {
     let mut cargo = Command::new(env!("CARGO"));
-    cargo.current_dir(crate::workspace()).arg("xtask");
+    cargo.current_dir(workspace()).arg("xtask");
     cargo
 }
 
 pub fn wait_until(mut holds: impl FnMut() -> Result<bool>) -> Result<()> {
     let start = Instant::now();
     while !holds()? {
-        ensure!(start.elapsed() < PATIENCE, "waited for {PATIENCE:?}");
+        ensure!(start.elapsed() < TIMEOUT, "waited for {TIMEOUT:?}");
         thread::sleep(Duration::from_millis(5));
     }
     Ok(())
@@ -52,7 +57,7 @@ pub fn build_library(directory: &Path, source: &str, definitions: &[&str]) -> Re
         Command::new("clang")
             .args(["-shared", "-fPIC", "-O2", "-Wall", "-Werror"])
             .args(definitions.iter().flat_map(|definition| ["-D", definition]))
-            .arg(crate::workspace().join("bench/programs").join(source))
+            .arg(workspace().join("bench/programs").join(source))
             .arg("-o")
             .arg(&library),
     )?;
@@ -68,7 +73,7 @@ pub fn processors() -> Result<Vec<usize>> {
 }
 
 /// Pins the calling thread, and all that it starts from now on.
-pub fn pin(processors: &[usize]) -> Result<()> {
+pub fn set_affinity(processors: &[usize]) -> Result<()> {
     let mut set = CpuSet::new();
     processors.iter().try_for_each(|&cpu| set.set(cpu))?;
     Ok(sched_setaffinity(Pid::from_raw(0), &set)?)
@@ -100,26 +105,21 @@ pub fn processor_time(pid: i32) -> f64 {
         let own = Duration::from(clock_getcpuclockid(Pid::from_raw(pid))?.now()?);
         let stat = Process::new(pid)?.stat()?;
         let ended = (stat.cutime + stat.cstime) as f64 / procfs::ticks_per_second() as f64;
-        let living: f64 = children(pid)?.into_iter().map(processor_time).sum();
+        let living: f64 = children(pid).into_iter().map(processor_time).sum();
         Ok((own.as_secs_f64() + ended) * 1e9 + living)
     };
     // If it has just ended, its time is now its parent's.
     time().unwrap_or(0.0)
 }
 
-pub fn children(pid: i32) -> Result<Vec<i32>> {
-    let mut children = Vec::new();
-    for task in fs::read_dir(format!("/proc/{pid}/task"))? {
-        // The thread may have ended since.
-        let list = fs::read_to_string(task?.path().join("children")).unwrap_or_default();
-        children.extend(list.split_whitespace().flat_map(str::parse::<i32>));
-    }
-    Ok(children)
+pub fn children(pid: i32) -> Vec<i32> {
+    let children = syscomb_servers::processes::children(pid.cast_unsigned());
+    children.into_iter().map(u32::cast_signed).collect()
 }
 
 /// The live collectors that this process has adopted.
 pub fn collectors() -> Result<Vec<i32>> {
-    let mut found = children(std::process::id().cast_signed())?;
+    let mut found = children(std::process::id().cast_signed());
     found.retain(|&pid| {
         let stat = Process::new(pid).and_then(|process| process.stat());
         stat.is_ok_and(|stat| stat.comm == "syscomb-collect" && stat.state != 'Z')

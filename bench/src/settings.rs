@@ -1,15 +1,14 @@
 //! The options that every section sees.
 #![forbid(unsafe_code)]
 
-use std::path::{self, PathBuf};
-use std::str::FromStr;
+use std::path::PathBuf;
 use std::{env, fs};
 
 use anyhow::{Context, Result};
 use clap::Args;
 use serde::{Deserialize, Serialize};
 
-use crate::contender::Contender;
+use crate::contender::{Contender, PEER, Peer};
 
 #[derive(Args, Clone, Serialize, Deserialize)]
 pub struct Settings {
@@ -33,34 +32,6 @@ pub struct Settings {
     /// The command to measure [default: the one beside this program]
     #[arg(long, value_name = "PATH", value_parser = |path: &str| fs::canonicalize(path))]
     syscomb: Option<PathBuf>,
-}
-
-const PEER: &str = "NAME=LIBRARY[,VARIABLE=VALUE]...";
-
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct Peer {
-    pub name: String,
-    pub library: PathBuf,
-    pub variables: Vec<(String, String)>,
-}
-
-impl FromStr for Peer {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let pair = |part: &str| match part.split_once('=') {
-            Some((name, value)) if !name.is_empty() => Ok((name.to_owned(), value.to_owned())),
-            _ => Err(format!("{part:?} does not fit {PEER}")),
-        };
-        let mut variables: Vec<_> = text.split(',').map(pair).collect::<Result<_, _>>()?;
-        let (name, library) = variables.remove(0);
-        let found = fs::metadata(&library).and_then(|_| path::absolute(&library));
-        Ok(Self {
-            name,
-            library: found.map_err(|error| format!("{library}: {error}"))?,
-            variables,
-        })
-    }
 }
 
 impl Settings {

@@ -3,7 +3,8 @@
 
 use anyhow::Result;
 
-use crate::contender::{Contender, Worker};
+use crate::contender::Contender;
+use crate::driver::Worker;
 use crate::results::Series;
 use crate::settings::Settings;
 use crate::workload::Workload;
@@ -49,16 +50,13 @@ fn order(round: usize, count: usize) -> Vec<usize> {
 }
 
 /// The nanoseconds that one operation takes each worker.
-pub fn time_workers(
-    settings: &Settings,
-    entrants: &[(&Contender, &Workload)],
-) -> Result<Vec<Series>> {
-    let mut turns = Turns::new(entrants.iter().map(|(contender, _)| contender.name()));
+pub fn time_workers(settings: &Settings, pairs: &[(&Contender, &Workload)]) -> Result<Vec<Series>> {
+    let mut turns = Turns::new(pairs.iter().map(|(contender, _)| contender.name()));
     let generations = settings.generations(GENERATIONS);
-    let rounds = settings.rounds(entrants[0].1.operation.rounds());
+    let rounds = settings.rounds(pairs[0].1.operation.rounds());
     for _ in 0..generations {
         let start = |&(contender, workload)| Worker::start(settings, contender, workload);
-        let mut workers: Vec<Worker> = entrants.iter().map(start).collect::<Result<_>>()?;
+        let mut workers: Vec<Worker> = pairs.iter().map(start).collect::<Result<_>>()?;
         turns.take(rounds / generations, |index| {
             Ok([workers[index].time_batch()?])
         })?;

@@ -7,7 +7,61 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use syscomb_policy::syscalls;
 
-use crate::worker::Operation;
+use crate::contender::Contender;
+
+#[derive(Serialize, Deserialize)]
+pub struct Job {
+    pub contender: Contender,
+    pub workload: Workload,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Operation {
+    /// Through libc, or through each of the workload's own sites in turn.
+    Getpid,
+    /// Reaching the current state's own point.
+    Point,
+    /// Going to and fro between two states that share a filter.
+    Switch,
+    /// A new thread's step into a state with a narrower filter.
+    Narrow,
+    Sigprocmask,
+    Signal,
+    Thread,
+    /// Rust's also maps, installs and removes a signal stack.
+    RustThread,
+    ForkExec,
+    Python,
+}
+
+impl Operation {
+    pub fn batch_size(self) -> u32 {
+        match self {
+            Self::Point => 100_000,
+            Self::Getpid | Self::Sigprocmask | Self::Switch => 2000,
+            Self::Signal => 400,
+            Self::Thread | Self::RustThread => 30,
+            Self::ForkExec => 2,
+            Self::Narrow | Self::Python => 1,
+        }
+    }
+
+    pub fn rounds(self) -> usize {
+        match self {
+            Self::Python => 200,
+            Self::Getpid | Self::ForkExec => 300,
+            _ => 600,
+        }
+    }
+
+    /// In the last state.
+    pub fn creates_tasks(self) -> bool {
+        matches!(
+            self,
+            Self::Thread | Self::RustThread | Self::ForkExec | Self::Python
+        )
+    }
+}
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Workload {

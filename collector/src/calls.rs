@@ -8,7 +8,7 @@ use syscomb_events::{Event, Notes, Outcome, Piece, Task, own_arguments, pieces};
 const MAX_PENDING_EXECS: usize = 1024;
 
 #[derive(Clone, Copy)]
-pub(crate) struct Call<'a> {
+pub(crate) struct TracedCall<'a> {
     pub(crate) task: Task,
     pub(crate) state: u32,
     pub(crate) number: u32,
@@ -18,7 +18,35 @@ pub(crate) struct Call<'a> {
     pub(crate) pieces: [Option<Piece<'a>>; 6],
 }
 
-impl Call<'_> {
+impl TracedCall<'_> {
+    /// The call in an [`Event::Call`], and the memory from which its pieces are still to be cut.
+    pub(crate) fn of<'a>(event: &Event<'a>) -> Option<(TracedCall<'static>, &'a [u8])> {
+        let Event::Call {
+            task,
+            state,
+            number,
+            args,
+            outcome,
+            captured,
+            notes,
+        } = *event
+        else {
+            return None;
+        };
+        Some((
+            TracedCall {
+                task,
+                state,
+                number,
+                args,
+                outcome,
+                notes,
+                pieces: [None; 6],
+            },
+            captured,
+        ))
+    }
+
     pub(crate) fn signature(&self) -> &'static Signature {
         signature(self.number).unwrap_or(&Signature::UNKNOWN)
     }
@@ -81,63 +109,41 @@ pub(crate) fn errno_of(result: i64) -> Option<i32> {
 #[derive(Default)]
 pub(crate) struct Calls {
     /// The execs whose results have yet to come, each with what was captured of it.
-    pending: BTreeMap<Task, (Call<'static>, Vec<u8>)>,
+    pending: BTreeMap<Task, (TracedCall<'static>, Vec<u8>)>,
 }
 
 impl Calls {
     /// Passes on the calls that `event` completes.
-    pub(crate) fn take(&mut self, event: &Event<'_>, mut write: impl FnMut(&Call<'_>)) {
-        match *event {
-            Event::Call {
-                task,
-                state,
-                number,
-                args,
-                outcome,
-                captured,
-                notes,
-            } => {
-                let call = Call {
-                    task,
-                    state,
-                    number,
-                    args: own_arguments(number, &args),
-                    outcome,
-                    notes,
-                    pieces: [None; 6],
-                };
-                if outcome != Outcome::Pending {
-                    return write(&Call {
-                        pieces: pieces(captured),
-                        ..call
-                    });
-                }
-                let mut abandoned = self.pending.insert(task, (call, captured.to_vec()));
-                if self.pending.len() > MAX_PENDING_EXECS {
-                    abandoned = self.pending.pop_first().map(|(_, exec)| exec);
-                }
-                end(abandoned, Outcome::NoReturn, write);
+    pub(crate) fn take(&mut self, event: &Event<'_>, mut write: impl FnMut(&TracedCall<'_>)) {
+        if let Event::ExecEnded { task, result } = *event {
+            end(self.pending.remove(&task), Outcome::Returned(result), write);
+        } else if let Some((mut call, captured)) = TracedCall::of(event) {
+            call.args = own_arguments(call.number, &call.args);
+            if call.outcome != Outcome::Pending {
+                let pieces = pieces(captured);
+                return write(&TracedCall { pieces, ..call });
             }
-            Event::ExecEnded { task, result } => {
-                end(self.pending.remove(&task), Outcome::Returned(result), write);
+            let mut abandoned = self.pending.insert(call.task, (call, captured.to_vec()));
+            if self.pending.len() > MAX_PENDING_EXECS {
+                abandoned = self.pending.pop_first().map(|(_, exec)| exec);
             }
-            _ => {}
+            end(abandoned, Outcome::NoReturn, write);
         }
     }
 
     /// Passes on the execs whose results never came.
-    pub(crate) fn finish(self, write: impl FnMut(&Call<'_>)) {
+    pub(crate) fn finish(self, write: impl FnMut(&TracedCall<'_>)) {
         end(self.pending.into_values(), Outcome::NoReturn, write);
     }
 }
 
 fn end(
-    execs: impl IntoIterator<Item = (Call<'static>, Vec<u8>)>,
+    execs: impl IntoIterator<Item = (TracedCall<'static>, Vec<u8>)>,
     outcome: Outcome,
-    mut write: impl FnMut(&Call<'_>),
+    mut write: impl FnMut(&TracedCall<'_>),
 ) {
     for (call, captured) in execs {
-        write(&Call {
+        write(&TracedCall {
             outcome,
             pieces: pieces(&captured),
             ..call

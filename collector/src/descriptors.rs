@@ -6,11 +6,11 @@ use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use crate::calls::Call;
+use crate::calls::TracedCall;
 use crate::execs::is_running;
 
 /// All names are forgotten rather than let them take more memory than this.
-const BUDGET: usize = 32 << 20;
+const MAX_MEMORY: usize = 32 << 20;
 const ENTRY_COST: usize = 64;
 const TABLE_COST: usize = 1024;
 
@@ -24,19 +24,19 @@ pub(crate) struct Descriptor {
 #[derive(Clone, Default)]
 pub(crate) struct Table {
     pub(crate) open: BTreeMap<i32, Descriptor>,
-    birth: Birth,
+    fork_report: ForkReport,
 }
 
 /// Both sides report a fork, in either order, and only the first may copy the table.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-enum Birth {
+enum ForkReport {
     #[default]
     Unreported,
-    ToldByParent,
-    ToldByChild,
-    Settled,
-    /// Told by the child, which has ended since.
-    Outlived,
+    ByParent,
+    ByChild,
+    ByBoth,
+    /// Reported by the child, which has ended since.
+    ByEndedChild,
 }
 
 impl Table {
@@ -55,7 +55,7 @@ impl Table {
 }
 
 pub(crate) struct Descriptors {
-    /// For the first process to be heard from.
+    /// For the first process to post an event.
     inherited: Option<Table>,
     tables: BTreeMap<u32, Table>,
     cost_since_count: usize,
@@ -84,7 +84,7 @@ impl Descriptors {
         Descriptors {
             inherited: Some(Table {
                 open,
-                birth: Birth::Settled,
+                fork_report: ForkReport::ByBoth,
             }),
             tables: BTreeMap::new(),
             cost_since_count: 0,
@@ -99,7 +99,7 @@ impl Descriptors {
     pub(crate) fn set(&mut self, pid: u32, fd: i32, descriptor: Option<Descriptor>) {
         self.adopt(pid);
         let name = descriptor.as_ref().map_or(0, |named| named.name.len());
-        self.spend(TABLE_COST + name);
+        self.add_cost(TABLE_COST + name);
         let open = &mut self.tables.entry(pid).or_default().open;
         match descriptor {
             Some(descriptor) => open.insert(fd, descriptor),
@@ -113,21 +113,25 @@ impl Descriptors {
         }
     }
 
-    /// Whether `child` has reported its birth, and its parent has not.
+    /// Whether `child` has reported the fork, and its parent has not.
     pub(crate) fn is_announced(&self, child: u32) -> bool {
-        (self.tables.get(&child))
-            .is_some_and(|table| matches!(table.birth, Birth::ToldByChild | Birth::Outlived))
+        (self.tables.get(&child)).is_some_and(|table| {
+            matches!(
+                table.fork_report,
+                ForkReport::ByChild | ForkReport::ByEndedChild
+            )
+        })
     }
 
     /// Follows the calls that close descriptors, and that begin and end processes.
-    pub(crate) fn follow(&mut self, call: &Call<'_>) {
+    pub(crate) fn follow(&mut self, call: &TracedCall<'_>) {
         let pid = call.task.pid;
         self.adopt(pid);
         match (i64::from(call.number), call.result()) {
             (libc::SYS_exit_group, _) => {
-                let birth = self.tables.remove(&pid).map(|table| table.birth);
-                if birth == Some(Birth::ToldByChild) {
-                    self.tables.entry(pid).or_default().birth = Birth::Outlived;
+                let fork_report = self.tables.remove(&pid).map(|table| table.fork_report);
+                if fork_report == Some(ForkReport::ByChild) {
+                    self.tables.entry(pid).or_default().fork_report = ForkReport::ByEndedChild;
                 }
             }
             (libc::SYS_wait4, Some(child @ 1..))
@@ -142,11 +146,11 @@ impl Descriptors {
                 let child = child as u32;
                 if self
                     .of(child)
-                    .is_some_and(|table| table.birth == Birth::Outlived)
+                    .is_some_and(|table| table.fork_report == ForkReport::ByEndedChild)
                 {
                     self.tables.remove(&child);
                 } else {
-                    self.fork(pid, child, Birth::ToldByParent, Birth::ToldByChild);
+                    self.fork(pid, child, ForkReport::ByParent, ForkReport::ByChild);
                 }
             }
             (_, Some(0)) => {
@@ -161,7 +165,7 @@ impl Descriptors {
     /// Returns whether this is the first word of the child.
     pub(crate) fn child_started(&mut self, parent: u32, child: u32) -> bool {
         self.adopt(parent);
-        self.fork(parent, child, Birth::ToldByChild, Birth::ToldByParent);
+        self.fork(parent, child, ForkReport::ByChild, ForkReport::ByParent);
         self.is_announced(child)
     }
 
@@ -171,51 +175,51 @@ impl Descriptors {
         }
     }
 
-    fn fork(&mut self, parent: u32, child: u32, this_side: Birth, other_side: Birth) {
+    fn fork(&mut self, parent: u32, child: u32, this_side: ForkReport, other_side: ForkReport) {
         if let Some(table) = self
             .tables
             .get_mut(&child)
-            .filter(|table| table.birth == other_side)
+            .filter(|table| table.fork_report == other_side)
         {
-            table.birth = Birth::Settled;
+            table.fork_report = ForkReport::ByBoth;
             return;
         }
         let mut table = Table {
-            birth: this_side,
+            fork_report: this_side,
             ..self.of(parent).cloned().unwrap_or_default()
         };
         if let Some(mut own) = self
             .tables
             .remove(&child)
-            .filter(|table| table.birth == Birth::Unreported)
+            .filter(|table| table.fork_report == ForkReport::Unreported)
         {
             table.open.append(&mut own.open);
         }
-        self.spend(table.cost());
+        self.add_cost(table.cost());
         self.tables.insert(child, table);
     }
 
-    fn spend(&mut self, cost: usize) {
+    fn add_cost(&mut self, cost: usize) {
         self.cost_since_count += cost;
-        if self.cost_since_count > BUDGET / 2 {
+        if self.cost_since_count > MAX_MEMORY / 2 {
             self.cost_since_count = 0;
-            if self.is_over_budget() {
+            if self.is_over_limit() {
                 // A process that a signal ended may have left its table behind.
                 self.tables.retain(|&pid, _| is_running(pid));
-                if self.is_over_budget() {
+                if self.is_over_limit() {
                     self.tables.clear();
                 }
             }
         }
     }
 
-    fn is_over_budget(&self) -> bool {
-        self.tables.values().map(Table::cost).sum::<usize>() > BUDGET
+    fn is_over_limit(&self) -> bool {
+        self.tables.values().map(Table::cost).sum::<usize>() > MAX_MEMORY
     }
 }
 
 /// For a call that returned 0.
-fn close_or_mark(open: &mut BTreeMap<i32, Descriptor>, call: &Call<'_>) {
+fn close_or_mark(open: &mut BTreeMap<i32, Descriptor>, call: &TracedCall<'_>) {
     let [first, second, third, ..] = call.args.map(|arg| arg as u32);
     let in_range = |fd: i32| fd >= 0 && (first..=second).contains(&(fd as u32));
     let closes_on_exec = match i64::from(call.number) {

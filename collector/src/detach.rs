@@ -1,5 +1,6 @@
 //! A collector in a process of its own.
 
+use std::fs::File;
 use std::os::fd::AsRawFd;
 
 use nix::sys::signal::Signal;
@@ -21,9 +22,10 @@ const IGNORED: [Signal; 6] = [
 
 impl Collector {
     /// Starts a collector for the calling process, which must have one thread,
-    /// and leaves that process with no descriptor or mapping of it. If it `awaits_library`,
-    /// an exec is begun in the caller's name, which the library ends once it holds the region.
-    pub fn detach(mut self, awaits_library: bool) -> Result<(), CollectorError> {
+    /// and leaves that process with only the file that this returns, for the program. If it
+    /// `awaits_library`, an exec is begun in the caller's name, which the library ends.
+    pub fn detach(mut self, awaits_library: bool) -> Result<File, CollectorError> {
+        let for_programs = self.take_region_file();
         let pid = std::process::id();
         let first = Process::open(pid).map_err(failed("pidfd_open"))?;
         if awaits_library {
@@ -31,25 +33,26 @@ impl Collector {
         }
         let mut kept = self.descriptors();
         kept.push(first.0.as_raw_fd());
-        if self.has_witness() {
+        if self.has_source() {
             // What the caller's own caller handed it has survived an exec, and so lacks this flag.
             let open = process::open_descriptors().into_iter();
             kept.extend(open.filter_map(|(fd, closes_on_exec)| closes_on_exec.then_some(fd)));
         }
+        kept.retain(|&fd| fd != for_programs.as_raw_fd());
         if process::fork_apart(process::COLLECTOR, kept, &IGNORED)? == Side::Child {
             self.serve(first, pid);
         }
         self.region.disown();
-        Ok(())
+        Ok(for_programs)
     }
 
     fn serve(mut self, first: Process, pid: u32) -> ! {
-        // A witness is idle until the first process has come under it, too.
-        while !first.ends_within(self.drain()) && (self.has_witness() || !self.is_deserted()) {
+        // An event source is idle until the first process has come under it, too.
+        while !first.ends_within(self.drain()) && (self.has_source() || !self.is_unused()) {
             self.release_standard_error(Some(pid));
         }
         drop(first);
-        while !self.is_deserted() {
+        while !self.is_unused() {
             self.release_standard_error(None);
             std::thread::sleep(self.drain());
         }

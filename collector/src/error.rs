@@ -15,12 +15,8 @@ pub enum CollectorError {
     SetAside { path: PathBuf, cause: io::Error },
     #[error("cannot write to {name}: {cause}")]
     Unwritable { name: String, cause: String },
-    #[error("cannot create the memory for events, in /dev/shm ({shm}) or in /tmp ({tmp})")]
-    Region { shm: io::Error, tmp: io::Error },
-    #[error(
-        "the memory for events is a file of {needed} bytes, but the file size limit (ulimit -f) is {limit} bytes"
-    )]
-    FileSizeLimit { needed: u64, limit: u64 },
+    #[error("cannot create the memory for events: {0}")]
+    Region(io::Error),
     #[error("cannot start the collector: {call} failed: {cause}")]
     Detach {
         call: &'static str,

@@ -7,8 +7,8 @@ use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, ppoll};
 use syscomb_events::Region;
 
+use crate::diagnostics::Diagnostics;
 use crate::text::counted;
-use crate::voice::Voice;
 
 const REPORTED_SINGLY: u64 = 8;
 
@@ -30,34 +30,34 @@ impl Execs {
     }
 
     /// Frees the places of processes that have ended.
-    pub(crate) fn review(&mut self, region: &Region, voice: &mut Voice) {
+    pub(crate) fn review(&mut self, region: &Region, diagnostics: &mut Diagnostics) {
         let earlier = std::mem::take(&mut self.suspects);
         for pid in region.begun_execs().filter(|&pid| !is_running(pid)) {
             if earlier.contains(&pid) {
-                self.report(pid, region, voice);
+                self.report(pid, region, diagnostics);
             } else {
                 self.suspects.push(pid);
             }
         }
     }
 
-    pub(crate) fn finish(&mut self, region: &Region, voice: &mut Voice) {
+    pub(crate) fn finish(&mut self, region: &Region, diagnostics: &mut Diagnostics) {
         for pid in region.begun_execs() {
-            self.report(pid, region, voice);
+            self.report(pid, region, diagnostics);
         }
         if self.worth_saying && self.unentered > REPORTED_SINGLY {
             let total = counted(self.unentered, "exec");
-            voice.say(format!(
+            diagnostics.say(format!(
                 "in all, the library was never entered after {total}"
             ));
         }
     }
 
-    fn report(&mut self, pid: u32, region: &Region, voice: &mut Voice) {
+    fn report(&mut self, pid: u32, region: &Region, diagnostics: &mut Diagnostics) {
         region.cancel_exec(pid);
         self.unentered += 1;
         if self.worth_saying && self.unentered <= REPORTED_SINGLY {
-            voice.say(format!(
+            diagnostics.say(format!(
                 "the library was never entered after an exec in pid {pid}: the program \
                  ended while it was being loaded, or ran without the interposer"
             ));

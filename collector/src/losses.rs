@@ -1,10 +1,12 @@
 //! The `loss` lines of a log or a trace, which tell a later reader that it is incomplete.
 
-use crate::sink::Sink;
-use crate::text::{Text, counted};
-use crate::violations::begin_record;
+use syscomb_records::log::Line;
+use syscomb_records::text;
 
-/// The losses that have a line in one file. One that cannot be written yet stays owed.
+use crate::sink::Sink;
+use crate::text::{Append, counted};
+
+/// The losses that have a line in one file. One that cannot be written yet is tried again.
 #[derive(Default)]
 pub(crate) struct LossLines {
     events: u64,
@@ -31,7 +33,7 @@ pub(crate) fn of_events(count: u64) -> String {
 }
 
 pub(crate) fn of_lines(sink: &Sink) -> Option<String> {
-    let (lines, cause) = (counted(sink.lost_lines, "line"), sink.trouble.as_ref()?);
+    let (lines, cause) = (counted(sink.lost_lines, "line"), sink.error.as_ref()?);
     Some(format!("lost {lines} of {}: {cause}", sink.name))
 }
 
@@ -40,8 +42,7 @@ fn line(words: &str, json: bool, out: &mut Vec<u8>) {
         out.put("loss: ");
         return out.escaped(words.as_bytes(), b"");
     }
-    begin_record("loss", out);
-    out.key("text");
-    out.json(words.as_bytes());
-    out.push(b'}');
+    let mut line = Line::now("loss");
+    line.text = Some(text(words).into());
+    line.write(out);
 }

@@ -57,7 +57,7 @@ impl Location {
     }
 
     /// The file that has taken the place of `old`, or a new one. The confined program may be able
-    /// to write to the directories, so no link is followed and no stranger's file is taken.
+    /// to write to the directories, so no link is followed and no other user's file is taken.
     pub(crate) fn reopen(&self, old: &Metadata) -> io::Result<File> {
         let flags = OFlag::O_NOFOLLOW | OFlag::O_CLOEXEC;
         let to_search = flags | OFlag::O_PATH | OFlag::O_DIRECTORY;

@@ -29,11 +29,11 @@ pub struct AuditOutput {
     pub filtering: Option<String>,
 }
 
-/// Where an audit's deeds are seen.
+/// Where an audit's events are seen.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Capture {
     Interposer,
-    /// They come from the witness, and the region's calls are passed over.
+    /// They come from the event source, and the region's calls are passed over.
     Kernel,
 }
 

@@ -7,16 +7,16 @@ use std::path::PathBuf;
 
 use syscomb_policy::{Point, Policy};
 
-use crate::voice::Voice;
+use crate::diagnostics::Diagnostics;
 
 const MAX_OBJECTS: usize = 64;
 
 /// For each state, a set of objects.
-pub(crate) struct Sightings(pub(crate) Vec<BTreeSet<PathBuf>>);
+pub(crate) struct PointObjects(pub(crate) Vec<BTreeSet<PathBuf>>);
 
-impl Sightings {
-    pub(crate) fn new(policy: Option<&Policy>) -> Sightings {
-        Sightings(vec![
+impl PointObjects {
+    pub(crate) fn new(policy: Option<&Policy>) -> PointObjects {
+        PointObjects(vec![
             BTreeSet::new();
             policy.map_or(0, |policy| policy.states().len())
         ])
@@ -33,9 +33,9 @@ impl Sightings {
 
 pub(crate) fn report_unresolved(
     policy: &Policy,
-    resolved: &Sightings,
+    resolved: &PointObjects,
     ended: bool,
-    voice: &mut Voice,
+    diagnostics: &mut Diagnostics,
 ) {
     for (id, (state, objects)) in policy.states().iter().zip(&resolved.0).enumerate() {
         if let Some(point @ (Point::Symbol { .. } | Point::Address { .. })) = &state.probe
@@ -51,7 +51,7 @@ pub(crate) fn report_unresolved(
                 Some(_) => "no process has loaded that file",
                 None => "check its spelling, and that the program has a symbol of that name",
             };
-            voice.say(format!(
+            diagnostics.say(format!(
                 "the point {point} of state \"{label}\" {verdict}, so no thread could enter that \
                  state; {advice}"
             ));

@@ -3,12 +3,12 @@
 use syscomb_events::{Event, Region};
 
 use crate::audit::Audit;
+use crate::diagnostics::Diagnostics;
 use crate::notices::Notices;
-use crate::points::Sightings;
+use crate::points::PointObjects;
 use crate::stats::StatsFile;
 use crate::trace::Trace;
-use crate::violations::{Occasion, Violation, Violations};
-use crate::voice::Voice;
+use crate::violations::{FlushReason, Violation, Violations};
 
 pub(crate) struct Readers {
     pub(crate) violations: Violations,
@@ -16,30 +16,30 @@ pub(crate) struct Readers {
     pub(crate) audit: Option<Audit>,
     pub(crate) stats: Option<StatsFile>,
     pub(crate) notices: Notices,
-    pub(crate) resolved: Sightings,
-    pub(crate) fired: Sightings,
+    pub(crate) resolved: PointObjects,
+    pub(crate) fired: PointObjects,
 }
 
 impl Readers {
     /// Whether the program should wait for whoever reads its trace or its record.
-    pub(crate) fn is_backlogged(&mut self, voice: &Voice) -> bool {
-        (self.trace.as_ref()).is_some_and(|trace| trace.is_backlogged(voice))
+    pub(crate) fn is_backlogged(&mut self, diagnostics: &Diagnostics) -> bool {
+        (self.trace.as_ref()).is_some_and(|trace| trace.is_backlogged(diagnostics))
             || (self.audit.as_mut()).is_some_and(|audit| audit.sink().is_backlogged())
     }
 
-    /// `witness` is the layer that saw the event, if it did not come through `region`.
+    /// `source` is the layer that saw the event, if it did not come through `region`.
     pub(crate) fn take(
         &mut self,
         event: Event<'_>,
-        witness: Option<&'static str>,
+        source: Option<&'static str>,
         region: &Region,
-        voice: &mut Voice,
+        diagnostics: &mut Diagnostics,
     ) {
         match event {
             Event::Violation {
                 task,
                 state,
-                offence,
+                kind,
                 answer,
                 frames,
                 tally,
@@ -47,28 +47,29 @@ impl Readers {
                 let violation = Violation {
                     task,
                     state,
-                    offence,
+                    kind,
                     answer,
-                    witness,
+                    source,
                 };
-                self.violations.record(violation, &frames, tally, voice);
+                self.violations
+                    .record(violation, &frames, tally, diagnostics);
             }
             Event::Settle => self
                 .violations
-                .report_repeats(Occasion::Exit, region, voice),
+                .report_repeats(FlushReason::Exit, region, diagnostics),
             Event::Stats { pid, stats, last } => {
                 if let Some(file) = &mut self.stats {
                     file.record(pid, stats, last);
                 }
             }
-            Event::Notice { text, .. } if witness.is_some() => voice.say(text),
-            Event::Notice { task, text } => self.notices.record(task, text, voice),
+            Event::Notice { text, .. } if source.is_some() => diagnostics.say(text),
+            Event::Notice { task, text } => self.notices.record(task, text, diagnostics),
             Event::PointResolved { state, object } => self.resolved.record(state, object),
             Event::PointFired { state, object } => self.fired.record(state, object),
-            // The calls and deeds, of which each reader takes what it knows.
+            // The calls and audit events, of which each reader takes what it knows.
             _ => {
                 if let Some(trace) = &mut self.trace {
-                    trace.record(&event, voice);
+                    trace.record(&event, diagnostics);
                 }
                 if let Some(audit) = &mut self.audit {
                     audit.take(&event);

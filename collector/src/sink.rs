@@ -10,8 +10,8 @@ use std::time::{Duration, Instant};
 
 use crate::CollectorError;
 use crate::output_file::{self, Location};
+use crate::partial_line::ends_in_partial_line;
 use crate::stream::{self, Writing};
-use crate::torn::is_torn;
 
 /// With this much unwritten, a trace makes the program wait for a slow reader.
 const BACKLOG: usize = 1 << 20;
@@ -37,14 +37,14 @@ pub(crate) struct Sink {
     /// Of a regular file, after our last write to it.
     length: Option<u64>,
     /// How long a reader that takes nothing may hold things up.
-    pub(crate) patience: Duration,
+    pub(crate) stall_limit: Duration,
     pending: Vec<u8>,
     blocked_since: Option<Instant>,
     pub(crate) lost_lines: u64,
     /// Why the first line was lost.
-    pub(crate) trouble: Option<String>,
-    /// Whether the user has been told of `trouble`.
-    pub(crate) trouble_told: bool,
+    pub(crate) error: Option<String>,
+    /// Whether the user has been told of `error`.
+    pub(crate) is_error_reported: bool,
 }
 
 impl Sink {
@@ -85,12 +85,12 @@ impl Sink {
             is_exclusive: false,
             header: Vec::new(),
             length: None,
-            patience: STALL,
+            stall_limit: STALL,
             pending: Vec::new(),
             blocked_since: None,
             lost_lines: 0,
-            trouble: None,
-            trouble_told: false,
+            error: None,
+            is_error_reported: false,
         }
     }
 
@@ -121,7 +121,7 @@ impl Sink {
         write(&mut self.pending);
     }
 
-    /// Returns whether the line got through. If not the caller still owes it, and so it is no loss.
+    /// Returns whether the line got through. If not the caller must try again, and so it is no loss.
     pub(crate) fn try_line(&mut self, write: impl FnOnce(&mut Vec<u8>)) -> bool {
         self.flush();
         let lost_before = self.lost_lines;
@@ -138,7 +138,7 @@ impl Sink {
 
     /// Whether lines are waiting for a reader that is still taking them.
     pub(crate) fn is_busy(&self) -> bool {
-        !self.is_empty() && !self.blocked_for(self.patience)
+        !self.is_empty() && !self.blocked_for(self.stall_limit)
     }
 
     pub(crate) fn is_backlogged(&self) -> bool {
@@ -183,7 +183,7 @@ impl Sink {
             if self.shared && !self.is_busy() {
                 return;
             }
-            if self.blocked_for(LAST_WAIT.max(self.patience)) {
+            if self.blocked_for(LAST_WAIT.max(self.stall_limit)) {
                 return self.fail(0, &io::Error::other("nothing is reading it"));
             }
             stream::await_room(&self.file, 100u8);
@@ -234,7 +234,7 @@ impl Sink {
         let length = self.file.seek(SeekFrom::End(0))?;
         let first: &[u8] = match length {
             0 if !self.pending.starts_with(&self.header) => &self.header,
-            _ if self.length != Some(length) && is_torn(&self.file, length) => b"\n",
+            _ if self.length != Some(length) && ends_in_partial_line(&self.file, length) => b"\n",
             _ => b"",
         };
         self.file.write_all(first)?;
@@ -249,15 +249,15 @@ impl Sink {
 
     fn fail(&mut self, sent: usize, error: &io::Error) {
         let (written, unwritten) = self.pending.split_at(sent);
-        let torn = written
+        let partial = written
             .iter()
             .rev()
             .take_while(|&&byte| byte != b'\n')
             .count() as u64;
         let lines = unwritten.iter().filter(|&&byte| byte == b'\n').count() as u64;
-        if torn > 0 && self.writing == Writing::Regular && !self.shared {
+        if partial > 0 && self.writing == Writing::Regular && !self.shared {
             // Half a line would spoil the next one too. Nothing more can be done if this fails.
-            let _ = self.cut_off(torn);
+            let _ = self.cut_off(partial);
         }
         self.pending.clear();
         self.lose(lines, || error.to_string());
@@ -273,7 +273,7 @@ impl Sink {
 
     fn lose(&mut self, lines: u64, cause: impl FnOnce() -> String) {
         self.lost_lines += lines;
-        self.trouble.get_or_insert_with(cause);
+        self.error.get_or_insert_with(cause);
     }
 }
 
@@ -309,7 +309,7 @@ mod tests {
         fill(&mut sink, 3);
         sink.flush_fully();
         assert_eq!(sink.lost_lines, 3);
-        assert!(sink.trouble.unwrap().contains("Broken pipe"));
+        assert!(sink.error.unwrap().contains("Broken pipe"));
     }
 
     #[test]

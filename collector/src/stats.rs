@@ -3,15 +3,24 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
+use serde::Serialize;
 use syscomb_events::Stats;
 
 use crate::sink::Sink;
-use crate::text::Text;
 
 /// Beyond this, lines are written early to make room.
 const MAX_PROCESSES: usize = 1 << 16;
 /// Other threads can still post while one of them ends the process.
-const STRAGGLING: Duration = Duration::from_secs(1);
+const GRACE_PERIOD: Duration = Duration::from_secs(1);
+
+#[derive(Serialize)]
+struct Line {
+    pid: u32,
+    slow_path_calls: u64,
+    sites_call_rax: u64,
+    sites_detoured: u64,
+    sites_left: u64,
+}
 
 pub(crate) struct StatsFile {
     pub(crate) sink: Sink,
@@ -49,9 +58,9 @@ impl StatsFile {
         }
     }
 
-    pub(crate) fn review(&mut self, now: Instant) {
+    pub(crate) fn tick(&mut self, now: Instant) {
         self.just_ended
-            .retain(|_, (ended, _)| now.duration_since(*ended) < STRAGGLING);
+            .retain(|_, (ended, _)| now.duration_since(*ended) < GRACE_PERIOD);
     }
 
     /// Writes the lines of processes that were killed, or still run.
@@ -62,19 +71,13 @@ impl StatsFile {
     }
 
     fn write(&mut self, pid: u32, stats: Stats) {
-        self.sink.line(|out| {
-            out.put("{\"pid\":");
-            out.decimal(pid);
-            for (name, count) in [
-                ("slow_path_calls", stats.slow_path_calls),
-                ("sites_call_rax", stats.sites_call_rax),
-                ("sites_detoured", stats.sites_detoured),
-                ("sites_left", stats.sites_left),
-            ] {
-                out.key(name);
-                out.decimal(count);
-            }
-            out.push(b'}');
-        });
+        let line = Line {
+            pid,
+            slow_path_calls: stats.slow_path_calls,
+            sites_call_rax: stats.sites_call_rax,
+            sites_detoured: stats.sites_detoured,
+            sites_left: stats.sites_left,
+        };
+        self.sink.line(|out| syscomb_records::write(&line, out));
     }
 }

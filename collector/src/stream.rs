@@ -10,7 +10,7 @@ use nix::fcntl::{FcntlArg, fcntl};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::stat::fstat;
 
-/// Whether a stranger may be at the other end, as under inetd: any socket but a Unix one without
+/// Whether a client may be at the other end, as under inetd: any socket but a Unix one without
 /// a name. The journal's and a socket pair have none; an accepted one has its listener's.
 pub fn is_connection(descriptor: BorrowedFd<'_>) -> bool {
     let is_socket = fstat(descriptor).is_ok_and(|it| it.st_mode & libc::S_IFMT == libc::S_IFSOCK);

@@ -12,7 +12,7 @@ use crate::{process, stream};
 const BETWEEN_LOOKS: Duration = Duration::from_millis(50);
 /// A search of `/proc` is followed by a pause this many times as long.
 const PAUSE_FACTOR: u32 = 10;
-/// Many programs close standard error just before they exit, and their reports are still owed.
+/// Many programs close standard error just before they exit, and their reports are still due.
 const GRACE: Duration = Duration::from_millis(250);
 
 pub(crate) struct Writers {
@@ -74,7 +74,7 @@ impl Writers {
 }
 
 /// It may hide its descriptors. Or it has only moved its errors to a log, as nginx does, and
-/// whoever still reads its standard output is also the one to hear of denials.
+/// whoever still reads its standard output is also the one to be told of denials.
 fn has_not_closed_its_output(process: &Path) -> bool {
     let kind = |link| fs::metadata(process.join(link)).map(|found| found.file_type());
     match kind("fd/2") {

@@ -35,10 +35,9 @@ const SCENARIOS: &[(&str, fn(), &str)] = &[
         "",
     ),
     (
-        "a_truncated_region_is_a_loss",
-        a_truncated_region_is_a_loss,
-        "syscomb: the memory for events was truncated, and what it held is lost\n\
-         syscomb: lost 1 event in all, so the reports are incomplete; enforcement is not affected\n",
+        "the_region_cannot_be_truncated",
+        the_region_cannot_be_truncated,
+        "",
     ),
     (
         "a_killed_program_is_still_heard",
@@ -92,8 +91,9 @@ fn main() {
             program.wait().unwrap().code().is_none_or(|code| code == 0),
             "{name}"
         );
-        if let Ok(region) = directory.path().join("region").read_link() {
-            eventually(|| !region.parent().unwrap().exists());
+        // Each collector holds this lock, through the trace, until it ends.
+        if let Ok(trace) = File::open(directory.path().join("trace")) {
+            eventually(|| trace.try_lock().is_ok());
         }
         if let Ok(daemon) = fs::read_to_string(directory.path().join("daemon")) {
             assert_eq!(daemon, "outlived the caller's wait");
@@ -135,20 +135,22 @@ fn outputs() -> Outputs {
     }
 }
 
-fn detach() -> PathBuf {
+fn detach() -> File {
     let collector = Collector::open(outputs()).unwrap();
-    let path = collector.region_path().to_owned();
-    std::os::unix::fs::symlink(&path, "region").unwrap();
-    collector.detach(true).unwrap();
-    path
+    let trace = fs::canonicalize("trace").unwrap();
+    for (fd, _) in syscomb_collector::open_descriptors() {
+        if fs::read_link(format!("/proc/self/fd/{fd}")).is_ok_and(|path| path == trace) {
+            // SAFETY: the call takes no pointer.
+            assert_eq!(unsafe { libc::flock(fd, libc::LOCK_SH) }, 0);
+        }
+    }
+    collector.detach(true).unwrap()
 }
 
-fn attach(path: &Path) -> &'static Region {
-    let file = File::options().read(true).write(true).open(path).unwrap();
-    file.lock_shared().unwrap();
-    let mapping = Box::leak(Box::new(memmap2::MmapRaw::map_raw(&file).unwrap()));
+fn attach(file: &File) -> &'static Region {
+    let mapping = Box::leak(Box::new(memmap2::MmapRaw::map_raw(file).unwrap()));
     // SAFETY: a whole region, which is never unmapped.
-    let region = unsafe { &*mapping.as_ptr().cast::<Region>() };
+    let region = unsafe { &*Region::at(mapping.as_mut_ptr(), mapping.len()).unwrap() };
     region.end_exec(process::id());
     region
 }
@@ -225,18 +227,17 @@ fn the_collector_stands_apart() {
 }
 
 fn a_killed_collector_is_known_to_be_gone() {
-    let path = detach();
-    let region = attach(&path);
+    let region = attach(&detach());
     kill(collector_of(region), Signal::SIGKILL).unwrap();
     eventually(|| region.collector_word().load(Relaxed) == Region::COLLECTOR_GONE);
     region.await_written(region.post(&HELLO).unwrap(), || panic!("waited"));
-    fs::remove_dir_all(path.parent().unwrap()).unwrap();
 }
 
-fn a_truncated_region_is_a_loss() {
-    let path = detach();
-    collector_of(attach(&path));
-    File::create(path).unwrap();
+fn the_region_cannot_be_truncated() {
+    let file = detach();
+    collector_of(attach(&file));
+    let error = file.set_len(0).unwrap_err();
+    assert_eq!(error.kind(), io::ErrorKind::PermissionDenied);
 }
 
 fn a_killed_program_is_still_heard() {
@@ -276,10 +277,12 @@ fn a_daemon_does_not_hold_up_the_caller() {
 }
 
 fn a_cancelled_exec_ends_the_collector_quietly() {
-    let path = detach();
+    let file = detach();
     std::thread::sleep(Duration::from_millis(50));
-    cancel_own_exec(&path).unwrap();
-    eventually(|| !path.exists());
+    cancel_own_exec(&file).unwrap();
+    drop(file);
+    let trace = File::open("trace").unwrap();
+    eventually(|| trace.try_lock().is_ok());
 }
 
 fn a_small_file_size_limit_is_an_error() {

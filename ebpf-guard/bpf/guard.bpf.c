@@ -1,7 +1,7 @@
 /* The guard's programs. Each returns at once for a task that it does not follow.
  *
- * A call is judged once: on `sys_enter` where that is attached, else by the
- * kprobe. `sys_enter` cannot stop a call, so it marks the ward, a kprobe or a
+ * A call is checked once: on `sys_enter` where that is attached, else by the
+ * kprobe. `sys_enter` cannot stop a call, so it marks the task state, a kprobe or a
  * security hook fails the call, and `sys_exit` ends the process if none did.
  *
  * This is compiled twice, so that only a guard that audits loads anything of `audit/`. */
@@ -11,59 +11,60 @@
 #include "audit/hooks.h"
 #include "audit/outcomes.h"
 #else
-#define note_birth(child, parent, progress)
-#define note_denial(ward)
-#define note_death(task, ward, progress)
+#define note_clone(child, parent, counters)
+#define note_denial(ts)
+#define note_exit(task, ts, counters)
 #endif
 
 /* The kernel lends these helpers only to programs that may be used under the GPL. */
 char licence_text[] SECTION("license") = "Dual MIT/GPL";
 
-#define FOLLOWED_OR_RETURN(task)                    \
-	struct ward *ward = ward_of(task);          \
-	struct progress *progress = get_progress(); \
-	if (!ward || !progress)                     \
+#define FOLLOWED_OR_RETURN(task)                     \
+	struct task_state *ts = task_state_of(task); \
+	struct counters *counters = get_counters();  \
+	if (!ts || !counters)                        \
 	return 0
 
 /* An audit has no `sys_enter` to take in the tasks that come by themselves. */
-#define CALLER_FOLLOWED_OR_RETURN()                                                                   \
-	struct progress *progress = get_progress();                                                   \
-	struct ward *ward = !progress ? 0 : AUDITS ? ward_of_caller(progress) : ward_of(current_task()); \
-	if (!ward)                                                                                    \
+#define CALLER_FOLLOWED_OR_RETURN()                                                                      \
+	struct counters *counters = get_counters();                                                      \
+	struct task_state *ts =                                                                          \
+		!counters ? 0 : AUDITS ? task_state_of_caller(counters) : task_state_of(current_task()); \
+	if (!ts)                                                                                         \
 	return 0
 
 /* Follows the subject's tasks, and writes a byte for each that is new. */
-SECTION("iter/task") int adopt(struct bpf_iter__task *iteration)
+SECTION("iter/task") int register_tasks(struct bpf_iter__task *iteration)
 {
 	struct task_struct *task = iteration->task;
-	struct progress *progress = get_progress();
-	if (!task || !progress)
+	struct counters *counters = get_counters();
+	if (!task || !counters)
 		return 0;
-	if (!progress->namespace)
-		name_tasks_as_the_caller_does(progress);
+	if (!counters->namespace)
+		name_tasks_as_the_caller_does(counters);
 	if (settings.subject != SUBJECT_CALLER)
-		progress->has_started = 1;
-	if (!is_subject(task, progress) || ward_of(task))
+		counters->has_started = 1;
+	if (!is_subject(task, counters) || task_state_of(task))
 		return 0;
-	struct ward *ward = follow(task, settings.start_state, progress);
-	if (!ward)
+	struct task_state *ts = follow(task, settings.start_state, counters);
+	if (!ts)
 		return 0;
-	/* Its exit may have come just too early to find the ward. */
+	/* Its exit may have come just too early to find the task state. */
 	if (*(volatile u32 *)&task->flags & PF_EXITING)
-		release(task, ward, progress);
+		release(task, ts, counters);
 	u8 mark = 1;
 	iterator_write(iteration->meta->seq, &mark, sizeof mark);
 	return 0;
 }
 
 /* Writes the process id of each task that is followed. */
-SECTION("iter/task") int census(struct bpf_iter__task *iteration)
+SECTION("iter/task") int list_tasks(struct bpf_iter__task *iteration)
 {
 	struct task_struct *task = iteration->task;
 	if (!task)
 		return 0;
 	FOLLOWED_OR_RETURN(task);
-	u32 pid = id_of(task->group_leader, progress);
+	u32 pid = id_of(task->group_leader, counters);
 	iterator_write(iteration->meta->seq, &pid, sizeof pid);
 	return 0;
 }
@@ -71,23 +72,24 @@ SECTION("iter/task") int census(struct bpf_iter__task *iteration)
 SECTION("tp_btf/sched_process_fork") int on_fork(struct task_struct **parent_and_child)
 {
 	CALLER_FOLLOWED_OR_RETURN();
-	note_birth(parent_and_child[1], ward, progress);
-	struct ward *child = follow(parent_and_child[1], ward->state, progress);
+	note_clone(parent_and_child[1], ts, counters);
+	struct task_state *child = follow(parent_and_child[1], ts->state, counters);
 	if (!child) {
 		if (settings.purpose >= PURPOSE_ERRNO)
-			doom(ward);
+			kill_process(ts);
 		return 0;
 	}
-	child->state = ward->state;
-	child->first_row = ward->first_row;
+	child->state = ts->state;
+	child->first_row = ts->first_row;
 	/* A process that a constructor forks passes no entry point. The library announces it itself. */
-	bool starts_now = !settings.has_library && progress->execs && parent_and_child[1]->mm != parent_and_child[0]->mm;
-	child->has_started = starts_now || has_started(parent_and_child[0], ward);
-	child->is_doomed = ward->is_doomed;
+	bool starts_now =
+		!settings.has_library && counters->execs && parent_and_child[1]->mm != parent_and_child[0]->mm;
+	child->has_started = starts_now || has_started(parent_and_child[0], ts);
+	child->is_killed = ts->is_killed;
 	/* The child of a refused fork is ended when it returns from it, as its parent is. */
-	if (ward->is_refused) {
+	if (ts->is_refused) {
 		child->is_refused = 1;
-		child->report = ward->report;
+		child->report = ts->report;
 	}
 	return 0;
 }
@@ -95,12 +97,12 @@ SECTION("tp_btf/sched_process_fork") int on_fork(struct task_struct **parent_and
 SECTION("tp_btf/sched_process_exec") int on_exec(void *context)
 {
 	CALLER_FOLLOWED_OR_RETURN();
-	if (ward->is_leaving)
-		ward->first_row = settings.states;
+	if (ts->is_leaving)
+		ts->first_row = settings.states;
 	/* Nothing would see the entry point of a program that a constructor executes. */
-	bool is_first = count(progress->execs) == 0;
-	if (is_first ? settings.starts_at_exec : !settings.has_library || ward->is_leaving)
-		start(ward, progress);
+	bool is_first = count(counters->execs) == 0;
+	if (is_first ? settings.starts_at_exec : !settings.has_library || ts->is_leaving)
+		start(ts, counters);
 	return 0;
 }
 
@@ -108,10 +110,10 @@ SECTION("tp_btf/sched_process_exit") int on_exit(void *context)
 {
 	struct task_struct *task = current_task();
 	FOLLOWED_OR_RETURN(task);
-	if (ward->is_refused && !is_dismissed())
-		conclude(ward, OUTCOME_LATE, progress);
-	note_death(task, ward, progress);
-	release(task, ward, progress);
+	if (ts->is_refused && !is_detached())
+		report_outcome(ts, OUTCOME_LATE, counters);
+	note_exit(task, ts, counters);
+	release(task, ts, counters);
 	return 0;
 }
 
@@ -123,8 +125,8 @@ SECTION("tp_btf/signal_generate") int on_signal(u64 *arguments)
 		return 0;
 	struct task_struct *task = (struct task_struct *)arguments[2];
 	FOLLOWED_OR_RETURN(task);
-	if (has_started(task, ward))
-		set_bit(&progress->calls[(u8)ward->state][RT_TGSIGQUEUEINFO / 64], RT_TGSIGQUEUEINFO);
+	if (has_started(task, ts))
+		set_bit(&counters->calls[(u8)ts->state][RT_TGSIGQUEUEINFO / 64], RT_TGSIGQUEUEINFO);
 	return 0;
 }
 
@@ -135,42 +137,42 @@ SECTION("uprobe") int on_point(struct pt_regs *registers)
 	u32 to = attach_cookie(registers);
 	if (to == COOKIE_ANNOUNCED)
 		to = registers->di;
-	else if (settings.has_library && !ward->first_row)
+	else if (settings.has_library && !ts->first_row)
 		return 0;
 
 	if (to == COOKIE_START)
-		start(ward, progress);
+		start(ts, counters);
 	else if (to == COOKIE_LEAVING || to == COOKIE_STAYING)
-		ward->is_leaving = to == COOKIE_LEAVING;
-	else if (has_started(task, ward))
-		reach(ward, to, registers->ip, progress);
+		ts->is_leaving = to == COOKIE_LEAVING;
+	else if (has_started(task, ts))
+		transition(ts, to, registers->ip, counters);
 	return 0;
 }
 
 SECTION("tp_btf/sys_enter") int on_sys_enter(struct pt_regs **registers)
 {
 	struct task_struct *task = current_task();
-	struct progress *progress = get_progress();
-	if (!progress)
+	struct counters *counters = get_counters();
+	if (!counters)
 		return 0;
-	struct ward *ward = ward_of_caller(progress);
-	if (ward && settings.purpose == PURPOSE_LEARN)
-		ward->is_between_calls = 0;
-	if (!ward || !has_started(task, ward))
+	struct task_state *ts = task_state_of_caller(counters);
+	if (ts && settings.purpose == PURPOSE_LEARN)
+		ts->is_between_calls = 0;
+	if (!ts || !has_started(task, ts))
 		return 0;
 
-	u8 verdict = judge(task, ward, registers[0], progress);
+	u8 verdict = check_call(task, ts, registers[0], counters);
 	if (verdict == RULE_ALLOWS)
 		return 0;
 	if (settings.purpose == PURPOSE_LOG) {
-		conclude(ward, OUTCOME_ALLOWED, progress);
+		report_outcome(ts, OUTCOME_ALLOWED, counters);
 	} else if (!settings.watches_exit) {
-		conclude(ward, OUTCOME_LATE, progress);
+		report_outcome(ts, OUTCOME_LATE, counters);
 	} else {
-		ward->is_refused = 1;
-		ward->was_stopped = 0;
+		ts->is_refused = 1;
+		ts->was_stopped = 0;
 		if (verdict & RULE_KILLS_ON_ENTRY)
-			doom(ward);
+			kill_process(ts);
 	}
 	return 0;
 }
@@ -180,20 +182,20 @@ SECTION("tp_btf/sys_exit") int on_sys_exit(long *registers_and_result)
 	struct task_struct *task = current_task();
 	FOLLOWED_OR_RETURN(task);
 	if (settings.purpose == PURPOSE_LEARN) {
-		/* The program's own seccomp filter has refused it, but the interposer would judge it. */
-		if (ward->is_between_calls && has_started(task, ward))
-			judge(task, ward, user_registers(task), progress);
-		ward->is_between_calls = 1;
+		/* The program's own seccomp filter has refused it, but the interposer would check it. */
+		if (ts->is_between_calls && has_started(task, ts))
+			check_call(task, ts, user_registers(task), counters);
+		ts->is_between_calls = 1;
 	}
-	if (!ward->is_refused)
+	if (!ts->is_refused)
 		return 0;
-	ward->is_refused = 0;
+	ts->is_refused = 0;
 	/* Some calls go on without what a hook denied them. ENOSYS says that the kernel lacks the call. */
 	long result = registers_and_result[1];
-	if ((ward->was_stopped && result < 0) || result == -ENOSYS)
-		conclude_stopped(ward, progress);
-	else if (!is_dismissed())
-		conclude(ward, OUTCOME_LATE, progress);
+	if ((ts->was_stopped && result < 0) || result == -ENOSYS)
+		report_stopped(ts, counters);
+	else if (!is_detached())
+		report_outcome(ts, OUTCOME_LATE, counters);
 	return 0;
 }
 
@@ -202,32 +204,32 @@ SECTION("kprobe") int on_syscall(struct pt_regs *probe)
 	struct task_struct *task = current_task();
 	FOLLOWED_OR_RETURN(task);
 	if (settings.watches_entry) {
-		if (!ward->is_refused)
+		if (!ts->is_refused)
 			return 0;
-		ward->was_stopped = 1;
+		ts->was_stopped = 1;
 	} else {
 		struct pt_regs *registers = user_registers(task);
 		/* The vsyscall page, which only tells the time, comes here without a number. */
 		bool is_syscall = registers->orig_ax != -1ull;
-		if (!has_started(task, ward) || !is_syscall || judge(task, ward, registers, progress) == RULE_ALLOWS)
+		if (!has_started(task, ts) || !is_syscall || check_call(task, ts, registers, counters) == RULE_ALLOWS)
 			return 0;
-		conclude_stopped(ward, progress);
+		report_stopped(ts, counters);
 	}
-	note_denial(ward);
-	override_return(probe, -(long)ward->report.error);
+	note_denial(ts);
+	override_return(probe, -(long)ts->report.error);
 	return 0;
 }
 
 /* Loaded once for each security hook. */
 SECTION("lsm/any") long on_security(void *context)
 {
-	struct ward *ward = ward_of(current_task());
-	if (!ward || !ward->is_refused)
+	struct task_state *ts = task_state_of(current_task());
+	if (!ts || !ts->is_refused)
 		return 0;
-	ward->was_stopped = 1;
-	note_denial(ward);
+	ts->was_stopped = 1;
+	note_denial(ts);
 	/* The verifier must see that this is an errno, and loses track of a negated number. */
-	long result = -(long)ward->report.error;
+	long result = -(long)ts->report.error;
 	__asm__ volatile("" : "+r"(result));
 	if (result >= 0)
 		return -EPERM;

@@ -12,7 +12,7 @@ enum life { UNCOUNTED, COUNTED, GONE };
 enum beginning { BEGINNING_UNSEEN, BEGINNING_POSTED, BEGINNING_LOST };
 
 /* What an audit keeps from a call's security hooks until its result. */
-struct errand {
+struct pending_call {
 	/* Pairs the notes of one call. Zero until a hook has seen it. */
 	u64 call;
 	/* The new directory entry, or the socket. */
@@ -24,7 +24,7 @@ struct errand {
 };
 
 /* One for each task that the guard follows. */
-struct ward {
+struct task_state {
 	u32 state;
 	u32 life;
 	/* Added to the state to find its rules. Not zero once the library has left the task. */
@@ -34,14 +34,14 @@ struct ward {
 	bool has_left_start;
 	bool is_between_calls;
 	/* It was sent SIGKILL. Should that have failed, it gets no further call. */
-	bool is_doomed;
-	bool is_death_reported;
+	bool is_killed;
+	bool is_kill_reported;
 	/* It is inside a call that `report` describes and that a hook is to stop. */
 	bool is_refused;
 	bool was_stopped;
 	struct report report;
 #if AUDITS
-	struct errand errand;
+	struct pending_call pending;
 	u32 is_exit_noted;
 	u32 is_datagram_noted;
 #endif
@@ -55,9 +55,9 @@ MAP(syscomb_tests, MAP_ARRAY, u32, struct test, 1, MAP_READ_ONLY_TO_PROGRAMS);
 MAP(syscomb_edges, MAP_ARRAY, u32, struct edges, 1, MAP_READ_ONLY_TO_PROGRAMS);
 
 /* Frozen too, so that only these programs can write them. */
-MAP(syscomb_wards, MAP_TASK_STORAGE, int, struct ward, 0, MAP_NO_PREALLOCATION);
-MAP(syscomb_spill, MAP_HASH, u64, struct ward, SPILL_SIZE, 0);
-MAP(syscomb_tally, MAP_ARRAY, u32, struct progress, 1, MAP_MAPPABLE);
+MAP(syscomb_tasks, MAP_TASK_STORAGE, int, struct task_state, 0, MAP_NO_PREALLOCATION);
+MAP(syscomb_spill, MAP_HASH, u64, struct task_state, SPILL_SIZE, 0);
+MAP(syscomb_counts, MAP_ARRAY, u32, struct counters, 1, MAP_MAPPABLE);
 
 MAP(syscomb_label, MAP_ARRAY, u32, struct label, 1, MAP_MAPPABLE);
 
@@ -67,17 +67,17 @@ struct {
 } syscomb_reports SECTION(".maps");
 
 /* Never null, but the verifier does not know that. */
-INLINE struct progress *get_progress(void)
+INLINE struct counters *get_counters(void)
 {
 	u32 only = 0;
-	return map_lookup(&syscomb_tally, &only);
+	return map_lookup(&syscomb_counts, &only);
 }
 
-INLINE bool is_dismissed(void)
+INLINE bool is_detached(void)
 {
 	u32 only = 0;
 	struct label *label = map_lookup(&syscomb_label, &only);
-	return label && label->is_dismissed;
+	return label && label->is_detached;
 }
 
 #define count(field) __sync_fetch_and_add(&(field), 1)

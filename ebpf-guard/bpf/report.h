@@ -1,15 +1,15 @@
 /* Telling the collector of a violation, and ending the process. */
 #pragma once
 
-#include "wards.h"
+#include "tasks.h"
 
-struct whereabouts {
+struct file_query {
 	struct report *report;
 };
 
-static long note_file(struct task_struct *task, struct vm_area_struct *mapping, struct whereabouts *asked)
+static long note_file(struct task_struct *task, struct vm_area_struct *mapping, struct file_query *query)
 {
-	struct report *report = asked->report;
+	struct report *report = query->report;
 	struct file *file = mapping->vm_file;
 	if (file) {
 		report->inode = file->f_inode->i_ino;
@@ -20,47 +20,47 @@ static long note_file(struct task_struct *task, struct vm_area_struct *mapping, 
 }
 
 /* Notes who is where now, as the process may be gone before anybody reads it. */
-INLINE void describe(struct ward *ward, u8 offence, u32 number, u64 address, struct progress *progress)
+INLINE void describe(struct task_state *ts, u8 violation, u32 number, u64 address, struct counters *counters)
 {
 	struct task_struct *task = current_task();
-	struct report *report = &ward->report;
-	struct whereabouts asked = { report };
-	report->offence = offence;
+	struct report *report = &ts->report;
+	struct file_query query = { report };
+	report->violation = violation;
 	report->number = number;
-	report->state = ward->state;
-	report->pid = id_of(task->group_leader, progress);
-	report->tid = id_of(task, progress);
+	report->state = ts->state;
+	report->pid = id_of(task->group_leader, counters);
+	report->tid = id_of(task, counters);
 	report->address = address;
 	report->inode = 0;
-	find_mapping(task, address, note_file, &asked, 0);
+	find_mapping(task, address, note_file, &query, 0);
 }
 
-INLINE void doom(struct ward *ward)
+INLINE void kill_process(struct task_state *ts)
 {
-	ward->is_doomed = 1;
+	ts->is_killed = 1;
 	send_signal(SIGKILL);
 }
 
-/* The last quarter of the ring is kept for deaths, so that a flood hides none. */
-INLINE void conclude(struct ward *ward, u8 outcome, struct progress *progress)
+/* The last quarter of the ring is kept for kills, so that a flood hides none. */
+INLINE void report_outcome(struct task_state *ts, u8 outcome, struct counters *counters)
 {
 	bool is_fatal = outcome >= OUTCOME_KILLED;
 	bool has_room = is_fatal || ring_query(&syscomb_reports, RING_BYTES_WAITING) < RING_SIZE / 4 * 3;
 	if (is_fatal)
-		doom(ward);
-	if (ward->is_death_reported)
+		kill_process(ts);
+	if (ts->is_kill_reported)
 		return;
-	ward->is_death_reported = is_fatal;
-	ward->report.outcome = outcome;
-	if (!has_room || ring_output(&syscomb_reports, &ward->report, sizeof ward->report, 0))
-		count(progress->lost_reports);
+	ts->is_kill_reported = is_fatal;
+	ts->report.outcome = outcome;
+	if (!has_room || ring_output(&syscomb_reports, &ts->report, sizeof ts->report, 0))
+		count(counters->lost_reports);
 }
 
 /* For what `describe` noted, once it is known not to have happened. */
-INLINE void conclude_stopped(struct ward *ward, struct progress *progress)
+INLINE void report_stopped(struct task_state *ts, struct counters *counters)
 {
-	if (ward->is_doomed || (ward->report.is_violation && settings.purpose == PURPOSE_KILL))
-		conclude(ward, OUTCOME_KILLED, progress);
-	else if (ward->report.is_violation)
-		conclude(ward, OUTCOME_REFUSED, progress);
+	if (ts->is_killed || (ts->report.is_violation && settings.purpose == PURPOSE_KILL))
+		report_outcome(ts, OUTCOME_KILLED, counters);
+	else if (ts->report.is_violation)
+		report_outcome(ts, OUTCOME_REFUSED, counters);
 }

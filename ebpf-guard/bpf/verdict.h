@@ -20,115 +20,116 @@ INLINE bool has_edge(u32 from, u8 to)
 }
 
 /* `to` may be anything at all, since the process can announce what it likes. */
-INLINE void reach(struct ward *ward, u32 to, u64 address, struct progress *progress)
+INLINE void transition(struct task_state *ts, u32 to, u64 address, struct counters *counters)
 {
 	bool is_state = to > 0 && to < settings.states;
-	if (to == ward->state || is_dismissed())
+	if (to == ts->state || is_detached())
 		return;
 	if (settings.purpose == PURPOSE_LEARN) {
-		set_bit(&progress->edges[(u8)ward->state][(u8)to / 64], to);
-		if (!ward->has_left_start)
-			count(progress->tasks_left_start);
-		ward->has_left_start = 1;
-	} else if (!is_state || !has_edge(ward->state, to)) {
-		describe(ward, OFFENCE_TRANSITION, to, address, progress);
-		ward->report.is_violation = 1;
-		ward->report.error = EPERM;
+		set_bit(&counters->edges[(u8)ts->state][(u8)to / 64], to);
+		if (!ts->has_left_start)
+			count(counters->tasks_left_start);
+		ts->has_left_start = 1;
+	} else if (!is_state || !has_edge(ts->state, to)) {
+		describe(ts, VIOLATION_TRANSITION, to, address, counters);
+		ts->report.is_violation = 1;
+		ts->report.error = EPERM;
 		if (settings.purpose != PURPOSE_LOG)
-			return conclude_stopped(ward, progress);
-		conclude(ward, OUTCOME_ALLOWED, progress);
+			return report_stopped(ts, counters);
+		report_outcome(ts, OUTCOME_ALLOWED, counters);
 	}
 	if (is_state)
-		ward->state = to;
+		ts->state = to;
 }
 
-INLINE struct rule *rule_for(struct ward *ward, u32 number)
+INLINE struct rule *rule_for(struct task_state *ts, u32 number)
 {
-	u32 place = (ward->first_row + ward->state) * NUMBER_LIMIT + number;
+	u32 place = (ts->first_row + ts->state) * NUMBER_LIMIT + number;
 	return number < NUMBER_LIMIT ? map_lookup(&syscomb_rules, &place) : 0;
 }
 
-struct trial {
+struct evaluation {
 	struct report *call;
 	u32 first_test;
 	u32 entry_holds;
 	u32 is_allowed;
 };
 
-static long run_test(u32 step, struct trial *trial)
+static long run_test(u32 step, struct evaluation *evaluation)
 {
-	u32 place = trial->first_test + step;
+	u32 place = evaluation->first_test + step;
 	struct test *test = map_lookup(&syscomb_tests, &place);
 	if (!test)
 		return 1;
 	u64 index = test->index;
 	if (index >= 6)
 		return 1;
-	u64 argument = trial->call->args[index] & test->mask;
+	u64 argument = evaluation->call->args[index] & test->mask;
 	if ((argument >= test->low && argument <= test->high) == test->is_inverted)
-		trial->entry_holds = 0;
+		evaluation->entry_holds = 0;
 	if (test->ends_entry) {
-		trial->is_allowed = trial->entry_holds;
-		trial->entry_holds = 1;
+		evaluation->is_allowed = evaluation->entry_holds;
+		evaluation->entry_holds = 1;
 	}
-	return trial->is_allowed != 0;
+	return evaluation->is_allowed != 0;
 }
 
-INLINE bool conditions_allow(struct ward *ward, struct rule *rule, struct pt_regs *registers)
+INLINE bool conditions_allow(struct task_state *ts, struct rule *rule, struct pt_regs *registers)
 {
-	u64 *args = ward->report.args;
+	u64 *args = ts->report.args;
 	args[0] = registers->di, args[1] = registers->si, args[2] = registers->dx;
 	args[3] = registers->r10, args[4] = registers->r8, args[5] = registers->r9;
 	if (!rule->tests)
 		return 0;
-	struct trial trial = { .call = &ward->report, .first_test = rule->first_test, .entry_holds = 1 };
-	repeat(rule->tests, run_test, &trial, 0);
-	return trial.is_allowed;
+	struct evaluation evaluation = { .call = &ts->report, .first_test = rule->first_test, .entry_holds = 1 };
+	repeat(rule->tests, run_test, &evaluation, 0);
+	return evaluation.is_allowed;
 }
 
-INLINE u8 offence_of(struct task_struct *task, u32 number)
+INLINE u8 violation_kind(struct task_struct *task, u32 number)
 {
 	if (task->thread_info.status & TS_COMPAT)
-		return OFFENCE_I386;
-	return number >= X32_BIT && number < 2 * X32_BIT ? OFFENCE_X32 : OFFENCE_SYSCALL;
+		return VIOLATION_I386;
+	return number >= X32_BIT && number < 2 * X32_BIT ? VIOLATION_X32 : VIOLATION_SYSCALL;
 }
 
-/* Returns RULE_ALLOWS, or else the flags of the rule that refuses, with the ward's report filled in. */
-INLINE u8 judge(struct task_struct *task, struct ward *ward, struct pt_regs *registers, struct progress *progress)
+/* Returns RULE_ALLOWS, or else the flags of the rule that refuses, with the task state's report filled in. */
+INLINE u8 check_call(struct task_struct *task, struct task_state *ts, struct pt_regs *registers,
+		     struct counters *counters)
 {
 	u32 number = registers->orig_ax;
 	u64 site = registers->ip - SYSCALL_INSTRUCTION_SIZE;
-	u8 offence = offence_of(task, number);
-	struct rule *rule = offence == OFFENCE_SYSCALL ? rule_for(ward, number) : 0;
+	u8 violation = violation_kind(task, number);
+	struct rule *rule = violation == VIOLATION_SYSCALL ? rule_for(ts, number) : 0;
 	if (rule && rule->point) {
-		reach(ward, rule->point, site, progress);
-		rule = rule_for(ward, number);
+		transition(ts, rule->point, site, counters);
+		rule = rule_for(ts, number);
 	}
 	if (settings.purpose == PURPOSE_LEARN) {
 		if (!rule)
-			count(progress->unnamed_calls);
+			count(counters->unnamed_calls);
 		else if (!(rule->flags & RULE_ALLOWS))
-			set_bit(&progress->calls[(u8)ward->state][number % NUMBER_LIMIT / 64], number);
+			set_bit(&counters->calls[(u8)ts->state][number % NUMBER_LIMIT / 64], number);
 		return RULE_ALLOWS;
 	}
 
 	u8 flags = RULE_VIOLATES | RULE_KILLS_ON_ENTRY;
 	u16 error = EPERM;
-	if (ward->is_doomed) {
+	if (ts->is_killed) {
 		/* Keeps the defaults. */
 	} else if (rule) {
-		if (rule->flags & RULE_ALLOWS || conditions_allow(ward, rule, registers))
+		if (rule->flags & RULE_ALLOWS || conditions_allow(ts, rule, registers))
 			return RULE_ALLOWS;
 		flags = rule->flags, error = rule->error;
-	} else if (offence == OFFENCE_SYSCALL) {
+	} else if (violation == VIOLATION_SYSCALL) {
 		if (settings.purpose == PURPOSE_LOG)
 			return RULE_ALLOWS;
 		flags = 0, error = ENOSYS;
 	}
-	if (is_dismissed())
+	if (is_detached())
 		return RULE_ALLOWS;
-	describe(ward, offence, number, site, progress);
-	ward->report.error = error;
-	ward->report.is_violation = flags & RULE_VIOLATES;
+	describe(ts, violation, number, site, counters);
+	ts->report.error = error;
+	ts->report.is_violation = flags & RULE_VIOLATES;
 	return flags & ~RULE_ALLOWS;
 }

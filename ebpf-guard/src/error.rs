@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use thiserror::Error;
 
 /// Each message is complete: it holds its cause, and the verifier's log if there is one.
-#[derive(Debug, Error)]
+#[derive(Clone, Debug, Error)]
 pub enum GuardError {
     #[error("this build has no ebpf layer, because clang was missing; install it and build again")]
     NotBuilt,

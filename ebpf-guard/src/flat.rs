@@ -6,35 +6,35 @@ use syscomb_policy::syscalls::LIMIT;
 use syscomb_policy::{Action, Condition, MAX_STATES, Op, Table, Verdict};
 use syscomb_session::Purpose;
 
-use crate::Mission;
+use crate::GuardConfig;
+use crate::attach_plan::AttachPlan;
 use crate::layout::*;
 use crate::tables::KERNELS_OWN;
-use crate::tactics::Tactics;
 
 const _: () = assert!(STATE_LIMIT == MAX_STATES && NUMBER_LIMIT == LIMIT);
 
 #[derive(Default)]
-pub struct Flat {
+pub struct FlatTables {
     pub rules: Vec<Rule>,
     pub tests: Vec<Test>,
     pub edges: Vec<Edges>,
 }
 
-impl Flat {
-    pub fn new(mission: &Mission, tactics: &Tactics) -> Flat {
-        let mut flat = Flat::default();
+impl FlatTables {
+    pub fn new(config: &GuardConfig, attach_plan: &AttachPlan) -> FlatTables {
+        let mut flat = FlatTables::default();
         // Back-propagation repeats most conditions in every earlier state.
         let mut placed = BTreeMap::new();
-        let states = mission.policy.states();
-        for (row, table) in tactics.tables.iter().enumerate() {
-            let is_librarys = mission.plan.ebpf && row < states.len();
+        let states = config.policy.states();
+        for (row, table) in attach_plan.tables.iter().enumerate() {
+            let is_librarys = config.plan.layers.has_library() && row < states.len();
             for number in 0..LIMIT as u32 {
-                let (flags, error) = answer(mission.plan.purpose, tactics, table, number);
+                let (flags, error) = answer(config.plan.purpose, attach_plan, table, number);
                 let alternatives = Vec::from_iter(table.alternatives(number));
                 let (first_test, tests) = *placed
                     .entry(alternatives)
                     .or_insert_with_key(|alternatives| flat.add_tests(alternatives));
-                let point = tactics
+                let point = attach_plan
                     .syscall_points
                     .get(&number)
                     .filter(|_| !is_librarys)
@@ -72,7 +72,7 @@ impl Flat {
 }
 
 /// A rule's flags and errno, for when none of its conditions holds.
-fn answer(purpose: Purpose, tactics: &Tactics, table: &Table, number: u32) -> (u8, u16) {
+fn answer(purpose: Purpose, attach_plan: &AttachPlan, table: &Table, number: u32) -> (u8, u16) {
     const ALLOWED: (u8, u16) = (RULE_ALLOWS, 0);
     const VIOLATION: (u8, u16) = (RULE_VIOLATES, libc::EPERM as u16);
     let Purpose::Apply(action) = purpose else {
@@ -92,8 +92,8 @@ fn answer(purpose: Purpose, tactics: &Tactics, table: &Table, number: u32) -> (u
     };
     // A pending SIGKILL ends some calls before their security hook, but never before their kprobe.
     let is_fatal_anyway = action == Action::Kill && flags == RULE_VIOLATES;
-    let kills = tactics.unstoppable.contains(&number)
-        || is_fatal_anyway && tactics.kprobes.contains_key(&number);
+    let kills = attach_plan.unstoppable.contains(&number)
+        || is_fatal_anyway && attach_plan.kprobes.contains_key(&number);
     (flags | if kills { RULE_KILLS_ON_ENTRY } else { 0 }, error)
 }
 

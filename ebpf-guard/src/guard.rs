@@ -12,19 +12,19 @@ use syscomb_policy::Action;
 use syscomb_policy::seccomp::Instruction;
 use syscomb_session::Purpose;
 
+use crate::attach_plan::AttachPlan;
 use crate::audit::{self, Filtering, Pairing};
 use crate::error::Attempt;
-use crate::flat::Flat;
+use crate::flat::FlatTables;
 use crate::layout::*;
-use crate::maps::{LABEL, Labelled, TALLY, Tally};
+use crate::maps::{COUNTERS, CountersMap, LABEL, LabelMap};
 use crate::pins::{Pins, pinning};
 use crate::points::{self, Points};
 use crate::programs::Programs;
 use crate::registry::Description;
+use crate::reported::Reported;
 use crate::sites::Sites;
-use crate::tactics::Tactics;
-use crate::witness::Told;
-use crate::{GuardError, Kernel, Mission, Subject, cgroup, files, objects, sys};
+use crate::{GuardConfig, GuardError, Kernel, Subject, cgroup, files, objects, sys};
 
 /// Dropping it ends it, unless it is pinned and a collector has called it.
 pub struct Guard {
@@ -36,27 +36,27 @@ pub struct Guard {
     pub(crate) cgroup: Option<File>,
     pub(crate) pairing: Pairing,
     pub(crate) programs: Programs,
-    pub(crate) tally: Tally,
-    pub(crate) label: Labelled,
+    pub(crate) counters: CountersMap,
+    pub(crate) label: LabelMap,
     pub(crate) points: Points,
     pub(crate) sites: Sites,
     pub(crate) subject: Subject,
     pub(crate) purpose: Purpose,
     pub(crate) states: usize,
     pub(crate) start_state: usize,
-    pub(crate) told: Told,
+    pub(crate) reported: Reported,
     filter: Option<Vec<Instruction>>,
 }
 
 /// What a thread needs, just before its exec, to come under a guard.
-pub struct Enrolment {
+pub struct Registration {
     iterator: File,
     /// To install while it is still root, which needs no `no_new_privs`.
     pub filter: Option<Vec<Instruction>>,
 }
 
-impl Enrolment {
-    pub fn enrol_this_thread(&self) -> io::Result<()> {
+impl Registration {
+    pub fn register_this_thread(&self) -> io::Result<()> {
         match read_all(&self.iterator)?.len() {
             0 => Err(io::Error::other("the kernel did not take this thread")),
             _ => Ok(()),
@@ -65,33 +65,37 @@ impl Enrolment {
 }
 
 impl Guard {
-    /// It follows no task until [`Guard::adopt`], or until its [`Enrolment`] is used.
-    pub fn load(kernel: &Kernel, mission: &Mission) -> Result<Guard, GuardError> {
-        Guard::unpinned_unless(mission.plan.enforcing().is_some(), kernel, mission)
+    /// It follows no task until [`Guard::register_running`], or until its [`Registration`] is used.
+    pub fn load(kernel: &Kernel, config: &GuardConfig) -> Result<Guard, GuardError> {
+        Guard::unpinned_unless(config.plan.enforcing().is_some(), kernel, config)
     }
 
-    /// Loads and attaches all that `mission` needs, follows no task, and lets go again.
-    pub fn rehearse(kernel: &Kernel, mission: &Mission) -> Result<(), GuardError> {
-        Guard::unpinned_unless(false, kernel, mission).map(drop)
+    /// Loads and attaches all that `config` needs, follows no task, and lets go again.
+    pub fn dry_run(kernel: &Kernel, config: &GuardConfig) -> Result<(), GuardError> {
+        Guard::unpinned_unless(false, kernel, config).map(drop)
     }
 
-    fn unpinned_unless(pin: bool, kernel: &Kernel, mission: &Mission) -> Result<Guard, GuardError> {
-        let tactics = Tactics::choose(kernel, mission)?;
-        let cgroup = match &mission.subject {
+    fn unpinned_unless(
+        pin: bool,
+        kernel: &Kernel,
+        config: &GuardConfig,
+    ) -> Result<Guard, GuardError> {
+        let attach_plan = AttachPlan::choose(kernel, config)?;
+        let cgroup = match &config.subject {
             Subject::Cgroup(path) => Some(cgroup::open(path)?),
             _ => None,
         };
         let mut programs = Programs::load(
-            objects::object(mission.audits),
+            objects::object(config.audits),
             kernel,
-            &settings(mission, &tactics),
-            &Flat::new(mission, &tactics),
+            &settings(config, &attach_plan),
+            &FlatTables::new(config, &attach_plan),
         )?;
-        let mut notices = Vec::from_iter(tactics.caveat(kernel, mission));
+        let mut notices = Vec::from_iter(attach_plan.caveat(kernel, config));
         let id = map_id(&programs, LABEL)?;
         match pinning().err().filter(|_| pin) {
-            Some(obstacle) => notices.push(format!(
-                "{obstacle}, so the ebpf layer ends with the process that holds it, which `syscomb status` names"
+            Some(failure) => notices.push(format!(
+                "{failure}, so the ebpf layer ends with the process that holds it, which `syscomb status` names"
             )),
             None if pin => {
                 let mut pins = Pins::create(id).trying_to("make a directory for its pins")?;
@@ -100,21 +104,21 @@ impl Guard {
             }
             None => {}
         }
-        let label = Labelled::map(programs.maps[LABEL].as_fd())?;
-        let description = describe(mission, &tactics, &programs)?;
+        let label = LabelMap::map(programs.maps[LABEL].as_fd())?;
+        let description = describe(config, &attach_plan, &programs)?;
         label.write_json(&serde_json::to_vec(&description).trying_to("describe itself")?);
 
-        let points = Points::place(mission, &mut programs)?;
-        programs.attach(kernel, &tactics)?;
+        let points = Points::place(config, &mut programs)?;
+        programs.attach(kernel, &attach_plan)?;
         // Of two programs on a hook the later runs first, so a call that is denied is still seen.
-        let filtering = match mission.audits {
+        let filtering = match config.audits {
             true => audit::attach_hooks(&mut programs, kernel.types()?, cgroup.as_ref())?,
             false => Filtering::default(),
         };
         programs.freeze()?;
         let mut sites = Sites::default();
         sites.note_process(std::process::id());
-        if let Subject::Launch { program, .. } = &mission.subject {
+        if let Subject::Launch { program, .. } = &config.subject {
             sites.note_file(program);
         }
         Ok(Guard {
@@ -123,42 +127,43 @@ impl Guard {
             filtering,
             cgroup,
             pairing: Pairing::default(),
-            tally: Tally::map(programs.maps[TALLY].as_fd())?,
+            counters: CountersMap::map(programs.maps[COUNTERS].as_fd())?,
             programs,
             label,
             points,
             sites,
-            subject: mission.subject.clone(),
-            purpose: mission.plan.purpose,
-            states: mission.policy.states().len(),
-            start_state: mission.start_state,
-            told: Told::since(Instant::now(), mission.subject.is_launched().into()),
-            filter: tactics.filter,
+            subject: config.subject.clone(),
+            purpose: config.plan.purpose,
+            states: config.policy.states().len(),
+            start_state: config.start_state,
+            reported: Reported::since(Instant::now(), config.subject.is_launched().into()),
+            filter: attach_plan.filter,
         })
     }
 
     pub fn tasks(&self) -> u64 {
-        self.tally.live_tasks()
+        self.counters.live_tasks()
     }
 
     /// For a [`Subject::Launch`].
-    pub fn enrolment(&mut self) -> Result<Enrolment, GuardError> {
-        self.notices.extend(self.points.words_on_unresolved());
-        Ok(Enrolment {
-            iterator: self.programs.iterate("adopt")?,
+    pub fn registration(&mut self) -> Result<Registration, GuardError> {
+        self.notices.extend(self.points.unresolved_notices());
+        Ok(Registration {
+            iterator: self.programs.iterate("register_tasks")?,
             filter: self.filter.clone(),
         })
     }
 
     /// For every other subject. Its tasks are under the guard when this returns.
-    pub fn adopt(&mut self) -> Result<(), GuardError> {
-        self.try_to_adopt().inspect_err(|_| self.label.dismiss())?;
-        self.notices.extend(self.points.words_on_unresolved());
+    pub fn register_running(&mut self) -> Result<(), GuardError> {
+        self.try_to_register()
+            .inspect_err(|_| self.label.detach())?;
+        self.notices.extend(self.points.unresolved_notices());
         Ok(())
     }
 
-    fn try_to_adopt(&mut self) -> Result<(), GuardError> {
-        // The points come first, so that no adopted thread passes one unseen, and a failure touches none.
+    fn try_to_register(&mut self) -> Result<(), GuardError> {
+        // The points come first, so that no registered thread passes one unseen, and a failure touches none.
         let mappings = Vec::from_iter(
             files::processes_of(&self.subject)
                 .into_iter()
@@ -184,15 +189,15 @@ impl Guard {
             .map(|mapping| (mapping.name, mapping.handle));
         self.points.search(&mut self.programs, objects)?;
 
-        // A thread that is not adopted yet may start another behind the iterator.
-        let mut adopted = 0;
-        while let new @ 1.. = read_all(&self.programs.iterate("adopt")?)
-            .trying_to("adopt the tasks")?
+        // A thread that is not registered yet may start another behind the iterator.
+        let mut registered = 0;
+        while let new @ 1.. = read_all(&self.programs.iterate("register_tasks")?)
+            .trying_to("register the tasks")?
             .len()
         {
-            adopted += new;
+            registered += new;
         }
-        match (adopted, self.tally.escaped_tasks()) {
+        match (registered, self.counters.escaped_tasks()) {
             (_, 1..) => {
                 Err(io::Error::from(io::ErrorKind::OutOfMemory)).trying_to("follow every task")
             }
@@ -204,7 +209,8 @@ impl Guard {
     }
 
     pub(crate) fn followed_processes(&mut self) -> Result<BTreeSet<u32>, GuardError> {
-        let listing = read_all(&self.programs.iterate("census")?).trying_to("list its tasks")?;
+        let listing =
+            read_all(&self.programs.iterate("list_tasks")?).trying_to("list its tasks")?;
         let pids = listing.as_chunks().0.iter();
         Ok(pids.map(|&pid| u32::from_ne_bytes(pid)).collect())
     }
@@ -222,19 +228,13 @@ fn read_all(mut iterator: &File) -> io::Result<Vec<u8>> {
 }
 
 fn map_id(programs: &Programs, name: &str) -> Result<u32, GuardError> {
-    let map = MapData::from_fd(
-        programs.maps[name]
-            .try_clone()
-            .trying_to("identify a map")?,
-    );
-    Ok(map
-        .and_then(|map| map.info())
-        .trying_to("identify a map")?
-        .id())
+    let action = "identify a map";
+    let map = MapData::from_fd(programs.maps[name].try_clone().trying_to(action)?);
+    Ok(map.and_then(|map| map.info()).trying_to(action)?.id())
 }
 
-fn settings(mission: &Mission, tactics: &Tactics) -> Settings {
-    let (subject, subject_id) = match mission.subject {
+fn settings(config: &GuardConfig, attach_plan: &AttachPlan) -> Settings {
+    let (subject, subject_id) = match config.subject {
         Subject::Launch { .. } => (SUBJECT_CALLER, 0),
         Subject::Process(pid) => (SUBJECT_PROCESS, pid),
         Subject::Thread(tid) => (SUBJECT_THREAD, tid),
@@ -242,42 +242,42 @@ fn settings(mission: &Mission, tactics: &Tactics) -> Settings {
         Subject::Cgroup(_) => (SUBJECT_CGROUP, std::process::id()),
     };
     Settings {
-        states: mission.policy.states().len() as u32,
+        states: config.policy.states().len() as u32,
         subject,
         subject_id,
-        start_state: mission.start_state as u32,
-        purpose: match mission.plan.purpose {
+        start_state: config.start_state as u32,
+        purpose: match config.plan.purpose {
             Purpose::Learn | Purpose::Observe => PURPOSE_LEARN,
             Purpose::Apply(Action::Log) => PURPOSE_LOG,
             Purpose::Apply(Action::Errno) => PURPOSE_ERRNO,
             Purpose::Apply(Action::Kill) => PURPOSE_KILL,
         },
-        watches_entry: tactics.watches_entry.into(),
-        watches_exit: tactics.watches_exit.into(),
-        has_library: mission.plan.ebpf.into(),
-        starts_at_exec: points::starts_at_exec(mission).into(),
+        watches_entry: attach_plan.watches_entry.into(),
+        watches_exit: attach_plan.watches_exit.into(),
+        has_library: config.plan.layers.has_library().into(),
+        starts_at_exec: points::starts_at_exec(config).into(),
     }
 }
 
 fn describe(
-    mission: &Mission,
-    tactics: &Tactics,
+    config: &GuardConfig,
+    attach_plan: &AttachPlan,
     programs: &Programs,
 ) -> Result<Description, GuardError> {
     /// Six bytes of JSON for each still fit the label.
     const LONGEST: usize = 1024;
     let shorten = |text: String| text.chars().take(LONGEST).collect();
     Ok(Description {
-        purpose: match mission.plan.purpose {
+        purpose: match config.plan.purpose {
             Purpose::Apply(action) => action.to_string(),
             Purpose::Learn => "learn".to_owned(),
             Purpose::Observe => "audit".to_owned(),
         },
-        strength: tactics.strength,
-        target: shorten(mission.subject.to_string()),
-        policy: shorten(mission.policy_file.display().to_string()),
-        is_open_ended: mission.subject.is_open_ended(),
+        strength: attach_plan.strength,
+        target: shorten(config.subject.to_string()),
+        policy: shorten(config.policy_file.display().to_string()),
+        is_open_ended: config.subject.is_open_ended(),
         pins: programs.pins.as_ref().map(|pins| pins.path().to_owned()),
-        tally_id: map_id(programs, TALLY)?,
+        counters_id: map_id(programs, COUNTERS)?,
     })
 }

@@ -1,8 +1,7 @@
 //! What this kernel lets the guard do, found by trying.
 
 use std::cell::LazyCell;
-use std::str::FromStr;
-use std::{fmt, fs, io};
+use std::{fmt, fs, hint, io};
 
 use aya::Btf;
 use aya::util::KernelVersion;
@@ -11,38 +10,11 @@ use aya_obj::generated::{bpf_attach_type, bpf_insn, bpf_prog_type};
 use nix::sys::utsname::uname;
 use nix::unistd::geteuid;
 use serde::{Deserialize, Serialize};
+use syscomb_session::Method;
 
 use crate::GuardError;
 use crate::error::{Attempt, with_causes};
-use crate::{audit, objects, sys};
-
-/// The ways to stop a call, from the weakest.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Method {
-    /// None: `sys_enter` sees the call and ends the process.
-    Detect,
-    /// A BPF security hook fails it.
-    Lsm,
-    /// A kprobe on each syscall returns in its place.
-    Kprobe,
-    /// The same, with one link for all of them where the kernel has that.
-    #[default]
-    KprobeMulti,
-}
-
-impl FromStr for Method {
-    type Err = String;
-
-    fn from_str(word: &str) -> Result<Method, String> {
-        match word.to_ascii_lowercase().as_str() {
-            "auto" => Ok(Method::KprobeMulti),
-            "kprobe" => Ok(Method::Kprobe),
-            "lsm" => Ok(Method::Lsm),
-            "detect" => Ok(Method::Detect),
-            _ => Err(format!("{word:?} is not auto, kprobe, lsm or detect")),
-        }
-    }
-}
+use crate::{objects, sys};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Strength {
@@ -61,7 +33,7 @@ impl fmt::Display for Strength {
 }
 
 /// Parsed only when needed: `auto` asks on every start, and mostly needs none.
-type Types = LazyCell<Result<Btf, String>>;
+type Types = LazyCell<Result<Btf, GuardError>>;
 
 pub struct Kernel {
     types: Types,
@@ -82,7 +54,7 @@ impl Kernel {
         if !geteuid().is_root() {
             return Err(GuardError::NotRoot);
         }
-        let types = Types::new(|| Btf::from_sys_fs().map_err(|error| with_causes(&error)));
+        let types = Types::new(read_types);
         let release = KernelVersion::current().trying_to("tell the kernel's version")?;
         let no_skipping = probe_preemption(release);
         if release < KernelVersion::new(6, 2, 0) {
@@ -108,15 +80,23 @@ impl Kernel {
     }
 
     pub(crate) fn types(&self) -> Result<&Btf, GuardError> {
-        self.types
-            .as_ref()
-            .map_err(|why| GuardError::NoTypes(why.clone()))
+        self.types.as_ref().map_err(GuardError::clone)
     }
 
-    /// The error is why deeds cannot be captured here.
+    /// The error is why an audit cannot be captured here.
     pub fn can_audit(&self) -> Result<(), String> {
         self.security_hooks.clone()?;
-        audit::check_hooks(self.types.as_ref()?)
+        let types = self.types().map_err(|why| why.to_string())?;
+        let options = [
+            ("path_unlink", "CONFIG_SECURITY_PATH"),
+            ("socket_connect", "CONFIG_SECURITY_NETWORK"),
+        ];
+        options.into_iter().try_for_each(|(hook, option)| {
+            let found = types.id_by_type_name_kind(&format!("bpf_lsm_{hook}"), BtfKind::Func);
+            found
+                .map(drop)
+                .map_err(|_| format!("the kernel lacks {option}"))
+        })
     }
 
     /// Under an enforcing action. A running process can get no filter against `int 0x80`.
@@ -177,18 +157,39 @@ fn probe_security_hooks(types: &Types) -> Result<(), String> {
     if !is_active {
         return Err("bpf is not among the active security modules".to_owned());
     }
-    let hook = types
-        .as_ref()?
-        .id_by_type_name_kind("bpf_lsm_file_permission", BtfKind::Func);
-    let program = sys::Program {
-        kind: bpf_prog_type::BPF_PROG_TYPE_LSM,
-        attach_type: Some(bpf_attach_type::BPF_LSM_MAC),
-        attach_function: hook.map_err(|error| error.to_string())?,
-        instructions: &RETURN_ZERO,
-        license: c"GPL",
-        types: None,
+    let load = |attach_function| {
+        let program = sys::Program {
+            kind: bpf_prog_type::BPF_PROG_TYPE_LSM,
+            attach_type: Some(bpf_attach_type::BPF_LSM_MAC),
+            attach_function,
+            instructions: &RETURN_ZERO,
+            license: c"GPL",
+            types: None,
+        };
+        program.load().map(drop)
     };
-    (program.load().map(drop)).map_err(|error| format!("the kernel refuses such programs: {error}"))
+    // Naming a hook takes the types. A kernel that refuses all such programs says so without one.
+    let loaded = match load(0) {
+        Err(error) if error.kind() == io::ErrorKind::InvalidInput => {
+            // Loading the guard then fails, and says why.
+            let Ok(types) = &**types else { return Ok(()) };
+            let hook = types.id_by_type_name_kind("bpf_lsm_file_permission", BtfKind::Func);
+            load(hook.map_err(|error| error.to_string())?)
+        }
+        loaded => loaded,
+    };
+    loaded.map_err(|error| format!("the kernel refuses such programs: {error}"))
+}
+
+/// aya aborts if memory runs out while it parses them, as under a limit on the address space.
+fn read_types() -> Result<Btf, GuardError> {
+    /// Measured, for two parsed copies, as the guard's loader makes one of its own.
+    const BYTES_FOR_EACH_BYTE: usize = 16;
+    let size = fs::metadata("/sys/kernel/btf/vmlinux").map_or(0, |file| file.len() as usize);
+    let mut room = Vec::<u8>::new();
+    (room.try_reserve(size * BYTES_FOR_EACH_BYTE)).trying_to("read the kernel's types")?;
+    drop(hint::black_box(room));
+    Btf::from_sys_fs().map_err(|error| GuardError::NoTypes(with_causes(&error)))
 }
 
 /// The kernel skips a kprobe's program while a preempted task on that processor is inside eBPF.

@@ -59,7 +59,7 @@ shared_with_c! {
     const PURPOSE_ERRNO: u8 = 2;
     const PURPOSE_KILL: u8 = 3;
 
-    /// Whichever thread runs the `adopt` iterator.
+    /// Whichever thread runs the `register_tasks` iterator.
     const SUBJECT_CALLER: u8 = 0;
     const SUBJECT_PROCESS: u8 = 1;
     const SUBJECT_THREAD: u8 = 2;
@@ -83,41 +83,41 @@ shared_with_c! {
     /// The process is ended on entry, without waiting to see whether a hook stops the call.
     const RULE_KILLS_ON_ENTRY: u8 = 4;
 
-    const OFFENCE_SYSCALL: u8 = 0;
-    const OFFENCE_I386: u8 = 1;
-    const OFFENCE_X32: u8 = 2;
-    const OFFENCE_TRANSITION: u8 = 3;
+    const VIOLATION_SYSCALL: u8 = 0;
+    const VIOLATION_I386: u8 = 1;
+    const VIOLATION_X32: u8 = 2;
+    const VIOLATION_TRANSITION: u8 = 3;
 
     const OUTCOME_ALLOWED: u8 = 0;
     const OUTCOME_REFUSED: u8 = 1;
     const OUTCOME_KILLED: u8 = 2;
     const OUTCOME_LATE: u8 = 3;
 
-    const DEED_NONE: u8 = 0;
-    const DEED_OPEN: u8 = 1;
-    const DEED_DIRECTORY: u8 = 2;
-    const DEED_NODE: u8 = 3;
-    const DEED_SYMLINK: u8 = 4;
-    const DEED_LINK: u8 = 5;
-    const DEED_RENAME: u8 = 6;
-    const DEED_REMOVE: u8 = 7;
-    const DEED_EXEC: u8 = 8;
-    const DEED_BIND: u8 = 9;
-    const DEED_CONNECT: u8 = 10;
-    const DEED_ACCEPT: u8 = 11;
-    const DEED_SPAWN: u8 = 12;
-    const DEED_EXIT: u8 = 13;
-    /// Of a call only: it does any number of deeds, and its result is none of theirs.
-    const DEED_IO_URING: u8 = 14;
-    /// No deed, but a gap: a message went to an address of its own.
-    const DEED_DATAGRAM: u8 = 15;
+    const EVENT_NONE: u8 = 0;
+    const EVENT_OPEN: u8 = 1;
+    const EVENT_DIRECTORY: u8 = 2;
+    const EVENT_NODE: u8 = 3;
+    const EVENT_SYMLINK: u8 = 4;
+    const EVENT_LINK: u8 = 5;
+    const EVENT_RENAME: u8 = 6;
+    const EVENT_REMOVE: u8 = 7;
+    const EVENT_EXEC: u8 = 8;
+    const EVENT_BIND: u8 = 9;
+    const EVENT_CONNECT: u8 = 10;
+    const EVENT_ACCEPT: u8 = 11;
+    const EVENT_SPAWN: u8 = 12;
+    const EVENT_EXIT: u8 = 13;
+    /// Of a call only: it causes any number of events, and its result is none of theirs.
+    const EVENT_IO_URING: u8 = 14;
+    /// No event, but a gap: a message went to an address of its own.
+    const EVENT_DATAGRAM: u8 = 15;
 
     /// A hook saw it inside a call, whose result follows.
     const STAGE_BEGUN: u8 = 0;
-    /// A call's result, with the whole deed unless a hook has told of it.
+    /// A call's result, with the whole event unless a hook has noted it.
     const STAGE_ENDED: u8 = 1;
     /// A hook saw it, and no result follows.
-    const STAGE_ASIDE: u8 = 2;
+    const STAGE_UNPAIRED: u8 = 2;
     /// As `STAGE_ENDED`, for a call that the guard has failed.
     const STAGE_DENIED: u8 = 3;
 
@@ -177,7 +177,7 @@ shared_with_c! {
     }
 
     /// What the programs write, and the loader only reads.
-    struct Progress {
+    struct Counters {
         has_started: u64,
         execs: u64,
         live_tasks: u64,
@@ -197,8 +197,8 @@ shared_with_c! {
 
     struct Report {
         /// Zero, which tells it from a [`Note`] in the ring.
-        deed: u8,
-        offence: u8,
+        event: u8,
+        violation: u8,
         outcome: u8,
         is_violation: u8,
         error: u32,
@@ -215,22 +215,22 @@ shared_with_c! {
         number: u32,
     }
 
-    /// How a syscall spells a deed. Arguments count from 1, and 0 is none.
-    struct Call {
-        deed: u8,
+    /// Which event a syscall is, and where its arguments are. Arguments count from 1, and 0 is none.
+    struct Signature {
+        event: u8,
         directories: u8[2],
         paths: u8[2],
         flags: u8,
         /// Then that argument points to them.
         has_flags_in_memory: u8,
-        /// It is a deed only if a hook has seen one in it.
+        /// It is an event only if a hook has seen one in it.
         is_optional: u8,
         fixed_flags: u32,
     }
 
-    /// A stage of a deed. Two parts follow it in the ring: paths, addresses or arguments.
+    /// A stage of an event. Two parts follow it in the ring: paths, addresses or arguments.
     struct Note {
-        deed: u8,
+        event: u8,
         stage: u8,
         marks: u8[2],
         lengths: u16[2],
@@ -248,10 +248,10 @@ shared_with_c! {
         result: u64,
     }
 
-    /// How `status` and `detach` find a guard. Once it is dismissed the programs refuse
+    /// How `status` and `detach` find a guard. Once it is detached the programs refuse
     /// nothing, as its links cannot all go at one instant.
     struct Label {
-        is_dismissed: u64,
+        is_detached: u64,
         holder: u64,
         json: u8[16_368],
     }

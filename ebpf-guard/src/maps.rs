@@ -12,7 +12,7 @@ use syscomb_events::Learned;
 
 use crate::GuardError;
 use crate::error::Attempt;
-use crate::layout::{Call, Edges, Label, Note, Progress, Report, Rule, Settings, Test};
+use crate::layout::{Counters, Edges, Label, Note, Report, Rule, Settings, Signature, Test};
 
 macro_rules! plain_data {
     ($($name:ty),*) => {$(
@@ -20,10 +20,10 @@ macro_rules! plain_data {
         unsafe impl Pod for $name {}
     )*};
 }
-plain_data!(Call, Edges, Note, Report, Rule, Settings, Test);
+plain_data!(Signature, Edges, Note, Report, Rule, Settings, Test);
 
 pub const LABEL: &str = "syscomb_label";
-pub const TALLY: &str = "syscomb_tally";
+pub const COUNTERS: &str = "syscomb_counts";
 
 /// The struct at the start of `bytes`, and what follows it.
 pub fn read_head<T: Pod>(bytes: &[u8]) -> Option<(T, &[u8])> {
@@ -38,24 +38,24 @@ fn word(memory: &MmapRaw, offset: usize) -> &AtomicU64 {
     unsafe { AtomicU64::from_ptr(memory.as_mut_ptr().add(offset).cast()) }
 }
 
-/// The programs' [`Progress`].
-pub struct Tally(MmapRaw);
+/// The programs' [`Counters`].
+pub struct CountersMap(MmapRaw);
 
 macro_rules! counters {
     ($($name:ident),*) => {$(
         pub fn $name(&self) -> u64 {
-            self.load(offset_of!(Progress, $name))
+            self.load(offset_of!(Counters, $name))
         }
     )*};
 }
 
-impl Tally {
-    pub fn map(map: BorrowedFd) -> Result<Tally, GuardError> {
+impl CountersMap {
+    pub fn map(map: BorrowedFd) -> Result<CountersMap, GuardError> {
         let mut options = MmapOptions::new();
         let memory = options
-            .len(size_of::<Progress>())
+            .len(size_of::<Counters>())
             .map_raw_read_only(map.as_raw_fd());
-        memory.map(Tally).trying_to("map its counters")
+        memory.map(CountersMap).trying_to("map its counters")
     }
 
     fn load(&self, offset: usize) -> u64 {
@@ -69,9 +69,9 @@ impl Tally {
     pub fn copy_bitmaps(&self, states: usize, learned: &Learned) {
         use crate::layout::{NUMBER_LIMIT, STATE_LIMIT};
         for state in 0..states {
-            self.members(offset_of!(Progress, calls), state, NUMBER_LIMIT)
+            self.members(offset_of!(Counters, calls), state, NUMBER_LIMIT)
                 .for_each(|number| learned.record_call(state as u32, number));
-            self.members(offset_of!(Progress, edges), state, STATE_LIMIT)
+            self.members(offset_of!(Counters, edges), state, STATE_LIMIT)
                 .for_each(|to| learned.record_edge(state as u32, to));
         }
     }
@@ -85,14 +85,14 @@ impl Tally {
 }
 
 /// A guard's [`Label`].
-pub struct Labelled(MmapRaw);
+pub struct LabelMap(MmapRaw);
 
-impl Labelled {
-    pub fn map(map: BorrowedFd) -> Result<Labelled, GuardError> {
+impl LabelMap {
+    pub fn map(map: BorrowedFd) -> Result<LabelMap, GuardError> {
         let memory = MmapOptions::new()
             .len(size_of::<Label>())
             .map_raw(map.as_raw_fd());
-        memory.map(Labelled).trying_to("map its label")
+        memory.map(LabelMap).trying_to("map its label")
     }
 
     fn text(&self) -> impl Iterator<Item = &AtomicU64> {
@@ -120,11 +120,11 @@ impl Labelled {
         word(&self.0, offset_of!(Label, holder))
     }
 
-    pub fn dismiss(&self) {
-        word(&self.0, offset_of!(Label, is_dismissed)).store(1, SeqCst);
+    pub fn detach(&self) {
+        word(&self.0, offset_of!(Label, is_detached)).store(1, SeqCst);
     }
 
-    pub fn is_dismissed(&self) -> bool {
-        word(&self.0, offset_of!(Label, is_dismissed)).load(SeqCst) != 0
+    pub fn is_detached(&self) -> bool {
+        word(&self.0, offset_of!(Label, is_detached)).load(SeqCst) != 0
     }
 }

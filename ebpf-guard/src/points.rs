@@ -11,35 +11,37 @@ use std::path::{Path, PathBuf};
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
+use syscomb_config::CodePoint;
+use syscomb_config::announcement::{ENTRY_POINT, LEAVING, STAYING};
 use syscomb_policy::{Point, Policy};
 use syscomb_session::Purpose;
-use syscomb_session::locate::{LoadedFile, locate_points};
-use syscomb_session::plan::{LEAVING, Pin, START_LINE, STAYING};
 use syscomb_symbols::{
-    GLIBC_LOADER, HostFiles, Image, entry_point, file_offset, find_symbol, is_shared_library,
+    GLIBC_LOADER, HostFiles, Image, LoadedFile, entry_point, file_offset, find_symbol,
+    is_shared_library, locate_points,
 };
 
 use crate::error::Attempt;
 use crate::files::Mapping;
 use crate::layout::{COOKIE_ANNOUNCED, COOKIE_LEAVING, COOKIE_START, COOKIE_STAYING};
 use crate::programs::Programs;
-use crate::{GuardError, Mission, Subject, boundary, files};
+use crate::{GuardConfig, GuardError, Subject, boundary, files};
 
 const ANNOUNCER: &str = "syscomb_announce";
 const LIBRARY: &str = "libsyscomb.so";
 
 const _: () =
-    assert!(COOKIE_START == START_LINE && COOKIE_LEAVING == LEAVING && COOKIE_STAYING == STAYING);
+    assert!(COOKIE_START == ENTRY_POINT && COOKIE_LEAVING == LEAVING && COOKIE_STAYING == STAYING);
 
 /// Whether the first program's exec is also its entry point, or the best that can be known of it.
-pub fn starts_at_exec(mission: &Mission) -> bool {
-    let Subject::Launch { program, .. } = &mission.subject else {
+pub fn starts_at_exec(config: &GuardConfig) -> bool {
+    let Subject::Launch { program, .. } = &config.subject else {
         return false;
     };
     let is_static = |elf: &[u8]| files::image_of(elf) == Image::Static;
-    let needs_no_start_line = mission.plan.purpose == Purpose::Observe;
+    let needs_no_start_line = config.plan.purpose == Purpose::Observe;
     needs_no_start_line
-        || !mission.plan.ebpf && HostFiles::open(program).map_or(true, |(elf, _)| is_static(&elf))
+        || !config.plan.layers.has_library()
+            && HostFiles::open(program).map_or(true, |(elf, _)| is_static(&elf))
 }
 
 /// Unlike a file's change time, this outlasts a rename over the file or a change of its mode.
@@ -62,7 +64,7 @@ impl Contents {
 
 pub struct Points {
     pub policy: Policy,
-    pins: Vec<Option<Pin>>,
+    code_points: Vec<Option<CodePoint>>,
     is_enforcing: bool,
     /// The states whose point is a uprobe.
     owned: BTreeSet<usize>,
@@ -72,7 +74,7 @@ pub struct Points {
     pub unresolved: BTreeSet<usize>,
     /// For each file that has been searched, why a point that it should hold is not probed.
     searched: BTreeMap<Contents, Option<String>>,
-    /// Files probed since the processes were last looked at, each with the words for one that has it loaded.
+    /// Files probed since the processes were last looked at, each with the message for one that has it loaded.
     probed_late: BTreeMap<Contents, String>,
     /// The library, as it was when its announcements were last probed.
     library: Option<(PathBuf, Option<Contents>)>,
@@ -81,35 +83,34 @@ pub struct Points {
 }
 
 impl Points {
-    pub fn place(mission: &Mission, programs: &mut Programs) -> Result<Points, GuardError> {
-        let plan = mission.plan;
+    pub fn place(config: &GuardConfig, programs: &mut Programs) -> Result<Points, GuardError> {
+        let plan = config.plan;
+        let has_library = plan.layers.has_library();
         let mut points = Points {
-            policy: mission.policy.clone(),
-            pins: plan.pins.clone(),
+            policy: config.policy.clone(),
+            code_points: plan.points.clone(),
             is_enforcing: plan.enforcing().is_some(),
             owned: BTreeSet::new(),
             unresolved: BTreeSet::new(),
             pathless: BTreeSet::new(),
             searched: BTreeMap::new(),
             probed_late: BTreeMap::new(),
-            library: (plan.ebpf).then(|| (plan.library.clone(), Contents::at(&plan.library))),
+            library: has_library.then(|| (plan.library.clone(), Contents::at(&plan.library))),
             placed: Vec::new(),
         };
-        let states = mission.policy.states().iter().zip(&plan.pins);
-        for (id, (state, pin)) in states.enumerate() {
-            match (&state.probe, pin) {
-                (_, Some(Pin { path, .. })) => {
-                    let (elf, file) =
-                        HostFiles::open(path.as_ref()).trying_to(format!("read {path:?}"))?;
+        for (id, state) in config.policy.states().iter().enumerate() {
+            match (&state.probe, points.path_of(id)) {
+                (_, Some(path)) => {
+                    let (elf, file) = HostFiles::open(&path).trying_to(format!("read {path:?}"))?;
                     let changes_ids =
                         file.mode() & (libc::S_ISUID | libc::S_ISGID) != 0 && !plan.no_new_privs;
                     let takes_library =
                         files::image_of(&elf) == Image::Glibc || is_shared_library(&elf);
-                    if !plan.ebpf || changes_ids || !takes_library {
+                    if !has_library || changes_ids || !takes_library {
                         points.owned.insert(id);
                     }
                 }
-                (Some(Point::Symbol { .. }), None) if !plan.ebpf => {
+                (Some(Point::Symbol { .. }), None) if !has_library => {
                     points.owned.insert(id);
                     points.pathless.insert(id);
                     points.unresolved.insert(id);
@@ -118,9 +119,9 @@ impl Points {
             }
         }
         let mut objects = points.named_files();
-        if let Subject::Launch { program, ids } = &mission.subject {
-            draw_start_line(mission, program, programs)?;
-            if !plan.ebpf && points.has_probes() {
+        if let Subject::Launch { program, ids } = &config.subject {
+            probe_first_start(config, program, programs)?;
+            if !has_library && points.has_probes() {
                 objects.extend(files::libraries_of(program, *ids));
                 objects.push(program.clone());
             }
@@ -135,8 +136,16 @@ impl Points {
     }
 
     fn named_files(&self) -> Vec<PathBuf> {
-        let pins = self.owned.iter().filter_map(|&id| self.pins[id].as_ref());
-        pins.map(|pin| PathBuf::from(&pin.path)).collect()
+        self.owned
+            .iter()
+            .filter_map(|&id| self.path_of(id))
+            .collect()
+    }
+
+    /// The file that the point of a state names, if it does.
+    fn path_of(&self, id: usize) -> Option<PathBuf> {
+        let resolved = self.code_points.get(id)?.as_ref()?.resolved.as_ref()?;
+        Some(std::ffi::OsStr::from_bytes(&resolved.path).into())
     }
 
     /// Probes the points in each file, given as its name and a path that opens it.
@@ -175,9 +184,11 @@ impl Points {
             handle: handle.as_os_str().as_bytes(),
         };
         let had_point = |id| self.placed.contains(&(id, name.clone()));
-        for (id, found) in locate_points(&HostFiles, (&self.policy, &self.pins), file, had_point) {
+        let points = self.code_points.iter().enumerate();
+        let points = points.filter_map(|(id, point)| Some((id, point.as_ref()?)));
+        for (id, found) in locate_points(&HostFiles, points, file, had_point) {
             // The loader's private copies of libc's functions are not what anyone means.
-            let is_meant = self.pins[id].is_some() || !name.ends_with(GLIBC_LOADER);
+            let is_meant = self.path_of(id).is_some() || !name.ends_with(GLIBC_LOADER);
             if self.owned.contains(&id) && is_meant {
                 let addresses = found.map_err(|lost| self.problem(id, &name, lost))?;
                 self.unresolved.remove(&id);
@@ -187,7 +198,7 @@ impl Points {
         Ok(())
     }
 
-    pub fn words_on_unresolved(&self) -> impl Iterator<Item = String> {
+    pub fn unresolved_notices(&self) -> impl Iterator<Item = String> {
         self.unresolved.iter().map(|&id| {
             format!(
                 "the point of state {:?} is in no file that is loaded at the start; the ebpf layer \
@@ -198,10 +209,10 @@ impl Points {
     }
 
     /// Searches what these processes have loaded. One that may have missed a point with a path, or
-    /// cannot reach it, is killed if the policy is enforced. Returns the words for that.
+    /// cannot reach it, is killed if the policy is enforced. Returns the messages for that.
     pub fn follow(&mut self, programs: &mut Programs, pids: &BTreeSet<u32>) -> Vec<String> {
         let mappings = |&pid: &u32| (files::mapped_by(pid).into_iter()).map(move |one| (pid, one));
-        let mut troubles = BTreeMap::new();
+        let mut problems = BTreeMap::new();
         for (pid, Mapping { name, handle, .. }) in pids.iter().flat_map(mappings) {
             let Some(version) = Contents::at(&handle) else {
                 continue;
@@ -211,19 +222,19 @@ impl Points {
             let _ = self.search_late(programs, name, handle);
             let failure = self.searched.get(&version).and_then(Option::as_ref);
             let failure = failure.filter(|_| is_new || self.is_enforcing);
-            if let Some(words) = failure.or(self.probed_late.get(&version)) {
-                troubles.insert(pid, words.clone());
+            if let Some(message) = failure.or(self.probed_late.get(&version)) {
+                problems.insert(pid, message.clone());
             }
         }
         self.probed_late.clear();
-        let conclude = |(pid, words): (u32, String)| match self.is_enforcing {
+        let conclude = |(pid, message): (u32, String)| match self.is_enforcing {
             true => {
                 let _ = kill(Pid::from_raw(pid.cast_signed()), Signal::SIGKILL);
-                format!("{words}; process {pid} is killed, as it might not narrow")
+                format!("{message}; process {pid} is killed, as it might not narrow")
             }
-            false => format!("{words}; process {pid} may stay in the state that it is in"),
+            false => format!("{message}; process {pid} may stay in the state that it is in"),
         };
-        troubles.into_iter().map(conclude).collect()
+        problems.into_iter().map(conclude).collect()
     }
 
     /// Whether a process may have loaded a file before its point was probed.
@@ -241,11 +252,11 @@ impl Points {
         let (before, version) = (self.placed.len(), Contents::at(&handle));
         let outcome = self.search(programs, [(name.clone(), handle)].into_iter());
         let mut probed = self.placed[before..].iter().map(|&(id, _)| id);
-        if let Some((id, version)) = probed.find(|&id| self.pins[id].is_some()).zip(version) {
+        if let Some((id, version)) = probed.find(|&id| self.path_of(id).is_some()).zip(version) {
             let label = self.policy.label(id);
-            let words =
+            let message =
                 format!("{name:?} was loaded before the point of state {label:?} was probed in it");
-            self.probed_late.insert(version, words);
+            self.probed_late.insert(version, message);
         }
         outcome
     }
@@ -302,14 +313,14 @@ impl Points {
     }
 }
 
-fn draw_start_line(
-    mission: &Mission,
+fn probe_first_start(
+    config: &GuardConfig,
     program: &Path,
     programs: &mut Programs,
 ) -> Result<(), GuardError> {
-    match mission.plan.ebpf {
-        true => probe_start(&mission.plan.library, COOKIE_ANNOUNCED, programs),
-        false if starts_at_exec(mission) => Ok(()),
+    match config.plan.layers.has_library() {
+        true => probe_start(&config.plan.library, COOKIE_ANNOUNCED, programs),
+        false if starts_at_exec(config) => Ok(()),
         false => probe_start(program, COOKIE_START, programs),
     }
 }

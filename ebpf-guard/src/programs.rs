@@ -10,15 +10,16 @@ use aya::programs::links::FdLink;
 use aya::programs::uprobe::{UProbeAttachPoint, UProbeScope};
 use aya::programs::{BtfTracePoint, Iter, KProbe, Lsm, Program, ProgramError, UProbe};
 use aya::{Btf, Ebpf, EbpfLoader, Pod};
+use syscomb_session::Method;
 
+use crate::attach_plan::AttachPlan;
 use crate::error::Attempt;
-use crate::flat::Flat;
+use crate::flat::FlatTables;
 use crate::layout::Settings;
 use crate::maps::LABEL;
 use crate::objects::ON_SYSCALL;
 use crate::pins::Pins;
-use crate::tactics::Tactics;
-use crate::{GuardError, Kernel, Method, kprobes, security_hooks, sys};
+use crate::{GuardError, Kernel, kprobes, security_hooks, sys};
 
 const ON_FORK: &str = "on_fork";
 const RULES: &str = "syscomb_rules";
@@ -42,12 +43,13 @@ impl Programs {
         object: &'static [u8],
         kernel: &Kernel,
         settings: &Settings,
-        flat: &Flat,
+        flat: &FlatTables,
     ) -> Result<Programs, GuardError> {
+        let types = kernel.types()?;
         // `new` parses the kernel's types again. aya neither skips that nor lends its copy, and
         // wants one for each program that it loads.
         let mut ebpf = EbpfLoader::new()
-            .btf(Some(kernel.types()?))
+            .btf(Some(types))
             .allow_unsupported_maps()
             .override_global("settings", settings, true)
             .map_max_entries(RULES, flat.rules.len() as u32)
@@ -69,13 +71,8 @@ impl Programs {
             else {
                 unreachable!("the programs have no other kind of map");
             };
-            maps.insert(
-                name.to_owned(),
-                data.fd()
-                    .as_fd()
-                    .try_clone_to_owned()
-                    .trying_to("keep its maps")?,
-            );
+            let copy = data.fd().as_fd().try_clone_to_owned();
+            maps.insert(name.to_owned(), copy.trying_to("keep its maps")?);
         }
         let reports = ebpf.take_map(REPORTS).expect("the programs define it");
         let mut programs = Programs {
@@ -87,10 +84,10 @@ impl Programs {
             links: Vec::new(),
             kprobes: None,
         };
-        for name in ["adopt", "census"] {
+        for name in ["register_tasks", "list_tasks"] {
             let iterator: &mut Iter = programs.named(name);
             iterator
-                .load("task", kernel.types()?)
+                .load("task", types)
                 .trying_to(format!("load {name}"))?;
         }
         programs
@@ -109,28 +106,32 @@ impl Programs {
     }
 
     /// Whatever marks a call comes last, so that none is marked with nothing to stop it.
-    pub fn attach(&mut self, kernel: &Kernel, tactics: &Tactics) -> Result<(), GuardError> {
+    pub fn attach(&mut self, kernel: &Kernel, attach_plan: &AttachPlan) -> Result<(), GuardError> {
         let types = kernel.types()?;
-        self.attach_tracepoint("on_exit", "sched_process_exit", types)?;
-        self.attach_tracepoint("on_exec", "sched_process_exec", types)?;
-        self.attach_tracepoint(ON_FORK, "sched_process_fork", types)?;
-        self.attach_kprobes(kernel, &Vec::from_iter(tactics.kprobes.values().cloned()))?;
-        if tactics.uses_security_hooks {
+        let attach_tracepoint = |programs: &mut Programs, name, event| {
+            let link = programs.link_tracepoint(name, event, types)?;
+            programs.hold(link)
+        };
+        attach_tracepoint(self, "on_exit", "sched_process_exit")?;
+        attach_tracepoint(self, "on_exec", "sched_process_exec")?;
+        attach_tracepoint(self, ON_FORK, "sched_process_fork")?;
+        self.attach_kprobes(
+            kernel,
+            &Vec::from_iter(attach_plan.kprobes.values().cloned()),
+        )?;
+        if attach_plan.uses_security_hooks {
             for (hook, _) in security_hooks::HOOKS {
                 let link = self.link_security_hook("on_security", hook, types)?;
                 self.hold(link)?;
             }
         }
-        if tactics.watches_signals {
-            self.attach_tracepoint("on_signal", "signal_generate", types)?;
-        }
-        if tactics.watches_exit {
-            self.attach_tracepoint("on_sys_exit", "sys_exit", types)?;
-        }
-        if tactics.watches_entry {
-            self.attach_tracepoint("on_sys_enter", "sys_enter", types)?;
-        }
-        Ok(())
+        let optional = [
+            (attach_plan.watches_signals, "on_signal", "signal_generate"),
+            (attach_plan.watches_exit, "on_sys_exit", "sys_exit"),
+            (attach_plan.watches_entry, "on_sys_enter", "sys_enter"),
+        ];
+        let mut wanted = optional.into_iter().filter(|&(is_wanted, ..)| is_wanted);
+        wanted.try_for_each(|(_, name, event)| attach_tracepoint(self, name, event))
     }
 
     /// Not sooner: the verifier refuses to read a frozen table of several entries. aya
@@ -141,16 +142,6 @@ impl Programs {
         closed.try_for_each(|(name, map)| {
             sys::freeze(map.as_fd()).trying_to(format!("freeze {name}"))
         })
-    }
-
-    fn attach_tracepoint(
-        &mut self,
-        name: &str,
-        event: &str,
-        types: &Btf,
-    ) -> Result<(), GuardError> {
-        let link = self.link_tracepoint(name, event, types)?;
-        self.hold(link)
     }
 
     pub fn link_tracepoint(
@@ -259,17 +250,10 @@ impl Programs {
             let Program::BtfTracePoint(program) = program else {
                 return None;
             };
-            let facts = std::fs::read_to_string(format!(
-                "/proc/self/fdinfo/{}",
-                program.fd().ok()?.as_fd().as_raw_fd()
-            ))
-            .ok()?;
-            facts.lines().find_map(|line| {
-                line.strip_prefix("recursion_misses:")?
-                    .trim()
-                    .parse::<u64>()
-                    .ok()
-            })
+            let descriptor = program.fd().ok()?.as_fd().as_raw_fd();
+            let facts = std::fs::read_to_string(format!("/proc/self/fdinfo/{descriptor}")).ok()?;
+            let (_, rest) = facts.split_once("recursion_misses:")?;
+            rest.split_whitespace().next()?.parse::<u64>().ok()
         };
         self.ebpf.programs().filter_map(skipped).sum()
     }

@@ -11,11 +11,11 @@ use nix::unistd::geteuid;
 use serde::{Deserialize, Serialize};
 
 use crate::error::Attempt;
-use crate::maps::{LABEL, Labelled, Tally};
+use crate::maps::{CountersMap, LABEL, LabelMap};
 use crate::{GuardError, Strength, pins};
 
 /// Taking hundreds of single kprobes away takes this kernel a while.
-const PATIENCE: Duration = Duration::from_secs(60);
+const DETACH_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// The JSON of a guard's label. A later release reads it from guards that are still running.
 #[derive(Serialize, Deserialize)]
@@ -29,7 +29,8 @@ pub struct Description {
     pub is_open_ended: bool,
     pub pins: Option<PathBuf>,
     /// The map that lives as long as any of its programs.
-    pub tally_id: u32,
+    #[serde(rename = "tally_id")]
+    pub counters_id: u32,
 }
 
 pub struct Entry {
@@ -39,7 +40,7 @@ pub struct Entry {
     pub lost_reports: u64,
     /// The pid of the process that reports its violations, in that one's namespace.
     pub holder: Option<u64>,
-    label: Labelled,
+    label: LabelMap,
 }
 
 impl Entry {
@@ -62,16 +63,10 @@ impl Entry {
 
     fn read(map: &MapInfo) -> Option<Entry> {
         (map.name() == LABEL.as_bytes()).then_some(())?;
-        let label = Labelled::map(map.fd().ok()?.as_fd()).ok()?;
+        let label = LabelMap::map(map.fd().ok()?.as_fd()).ok()?;
         let description: Description = serde_json::from_slice(&label.json()).ok()?;
-        let tally = Tally::map(
-            MapInfo::from_id(description.tally_id)
-                .ok()?
-                .fd()
-                .ok()?
-                .as_fd(),
-        )
-        .ok()?;
+        let counters = MapInfo::from_id(description.counters_id).ok()?.fd().ok()?;
+        let counters = CountersMap::map(counters.as_fd()).ok()?;
         let pins = description.pins.as_deref();
         // Whoever may create maps can make a label, and root removes what that names.
         if pins.is_some_and(|pins| !pins::belong_to(map.id(), pins)) {
@@ -80,8 +75,8 @@ impl Entry {
         let is_held = pins.is_none_or(|pins| pins::has_holder(pins).unwrap_or(true));
         Some(Entry {
             id: map.id(),
-            tasks: tally.live_tasks(),
-            lost_reports: tally.lost_reports(),
+            tasks: counters.live_tasks(),
+            lost_reports: counters.lost_reports(),
             holder: is_held.then(|| label.holder().load(Relaxed)),
             description,
             label,
@@ -91,10 +86,10 @@ impl Entry {
     /// Returns once the guard's programs are gone from the kernel.
     pub fn detach(id: u32) -> Result<Description, GuardError> {
         let entry = Entry::all()?.into_iter().find(|entry| entry.id == id);
-        let description = entry.ok_or(GuardError::NoSuchGuard(id))?.dismiss()?;
+        let description = entry.ok_or(GuardError::NoSuchGuard(id))?.remove()?;
         let asked = Instant::now();
-        while MapInfo::from_id(description.tally_id).is_ok() {
-            if asked.elapsed() > PATIENCE {
+        while MapInfo::from_id(description.counters_id).is_ok() {
+            if asked.elapsed() > DETACH_TIMEOUT {
                 return Err(GuardError::StillLoaded(id));
             }
             std::thread::sleep(Duration::from_millis(20));
@@ -102,8 +97,8 @@ impl Entry {
         Ok(description)
     }
 
-    fn dismiss(self) -> Result<Description, GuardError> {
-        self.label.dismiss();
+    fn remove(self) -> Result<Description, GuardError> {
+        self.label.detach();
         if let Some(directory) = &self.description.pins {
             pins::remove(directory).trying_to(format!("remove {directory:?}"))?;
         }
@@ -117,17 +112,16 @@ fn is_refusal(error: &aya::maps::MapError) -> bool {
 
 /// Removes the guards whose last task ended after their holder had been killed, and returns the others.
 pub fn sweep() -> Result<Vec<Entry>, GuardError> {
-    let is_spent = |entry: &Entry| {
+    let is_finished = |entry: &Entry| {
         entry.holder.is_none()
-            && (entry.label.is_dismissed()
-                || (entry.tasks == 0 && !entry.description.is_open_ended))
+            && (entry.label.is_detached() || (entry.tasks == 0 && !entry.description.is_open_ended))
     };
-    let (spent, live): (Vec<_>, Vec<_>) = Entry::all()?.into_iter().partition(is_spent);
-    spent
+    let (finished, live): (Vec<_>, Vec<_>) = Entry::all()?.into_iter().partition(is_finished);
+    finished
         .into_iter()
-        .try_for_each(|entry| entry.dismiss().map(drop))?;
+        .try_for_each(|entry| entry.remove().map(drop))?;
     Ok(live
         .into_iter()
-        .filter(|entry| !entry.label.is_dismissed())
+        .filter(|entry| !entry.label.is_detached())
         .collect())
 }

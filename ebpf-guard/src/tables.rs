@@ -1,9 +1,9 @@
 //! What the guard lets each state do: the policy's lists, and what the other layers need.
 
 use syscomb_policy::seccomp::{RuntimeCall, runtime_list};
-use syscomb_policy::{Compiled, Entry, Point, Table};
+use syscomb_policy::{Compiled, Entries, Entry, Point, Table};
 
-use crate::Mission;
+use crate::GuardConfig;
 
 pub const CLONE3: u32 = libc::SYS_clone3 as u32;
 /// `uretprobe` and `uprobe`, which the kernel's own trampolines make and seccomp never sees.
@@ -11,17 +11,13 @@ pub const KERNELS_OWN: [u32; 2] = [335, 336];
 
 /// Each state's list. Beside the library those come twice: with the runtime list, and then
 /// for programs that it cannot follow into.
-pub fn of_states(mission: &Mission, compiled: &Compiled) -> Vec<Table> {
+pub fn of_states(config: &GuardConfig, compiled: &Compiled) -> Vec<Table> {
     let states = compiled.states.iter().enumerate();
     let mut tables =
-        Vec::from_iter(states.map(|(id, state)| widen(&state.table, mission, compiled, id)));
-    if mission.plan.ebpf {
+        Vec::from_iter(states.map(|(id, state)| widen(&state.table, config, compiled, id)));
+    if config.plan.layers.has_library() {
         // Such a program may pass a point without a path unseen, and is then in a later state.
-        let mut points = mission
-            .policy
-            .states()
-            .iter()
-            .flat_map(|state| &state.probe);
+        let mut points = config.policy.states().iter().flat_map(|state| &state.probe);
         let may_move_unseen = points.any(|point| matches!(point, Point::Symbol { path: None, .. }));
         tables.extend(compiled.states.iter().map(|state| {
             let table = if may_move_unseen {
@@ -36,15 +32,15 @@ pub fn of_states(mission: &Mission, compiled: &Compiled) -> Vec<Table> {
 }
 
 /// All that gets past the library's first seccomp filter.
-pub fn of_first_filter(mission: &Mission, compiled: &Compiled) -> Table {
-    widen(&compiled.states[0].reachable, mission, compiled, 0)
+pub fn of_first_filter(config: &GuardConfig, compiled: &Compiled) -> Table {
+    widen(&compiled.states[0].reachable, config, compiled, 0)
 }
 
-fn widen(table: &Table, mission: &Mission, compiled: &Compiled, state: usize) -> Table {
+fn widen(table: &Table, config: &GuardConfig, compiled: &Compiled, state: usize) -> Table {
     let is_needed = |call: &RuntimeCall| match call {
         RuntimeCall::LeaveHandler => false,
-        RuntimeCall::ArmDispatch => mission.plan.interposer,
-        RuntimeCall::AddFilter => mission.plan.seccomp,
+        RuntimeCall::ArmDispatch => config.plan.layers.arms_dispatch(),
+        RuntimeCall::AddFilter => config.plan.layers.installs_filters(),
     };
     let runtime = runtime_list(compiled, state).into_iter().filter(is_needed);
     let entries = runtime

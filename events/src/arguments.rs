@@ -1,9 +1,9 @@
 //! Which registers are a call's arguments. The others hold whatever the program last had there.
 
-use std::array;
+use core::array;
 
 use libc::*;
-use syscomb_policy::Table;
+use syscomb_config::Table;
 
 use crate::signatures::{Kind, signature};
 

@@ -4,7 +4,7 @@ use libc::*;
 
 /// What is posted for an audit alone.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum AuditEvent<'a> {
+pub enum AuditNote<'a> {
     /// Comes before a call that names a file or an address. The thread may die in the call, and
     /// the call may move the directories that its paths start from.
     Begun {
@@ -31,7 +31,7 @@ pub struct Base<'a> {
     pub path: &'a [u8],
 }
 
-/// Why deeds are missing from a record.
+/// Why events are missing from a record.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Gap {
     Exec,
@@ -65,7 +65,7 @@ impl Gap {
     }
 }
 
-/// Whether the call is preceded by [`AuditEvent::Begun`].
+/// Whether the call is preceded by [`AuditNote::Begun`].
 #[expect(non_upper_case_globals)]
 pub fn is_announced(number: u32) -> bool {
     matches!(

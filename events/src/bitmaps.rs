@@ -1,7 +1,7 @@
 //! Rows of bits that any process may set.
 
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
+use core::sync::atomic::AtomicU64;
+use core::sync::atomic::Ordering::Relaxed;
 
 #[repr(C)]
 pub(crate) struct Bitmaps<const ROWS: usize, const WORDS: usize>([[AtomicU64; WORDS]; ROWS]);

@@ -4,9 +4,9 @@
 //! its bytes, padded to a whole word.
 
 use crate::CAPTURE_LIMIT;
-use crate::audited::{AuditEvent, Base, Gap};
-use crate::deed::Task;
-use crate::event::{Abi, Answer, Event, Frame, Notes, Offence, Outcome, Stats};
+use crate::audit_event::Task;
+use crate::audited::{AuditNote, Base, Gap};
+use crate::event::{Abi, Answer, Event, Frame, Notes, Outcome, Stats, ViolationKind};
 
 const PATH_LIMIT: usize = 4096;
 const TEXT_LIMIT: usize = 8192;
@@ -77,27 +77,27 @@ pub(crate) fn encode(event: &Event<'_>, out: &mut impl Encoder) {
         Event::Violation {
             task,
             state,
-            offence,
+            kind,
             answer,
             frames,
             tally,
         } => {
             out.pair(VIOLATION, *state);
             out.pair(task.pid, task.tid);
-            match offence {
-                Offence::Syscall { number, args } => {
+            match kind {
+                ViolationKind::Syscall { number, args } => {
                     out.pair(0, *number);
                     out.words(args);
                 }
-                Offence::Foreign {
+                ViolationKind::Foreign {
                     number,
                     abi: Abi::I386,
                 } => out.pair(1, *number),
-                Offence::Foreign {
+                ViolationKind::Foreign {
                     number,
                     abi: Abi::X32,
                 } => out.pair(2, *number),
-                Offence::Transition { to } => out.pair(3, *to),
+                ViolationKind::Transition { to } => out.pair(3, *to),
             }
             match *answer {
                 Answer::Errno(errno) => out.pair(0, errno.into()),
@@ -153,7 +153,7 @@ pub(crate) fn encode(event: &Event<'_>, out: &mut impl Encoder) {
             out.pair(*child, 0);
             out.notes(notes);
         }
-        Event::Audit {
+        Event::AuditNote {
             task,
             state,
             cycles,
@@ -186,13 +186,13 @@ pub(crate) fn encode(event: &Event<'_>, out: &mut impl Encoder) {
             out.bytes(object, PATH_LIMIT);
         }
         Event::Settle => out.pair(SETTLE, 0),
-        Event::Deed { .. } => out.pair(UNDECODABLE, 0),
+        Event::Audit { .. } => out.pair(UNDECODABLE, 0),
     }
 }
 
-fn encode_for_audit(event: &AuditEvent<'_>, out: &mut impl Encoder) {
+fn encode_for_audit(event: &AuditNote<'_>, out: &mut impl Encoder) {
     match event {
-        AuditEvent::Begun {
+        AuditNote::Begun {
             number,
             args,
             captured,
@@ -211,11 +211,11 @@ fn encode_for_audit(event: &AuditEvent<'_>, out: &mut impl Encoder) {
             }
             out.word(*waiting_at);
         }
-        AuditEvent::Loaded(path) => {
+        AuditNote::Loaded(path) => {
             out.pair(1, 0);
             out.bytes(path, PATH_LIMIT);
         }
-        AuditEvent::Gap(cause) => out.pair(2, *cause as u32),
+        AuditNote::Gap(cause) => out.pair(2, *cause as u32),
     }
 }
 
@@ -235,7 +235,7 @@ pub(crate) fn decode(record: &[u8]) -> Option<Event<'_>> {
             state: subject,
             notes: input.notes()?,
         },
-        AUDIT => Event::Audit {
+        AUDIT => Event::AuditNote {
             task: input.task()?,
             state: subject,
             cycles: input.word()?,
@@ -314,37 +314,37 @@ impl<'a> Decoder<'a> {
         Some((is_there != 0).then_some(Base { descriptor, path }))
     }
 
-    fn for_audit(&mut self) -> Option<AuditEvent<'a>> {
+    fn for_audit(&mut self) -> Option<AuditNote<'a>> {
         Some(match self.pair()? {
-            (0, number) => AuditEvent::Begun {
+            (0, number) => AuditNote::Begun {
                 number,
                 args: self.args()?,
                 captured: self.bytes(CAPTURE_LIMIT)?,
                 bases: [self.base()?, self.base()?],
                 waiting_at: self.word()?,
             },
-            (1, _) => AuditEvent::Loaded(self.bytes(PATH_LIMIT)?),
-            (2, cause) => AuditEvent::Gap(*Gap::ALL.get(cause as usize)?),
+            (1, _) => AuditNote::Loaded(self.bytes(PATH_LIMIT)?),
+            (2, cause) => AuditNote::Gap(*Gap::ALL.get(cause as usize)?),
             _ => return None,
         })
     }
 
     fn violation(&mut self, state: u32) -> Option<Event<'a>> {
         let task = self.task()?;
-        let offence = match self.pair()? {
-            (0, number) => Offence::Syscall {
+        let kind = match self.pair()? {
+            (0, number) => ViolationKind::Syscall {
                 number,
                 args: self.args()?,
             },
-            (1, number) => Offence::Foreign {
+            (1, number) => ViolationKind::Foreign {
                 number,
                 abi: Abi::I386,
             },
-            (2, number) => Offence::Foreign {
+            (2, number) => ViolationKind::Foreign {
                 number,
                 abi: Abi::X32,
             },
-            (3, to) => Offence::Transition { to },
+            (3, to) => ViolationKind::Transition { to },
             _ => return None,
         };
         let answer = match self.pair()? {
@@ -368,7 +368,7 @@ impl<'a> Decoder<'a> {
         Some(Event::Violation {
             task,
             state,
-            offence,
+            kind,
             answer,
             frames,
             tally,
@@ -440,7 +440,7 @@ mod tests {
         let event = Event::Violation {
             task: Task::default(),
             state: 0,
-            offence: Offence::Syscall {
+            kind: ViolationKind::Syscall {
                 number: 0,
                 args: [0; 6],
             },
@@ -453,11 +453,11 @@ mod tests {
         };
         assert!(length_in_words(&event) <= MAX_WORDS);
         let path = &[b'a'; 3 * PATH_LIMIT];
-        let event = Event::Audit {
+        let event = Event::AuditNote {
             task: Task::default(),
             state: 0,
             cycles: 0,
-            event: AuditEvent::Begun {
+            event: AuditNote::Begun {
                 number: 0,
                 args: [0; 6],
                 captured: path,

@@ -1,7 +1,7 @@
 //! What a process can tell the collector.
 
-use crate::audited::AuditEvent;
-use crate::deed::{Deed, Task};
+use crate::audit_event::{AuditEvent, Task};
+use crate::audited::AuditNote;
 
 /// A place in the program's code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,13 +20,13 @@ pub enum Abi {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Offence {
+pub enum ViolationKind {
     Syscall { number: u32, args: [u64; 6] },
     Foreign { number: u32, abi: Abi },
     Transition { to: u32 },
 }
 
-/// What was done about an offence.
+/// What was done about a violation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Answer {
     /// For a transition: the state stayed as it was.
@@ -78,7 +78,7 @@ pub enum Event<'a> {
     Violation {
         task: Task,
         state: u32,
-        offence: Offence,
+        kind: ViolationKind,
         answer: Answer,
         /// The site, then the return addresses of its callers.
         frames: [Option<Frame<'a>>; 4],
@@ -108,20 +108,20 @@ pub enum Event<'a> {
         state: u32,
         notes: Notes,
     },
-    Audit {
+    AuditNote {
         task: Task,
         state: u32,
         /// As in [`Notes`].
         cycles: u64,
-        event: AuditEvent<'a>,
+        event: AuditNote<'a>,
     },
-    /// From a witness only. It cannot cross the region, so no program can forge one.
-    Deed {
+    /// From the guard only. It cannot cross the region, so no program can forge one.
+    Audit {
         task: Task,
         state: u32,
         /// Nanoseconds on `CLOCK_MONOTONIC`.
         time: u64,
-        deed: Deed<'a>,
+        event: AuditEvent<'a>,
         /// `Returned`, `Denied` or `Killed`.
         outcome: Outcome,
     },

@@ -1,7 +1,7 @@
 //! The processes that are between one program and the next.
 
-use std::sync::atomic::AtomicU32;
-use std::sync::atomic::Ordering::SeqCst;
+use core::sync::atomic::AtomicU32;
+use core::sync::atomic::Ordering::SeqCst;
 
 #[repr(C)]
 pub(crate) struct Execs {

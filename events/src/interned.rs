@@ -1,7 +1,7 @@
 //! A set that gives each of its keys a lasting index, without a lock.
 
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
+use core::sync::atomic::AtomicU64;
+use core::sync::atomic::Ordering::Relaxed;
 
 /// A key is never zero, which marks a vacant slot.
 #[repr(C)]

@@ -1,14 +1,14 @@
 //! What `learn` has seen. The bitmaps of calls and edges never fill up, so
 //! learning loses nothing however far the collector falls behind.
 
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
+use core::sync::atomic::AtomicU64;
+use core::sync::atomic::Ordering::Relaxed;
 
-use syscomb_policy::MAX_STATES;
-use syscomb_policy::syscalls::LIMIT;
+use syscomb_config::MAX_STATES;
+use syscomb_config::syscalls::LIMIT;
 
 use crate::bitmaps::Bitmaps;
-use crate::{Gatherings, Routines, Trails};
+use crate::{ConcurrentStates, Routines, Trails};
 
 #[repr(C)]
 pub struct Learned {
@@ -20,7 +20,7 @@ pub struct Learned {
     edges: Bitmaps<MAX_STATES, { MAX_STATES.div_ceil(64) }>,
     pub trails: Trails,
     pub routines: Routines,
-    pub gatherings: Gatherings,
+    pub concurrent_states: ConcurrentStates,
 }
 
 impl Learned {

@@ -8,15 +8,19 @@
 //! the region can write any byte of it, so neither side trusts what it reads
 //! there: indices are masked, loops are bounded and waits time out.
 
+#![cfg_attr(not(test), no_std)]
+
+extern crate alloc;
+
 mod arguments;
+mod audit_event;
 mod audited;
 mod bitmaps;
 mod capture;
-mod deed;
+mod concurrent_states;
 mod encoding;
 mod event;
 mod execs;
-mod gatherings;
 mod interned;
 mod learned;
 mod point_files;
@@ -29,11 +33,11 @@ mod tallies;
 mod trails;
 
 pub use arguments::{argument_count, own_arguments, tested_bits};
-pub use audited::{AuditEvent, Base, Gap, is_announced, is_audited};
+pub use audit_event::{AuditEvent, Creation, Ends, FileName, Inode, Naming, Task};
+pub use audited::{AuditNote, Base, Gap, is_announced, is_audited};
 pub use capture::{CAPTURE_LIMIT, Piece, capture, pieces};
-pub use deed::{Creation, Deed, Ends, FileName, Inode, Naming, Task};
-pub use event::{Abi, Answer, Event, Frame, Notes, Offence, Outcome, Stats};
-pub use gatherings::Gatherings;
+pub use concurrent_states::ConcurrentStates;
+pub use event::{Abi, Answer, Event, Frame, Notes, Outcome, Stats, ViolationKind};
 pub use learned::Learned;
 pub use point_files::PointFiles;
 pub use reader::{Next, Reader};

@@ -1,9 +1,9 @@
 //! The files in which a point without a path has been found, so that a later process can tell
 //! that an upgrade has taken it away.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::SeqCst;
+use core::hash::{Hash, Hasher};
+use core::sync::atomic::AtomicU64;
+use core::sync::atomic::Ordering::SeqCst;
 
 /// Hashes of a state and a path, in the order of their coming. Zero marks a free slot.
 #[repr(C)]
@@ -28,7 +28,7 @@ impl PointFiles {
 }
 
 fn key(state: usize, path: &[u8]) -> u64 {
-    let mut hasher = DefaultHasher::new();
+    let mut hasher = siphasher::sip::SipHasher13::new();
     (state, path).hash(&mut hasher);
     hasher.finish() | 1
 }

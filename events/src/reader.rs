@@ -1,16 +1,16 @@
 //! The collector's end of the ring.
 
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::time::{Duration, Instant};
+use alloc::vec::Vec;
+use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use crate::encoding;
 use crate::event::Event;
-use crate::region::Region;
-use crate::ring::{CELLS, cells_for};
+use crate::region::{PATIENCE_CYCLES, Region, cycles};
+use crate::ring::cells_for;
 
 /// Shorter than the producers' patience, so that one of them dying mid-write
 /// costs the others nothing.
-const WAIT_FOR_WRITER: Duration = Duration::from_millis(500);
+const WAIT_FOR_WRITER: u64 = PATIENCE_CYCLES / 2;
 
 /// Cells are handed back in batches, since every producer reads the tail.
 const RELEASE_EVERY: u64 = 256;
@@ -29,7 +29,7 @@ pub struct Reader {
     position: u64,
     released: u64,
     /// Since when the cells before this head have been reserved.
-    gap: Option<(Instant, u64)>,
+    gap: Option<(u64, u64)>,
     impatient: bool,
     skipped: u64,
     record: Vec<u8>,
@@ -80,7 +80,7 @@ impl Reader {
     fn cross_gap(&mut self, region: &Region) -> Next<'static> {
         let ring = &region.ring;
         let head = ring.head.0.load(Acquire);
-        let ahead = |end: u64| (1..=CELLS).contains(&end.wrapping_sub(self.position));
+        let ahead = |end: u64| (1..=ring.capacity()).contains(&end.wrapping_sub(self.position));
         if head == self.position {
             return Next::Empty;
         }
@@ -92,9 +92,9 @@ impl Reader {
         }
         let (since, end) = match self.gap {
             Some(gap) if ahead(gap.1) => gap,
-            _ => *self.gap.insert((Instant::now(), head)),
+            _ => *self.gap.insert((cycles(), head)),
         };
-        if !self.impatient && since.elapsed() < WAIT_FOR_WRITER {
+        if !self.impatient && cycles().abs_diff(since) < WAIT_FOR_WRITER {
             return Next::Empty;
         }
         let start = self.position;
@@ -131,47 +131,53 @@ mod tests {
 
     #[test]
     fn a_dead_producer_is_waited_for_and_then_skipped() {
-        let (region, mut reader) = (Region::boxed(), Reader::default());
+        let (region, mut reader) = (Region::leaked(), Reader::default());
         region.ring.reserve(3).unwrap();
         region.post(&EVENT).unwrap();
-        assert_eq!(reader.next(&region), Next::Empty);
-        std::thread::sleep(WAIT_FOR_WRITER);
-        assert_eq!(reader.next(&region), Next::Skipped);
-        assert_eq!(reader.next(&region), Next::Event(EVENT));
-        assert_eq!(reader.lost(&region), 1);
+        assert_eq!(reader.next(region), Next::Empty);
+        let start = cycles();
+        while cycles().abs_diff(start) <= WAIT_FOR_WRITER {
+            std::thread::sleep(std::time::Duration::from_millis(10));
+        }
+        assert_eq!(reader.next(region), Next::Skipped);
+        assert_eq!(reader.next(region), Next::Event(EVENT));
+        assert_eq!(reader.lost(region), 1);
     }
 
     #[test]
     fn a_slow_producer_keeps_its_place() {
-        let (region, mut reader) = (Region::boxed(), Reader::default());
+        let (region, mut reader) = (Region::leaked(), Reader::default());
         let start = region.ring.reserve(1).unwrap();
         region.post(&EVENT).unwrap();
-        assert_eq!(reader.next(&region), Next::Empty);
+        assert_eq!(reader.next(region), Next::Empty);
         region.ring.fill(start, 1, &Event::Settle);
-        assert_eq!(reader.next(&region), Next::Event(Event::Settle));
-        assert_eq!(reader.next(&region), Next::Event(EVENT));
-        assert_eq!(reader.lost(&region), 0);
+        assert_eq!(reader.next(region), Next::Event(Event::Settle));
+        assert_eq!(reader.next(region), Next::Event(EVENT));
+        assert_eq!(reader.lost(region), 0);
     }
 
     #[test]
     fn a_producer_that_wakes_a_lap_late_costs_one_event() {
-        let (region, mut reader) = (Region::boxed(), Reader::default());
+        let (region, mut reader) = (Region::leaked(), Reader::default());
         reader.stop_waiting();
         let start = region.ring.reserve(1).unwrap();
-        assert_eq!(read_all(&mut reader, &region), 0);
+        assert_eq!(read_all(&mut reader, region), 0);
         while region.ring.push(&EVENT).is_some() {}
         region.ring.fill(start, 1, &Event::Settle);
-        assert_eq!(read_all(&mut reader, &region), CELLS as usize - 1);
-        assert_eq!(reader.lost(&region), 2);
+        assert_eq!(
+            read_all(&mut reader, region),
+            region.ring.capacity() as usize - 1
+        );
+        assert_eq!(reader.lost(region), 2);
     }
 
     #[test]
     fn a_wild_head_is_put_back() {
-        let (region, mut reader) = (Region::boxed(), Reader::default());
+        let (region, mut reader) = (Region::leaked(), Reader::default());
         region.ring.head.0.store(1 << 60, Relaxed);
         assert_eq!(region.post(&EVENT), None);
-        assert_eq!(reader.next(&region), Next::Skipped);
+        assert_eq!(reader.next(region), Next::Skipped);
         region.post(&EVENT).unwrap();
-        assert_eq!(reader.next(&region), Next::Event(EVENT));
+        assert_eq!(reader.next(region), Next::Event(EVENT));
     }
 }

@@ -1,18 +1,18 @@
 //! The layout of the shared memory, and the producers' side of it.
 
-use std::num::{NonZeroU64, TryFromIntError};
-use std::sync::atomic::Ordering::{Acquire, Relaxed};
-use std::sync::atomic::{AtomicU32, AtomicU64};
+use core::num::{NonZeroU64, TryFromIntError};
+use core::sync::atomic::Ordering::{Acquire, Relaxed};
+use core::sync::atomic::{AtomicU32, AtomicU64};
 
 use crate::event::Event;
 use crate::execs::Execs;
 use crate::learned::Learned;
 use crate::point_files::PointFiles;
-use crate::ring::{Position, Ring};
+use crate::ring::{CELL_SIZE, Position, Ring};
 use crate::tallies::{Tallies, Tally};
 
 /// About a second. The time-stamp counter is the only clock that needs no syscall.
-const PATIENCE_CYCLES: u64 = 3_000_000_000;
+pub(crate) const PATIENCE_CYCLES: u64 = 3_000_000_000;
 
 /// Atomics only, so any contents are valid, and all zeroes is an empty region.
 #[repr(C)]
@@ -20,7 +20,7 @@ pub struct Region {
     collector: AtomicU32,
     /// One more than the collector's progress when a producer last gave up on it.
     stalled_at: AtomicU64,
-    is_precious: AtomicU32,
+    is_audited: AtomicU32,
     pub(crate) lost: AtomicU64,
     /// Every event before this position has reached its file.
     pub(crate) written: Position,
@@ -55,20 +55,51 @@ impl Region {
     /// It is the bit that the kernel sets in a robust futex whose owner died.
     pub const COLLECTOR_GONE: u32 = 1 << 30;
 
-    /// An empty region in private memory.
-    pub fn boxed() -> Box<Region> {
-        // SAFETY: a region holds only atomic integers, for which zero is valid.
-        unsafe { Box::new_zeroed().assume_init() }
+    /// The bytes of a ring that holds a few of the largest events.
+    pub const SMALLEST_RING: usize = 64 << 10;
+    pub const LARGEST_RING: usize = 4 << 20;
+
+    /// The size of a region whose ring has these bytes, a power of two.
+    pub fn size_with(ring: usize) -> usize {
+        // Each field before the ring's cells, rounded up to a cell, and a cell for each position.
+        const FIELDS: [usize; 5] = [
+            4 * CELL_SIZE,
+            size_of::<Execs>(),
+            size_of::<Learned>(),
+            size_of::<PointFiles>(),
+            size_of::<Tallies>(),
+        ];
+        let fields = FIELDS.iter().map(|size| size.next_multiple_of(CELL_SIZE));
+        fields.sum::<usize>() + ring
+    }
+
+    /// The region in the `size` bytes at `address`, if [`Region::size_with`] gives that size.
+    /// It may be dereferenced for as long as they are mapped, at a page's start.
+    pub fn at(address: *mut u8, size: usize) -> Option<*mut Region> {
+        let ring = size.checked_sub(Region::size_with(0))?;
+        (ring.is_power_of_two() && ring >= Region::SMALLEST_RING)
+            .then(|| core::ptr::slice_from_raw_parts_mut(address, ring / CELL_SIZE) as *mut Region)
+    }
+
+    /// An empty region in private memory, for tests. It is never freed.
+    pub fn leaked() -> &'static Region {
+        let size = Region::size_with(Region::LARGEST_RING);
+        let memory = alloc::vec![0u8; size + CELL_SIZE].leak().as_mut_ptr();
+        let start = memory.wrapping_add(memory.align_offset(CELL_SIZE));
+        // SAFETY: aligned, and a region holds only atomic integers, for which zero is valid.
+        let region = unsafe { &*Region::at(start, size).expect("that is a region's size") };
+        assert!(size_of_val(region) <= size);
+        region
     }
 
     /// For an audit. Producers then wait ten times as long for a collector that has stalled, as
     /// on a busy disk.
-    pub fn mark_precious(&self) {
-        self.is_precious.store(1, Relaxed);
+    pub fn mark_audited(&self) {
+        self.is_audited.store(1, Relaxed);
     }
 
     pub fn is_audited(&self) -> bool {
-        self.is_precious.load(Relaxed) != 0
+        self.is_audited.load(Relaxed) != 0
     }
 
     /// Never waits: if the ring is full, the event is counted as lost.
@@ -220,5 +251,5 @@ impl Region {
 /// The time-stamp counter.
 pub fn cycles() -> u64 {
     // SAFETY: every x86-64 processor has the instruction, and it touches no memory.
-    unsafe { std::arch::x86_64::_rdtsc() }
+    unsafe { core::arch::x86_64::_rdtsc() }
 }

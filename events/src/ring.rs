@@ -7,13 +7,14 @@
 //! a while. One that was merely stopped may wake and write over a newer record,
 //! so the stamp holds a checksum too.
 
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use alloc::vec::Vec;
+use core::sync::atomic::AtomicU64;
+use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
 use crate::encoding::{self, Encoder, MAX_WORDS};
 use crate::event::Event;
 
-pub(crate) const CELLS: u64 = 1 << 16;
+pub(crate) const CELL_SIZE: usize = 64;
 const WORDS_PER_CELL: usize = 7;
 
 #[repr(C, align(64))]
@@ -34,17 +35,14 @@ pub(crate) struct Ring {
     pub(crate) head: Position,
     /// The first cell that the reader still needs.
     pub(crate) tail: Position,
-    cells: [Cell; CELLS as usize],
+    /// Their number is a power of two.
+    cells: [Cell],
 }
 
-const _: () = assert!(size_of::<Cell>() == 64 && MAX_WORDS <= u16::MAX as usize);
+const _: () = assert!(size_of::<Cell>() == CELL_SIZE && MAX_WORDS <= u16::MAX as usize);
 
 pub(crate) fn cells_for(words: usize) -> u64 {
     words.div_ceil(WORDS_PER_CELL) as u64
-}
-
-fn lap(position: u64) -> u16 {
-    (position / CELLS) as u16
 }
 
 fn mix(checksum: u64, word: u64) -> u64 {
@@ -52,8 +50,16 @@ fn mix(checksum: u64, word: u64) -> u64 {
 }
 
 impl Ring {
+    pub(crate) fn capacity(&self) -> u64 {
+        self.cells.len() as u64
+    }
+
+    fn lap(&self, position: u64) -> u16 {
+        (position >> self.capacity().trailing_zeros()) as u16
+    }
+
     fn cell(&self, position: u64) -> &Cell {
-        &self.cells[(position % CELLS) as usize]
+        &self.cells[(position & (self.capacity() - 1)) as usize]
     }
 
     /// Returns the position just after the record, or `None` if there is no room.
@@ -69,7 +75,7 @@ impl Ring {
         loop {
             let used = head.wrapping_sub(self.tail.0.load(Acquire));
             // A stale `head` can lie behind the tail, so "full" needs confirming too.
-            let full = used > CELLS - cells;
+            let full = used > self.capacity() - cells;
             let end = if full { head } else { head.wrapping_add(cells) };
             match self.head.0.compare_exchange(head, end, AcqRel, Acquire) {
                 Ok(_) => return (!full).then_some(head),
@@ -86,7 +92,7 @@ impl Ring {
             checksum: start,
         };
         encoding::encode(event, &mut writer);
-        let stamp = writer.checksum >> 32 << 32 | u64::from(lap(start)) << 16 | words as u64;
+        let stamp = writer.checksum >> 32 << 32 | u64::from(self.lap(start)) << 16 | words as u64;
         self.cell(start).stamp.store(stamp, Release);
     }
 
@@ -94,7 +100,7 @@ impl Ring {
     pub(crate) fn stamp_at(&self, position: u64) -> Option<Stamp> {
         let stamp = self.cell(position).stamp.load(Acquire);
         let words = usize::from(stamp as u16);
-        ((stamp >> 16) as u16 == lap(position) && (1..=MAX_WORDS).contains(&words)).then_some(
+        ((stamp >> 16) as u16 == self.lap(position) && (1..=MAX_WORDS).contains(&words)).then_some(
             Stamp {
                 words,
                 checksum: (stamp >> 32) as u32,

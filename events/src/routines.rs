@@ -1,10 +1,11 @@
 //! The functions in which `learn --auto` has seen threads start.
 
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64};
+use alloc::vec::Vec;
+use core::hash::{BuildHasher, BuildHasherDefault};
+use core::sync::atomic::Ordering::Relaxed;
+use core::sync::atomic::{AtomicU8, AtomicU32, AtomicU64};
 
-use syscomb_policy::MAX_STATES;
+use syscomb_config::MAX_STATES;
 
 use crate::interned::Interned;
 
@@ -44,7 +45,8 @@ pub struct Routines {
 impl Routines {
     /// The same index for the same routine, in every process, while there is room.
     pub fn index_of(&self, path: &[u8], address: u64) -> Option<u16> {
-        let hash = BuildHasherDefault::<DefaultHasher>::new().hash_one((path, address));
+        let hash =
+            BuildHasherDefault::<siphasher::sip::SipHasher13>::new().hash_one((path, address));
         let slot = self.hashes.intern(hash | 1)?;
         if let Some(record) = self.records.get(slot.index).filter(|_| slot.is_new) {
             let start = self.path_bytes_used.fetch_add(path.len() as u32, Relaxed);

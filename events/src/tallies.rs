@@ -1,8 +1,8 @@
 //! Counts repeated violations in place, so that a denied call in a loop cannot
 //! fill the ring.
 
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU32, AtomicU64};
+use core::sync::atomic::Ordering::Relaxed;
+use core::sync::atomic::{AtomicU32, AtomicU64};
 
 /// How many threads get a report of their own for one key.
 pub const THREADS_PER_KEY: usize = 8;

@@ -4,10 +4,10 @@
 //! each once. Whichever marks become points, the thread's state is that of the first of them on
 //! its trail. So calls and steps that are recorded by trail fit any choice exactly.
 
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicI32, AtomicU32};
+use core::sync::atomic::Ordering::Relaxed;
+use core::sync::atomic::{AtomicI32, AtomicU32};
 
-use syscomb_policy::syscalls::LIMIT;
+use syscomb_config::syscalls::LIMIT;
 
 use crate::bitmaps::Bitmaps;
 use crate::interned::Interned;

@@ -3,8 +3,8 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use syscomb_events::{
-    Abi, Answer, Event, Frame, Next, Notes, Offence, Outcome, Reader, Region, Stats,
-    THREADS_PER_KEY, Tally, Task,
+    Abi, Answer, Event, Frame, Next, Notes, Outcome, Reader, Region, Stats, THREADS_PER_KEY, Tally,
+    Task, ViolationKind,
 };
 
 const TASK: Task = Task { pid: 7, tid: 8 };
@@ -13,7 +13,7 @@ const SMALL: Event<'_> = Event::ExecEnded {
     result: -2,
 };
 
-fn violation(offence: Offence, answer: Answer, tally: Option<u32>) -> Event<'static> {
+fn violation(kind: ViolationKind, answer: Answer, tally: Option<u32>) -> Event<'static> {
     let frame = |object, address| Some(Frame { object, address });
     let frames = [
         frame(b"/lib/libc.so.6", 1),
@@ -24,7 +24,7 @@ fn violation(offence: Offence, answer: Answer, tally: Option<u32>) -> Event<'sta
     Event::Violation {
         task: TASK,
         state: 3,
-        offence,
+        kind,
         answer,
         frames,
         tally,
@@ -60,7 +60,7 @@ fn every_event_arrives_as_it_was_posted() {
     };
     let events = [
         violation(
-            Offence::Syscall {
+            ViolationKind::Syscall {
                 number: 2,
                 args: [1, 2, 3, 4, 5, 6],
             },
@@ -68,7 +68,7 @@ fn every_event_arrives_as_it_was_posted() {
             Some(0),
         ),
         violation(
-            Offence::Foreign {
+            ViolationKind::Foreign {
                 number: 11,
                 abi: Abi::I386,
             },
@@ -76,14 +76,18 @@ fn every_event_arrives_as_it_was_posted() {
             None,
         ),
         violation(
-            Offence::Foreign {
+            ViolationKind::Foreign {
                 number: 11,
                 abi: Abi::X32,
             },
             Answer::Killed,
             None,
         ),
-        violation(Offence::Transition { to: 9 }, Answer::Allowed, Some(5)),
+        violation(
+            ViolationKind::Transition { to: 9 },
+            Answer::Allowed,
+            Some(5),
+        ),
         call(TASK, 1, Outcome::Returned(-4), b""),
         call(TASK, 1, Outcome::Denied(-1), b"8 bytes."),
         call(TASK, 1, Outcome::Killed, b"nine bytes"),
@@ -114,23 +118,23 @@ fn every_event_arrives_as_it_was_posted() {
             object: b"/b",
         },
     ];
-    let (region, mut reader) = (Region::boxed(), Reader::default());
+    let (region, mut reader) = (Region::leaked(), Reader::default());
     let tickets: Vec<_> = events
         .iter()
         .map(|event| region.post(event).unwrap())
         .collect();
     assert!(tickets.is_sorted());
     for event in events {
-        assert_eq!(reader.next(&region), Next::Event(event));
+        assert_eq!(reader.next(region), Next::Event(event));
     }
-    assert_eq!(reader.next(&region), Next::Empty);
+    assert_eq!(reader.next(region), Next::Empty);
 }
 
 #[test]
 fn processes_posting_at_once_lose_nothing_and_stay_in_order() {
     const PROCESSES: u32 = 4;
     const EVENTS: u64 = 100_000;
-    let length = size_of::<Region>();
+    let length = Region::size_with(Region::LARGEST_RING);
     let (protection, flags) = (
         libc::PROT_READ | libc::PROT_WRITE,
         libc::MAP_SHARED | libc::MAP_ANONYMOUS,
@@ -139,7 +143,7 @@ fn processes_posting_at_once_lose_nothing_and_stay_in_order() {
     let memory = unsafe { libc::mmap(std::ptr::null_mut(), length, protection, flags, -1, 0) };
     assert_ne!(memory, libc::MAP_FAILED);
     // SAFETY: zeroed memory of the right size, which is never unmapped.
-    let region = unsafe { &*memory.cast::<Region>() };
+    let region = unsafe { &*Region::at(memory.cast(), length).unwrap() };
     let payload: [u8; 200] = std::array::from_fn(|index| index as u8);
     let event = |pid, index| {
         call(
@@ -190,22 +194,22 @@ fn processes_posting_at_once_lose_nothing_and_stay_in_order() {
 
 #[test]
 fn a_full_ring_counts_losses_and_keeps_what_it_has() {
-    let (region, mut reader) = (Region::boxed(), Reader::default());
-    let posted = fill(&region);
+    let (region, mut reader) = (Region::leaked(), Reader::default());
+    let posted = fill(region);
     assert_eq!(region.post(&SMALL), None);
-    assert_eq!(reader.lost(&region), 2);
+    assert_eq!(reader.lost(region), 2);
     for _ in 0..posted {
-        assert_eq!(reader.next(&region), Next::Event(SMALL));
+        assert_eq!(reader.next(region), Next::Event(SMALL));
     }
-    assert_eq!(reader.next(&region), Next::Empty);
-    assert_eq!(fill(&region), posted);
+    assert_eq!(reader.next(region), Next::Empty);
+    assert_eq!(fill(region), posted);
 }
 
 #[test]
 fn a_stuck_collector_is_waited_for_once_and_again_when_it_moves() {
-    let (region, mut reader) = (Region::boxed(), Reader::default());
+    let (region, mut reader) = (Region::leaked(), Reader::default());
     let ticket = region.post(&SMALL).unwrap();
-    fill(&region);
+    fill(region);
     let mut pauses = 0u64;
     assert_eq!(region.post_patiently(&SMALL, || pauses += 1), None);
     assert!(pauses > 0);
@@ -216,19 +220,19 @@ fn a_stuck_collector_is_waited_for_once_and_again_when_it_moves() {
     region.await_written(ticket, || panic!("waited again"));
 
     let mut make_room = || {
-        reader.next(&region);
-        reader.acknowledge(&region);
+        reader.next(region);
+        reader.acknowledge(region);
     };
     make_room();
-    fill(&region);
+    fill(region);
     assert!(region.post_patiently(&SMALL, make_room).is_some());
 }
 
 #[test]
 fn a_dead_collector_is_not_waited_for() {
-    let region = Region::boxed();
+    let region = Region::leaked();
     let ticket = region.post(&SMALL).unwrap();
-    fill(&region);
+    fill(region);
     region
         .collector_word()
         .store(Region::COLLECTOR_GONE, Relaxed);
@@ -238,13 +242,13 @@ fn a_dead_collector_is_not_waited_for() {
 
 #[test]
 fn waiting_ends_when_the_event_is_written_not_when_it_is_read() {
-    let (region, mut reader) = (Region::boxed(), Reader::default());
+    let (region, mut reader) = (Region::leaked(), Reader::default());
     let mut pauses = 0;
     region.await_written(region.post(&SMALL).unwrap(), || {
         pauses += 1;
-        reader.next(&region);
+        reader.next(region);
         if pauses == 5 {
-            reader.acknowledge(&region);
+            reader.acknowledge(region);
         }
     });
     assert_eq!(pauses, 5);
@@ -252,7 +256,7 @@ fn waiting_ends_when_the_event_is_written_not_when_it_is_read() {
 
 #[test]
 fn the_first_threads_of_a_key_report_once_each() {
-    let region = Region::boxed();
+    let region = Region::leaked();
     let report @ Tally::Report(Some(index)) = region.tally(0, 1) else {
         panic!("not reported")
     };
@@ -268,14 +272,14 @@ fn the_first_threads_of_a_key_report_once_each() {
 
 #[test]
 fn a_violation_whose_report_was_lost_is_reported_next_time() {
-    let region = Region::boxed();
-    fill(&region);
+    let region = Region::leaked();
+    fill(region);
     let Tally::Report(tally) = region.tally(1, TASK.tid) else {
         panic!("not reported")
     };
     assert_eq!(
         region.post(&violation(
-            Offence::Transition { to: 1 },
+            ViolationKind::Transition { to: 1 },
             Answer::Allowed,
             tally
         )),
@@ -286,7 +290,7 @@ fn a_violation_whose_report_was_lost_is_reported_next_time() {
 
 #[test]
 fn learning_keeps_sets_and_ignores_what_is_out_of_range() {
-    let region = Region::boxed();
+    let region = Region::leaked();
     let learned = region.learned();
     for (state, number) in [(255, 511), (255, 0), (255, 64), (255, 64), (0, 1), (0, 512)] {
         learned.record_call(state, number);
@@ -302,7 +306,7 @@ fn learning_keeps_sets_and_ignores_what_is_out_of_range() {
 
 #[test]
 fn an_exec_is_listed_once_until_it_ends() {
-    let region = Region::boxed();
+    let region = Region::leaked();
     [5, 6, 5, 7]
         .into_iter()
         .for_each(|pid| region.begin_exec(pid));

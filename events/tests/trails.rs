@@ -41,7 +41,7 @@ proptest! {
     fn histories_share_a_trail_exactly_when_no_choice_of_points_tells_them_apart(
         history in prop::collection::vec(marks(), 1..200),
     ) {
-        let region = Region::boxed();
+        let region = Region::leaked();
         let trails = &region.learned().trails;
         let (mut trail, mut by_marks, mut by_trail) = (0, BTreeMap::new(), BTreeMap::new());
         trails.record_birth(trail);
@@ -61,19 +61,21 @@ proptest! {
 
 #[test]
 fn running_out_of_room_shows() {
-    let region = Region::boxed();
+    let region = Region::leaked();
     let learned = region.learned();
     for number in 0..3000 {
         learned.trails.pass(0, Mark::Call(number));
-        learned.gatherings.record([number.into()].into_iter());
+        learned
+            .concurrent_states
+            .record([number.into()].into_iter());
     }
     assert!(learned.trails.has_overflowed());
-    assert!(learned.gatherings.all().is_none());
+    assert!(learned.concurrent_states.all().is_none());
 }
 
 #[test]
 fn a_routine_keeps_its_index_and_one_whose_path_does_not_fit_is_left_out() {
-    let region = Region::boxed();
+    let region = Region::leaked();
     let routines = &region.learned().routines;
     let index = routines.index_of(b"/bin/app", 0x10).unwrap();
     routines.record_flaw(index, Flaw::Early);

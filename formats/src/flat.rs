@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use ::syscalls::Sysno::{self, *};
-use syscomb_policy::{Action, Entry, Group, Policy};
+use syscomb_policy::{Action, Entries, Entry, Group, Policy};
 
 use crate::names::listed;
-use crate::rules::region::Region;
+use crate::rules::arg_set::ArgSet;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Export {
@@ -37,27 +37,27 @@ const DYNAMIC_LOADER: &[Sysno] = &[
 
 /// What a policy says of one call.
 #[derive(Clone, Default, PartialEq)]
-pub(crate) struct Call {
+pub(crate) struct FlatCall {
     /// Any one allows the call, and an empty one always does.
-    pub allowed: Vec<Region>,
+    pub allowed: Vec<ArgSet>,
     pub errno: Option<u16>,
 }
 
-impl Call {
+impl FlatCall {
     pub fn is_always_allowed(&self) -> bool {
         self.allowed.iter().any(Vec::is_empty)
     }
 }
 
 pub(crate) struct Flat {
-    pub calls: BTreeMap<u32, Call>,
+    pub calls: BTreeMap<u32, FlatCall>,
     pub notes: Vec<String>,
 }
 
 impl Flat {
     pub fn new(policy: &Policy, action: Action) -> Self {
         let compiled = policy.compile();
-        let mut calls = BTreeMap::<u32, Call>::new();
+        let mut calls = BTreeMap::<u32, FlatCall>::new();
         for entry in compiled.states[0].reachable.entries() {
             let Some(number) = entry.number().filter(|_| !serves_library(policy, &entry)) else {
                 continue;
@@ -66,7 +66,7 @@ impl Flat {
             match entry {
                 Entry::Conditional { conditions, .. } => call.allowed.push(conditions),
                 Entry::Errno { errno, .. } => call.errno = Some(errno),
-                _ => call.allowed.push(Region::new()),
+                _ => call.allowed.push(ArgSet::new()),
             }
         }
         let fallback = calls.entry(clone3 as u32).or_default();
@@ -116,7 +116,7 @@ impl Flat {
                      allowed (--startup none adds nothing)"
                 ));
             }
-            call.allowed.push(Region::new());
+            call.allowed.push(ArgSet::new());
             added.push(number);
         }
         if !added.is_empty() {

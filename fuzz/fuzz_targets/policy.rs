@@ -4,7 +4,7 @@
 
 use syscomb_formats::{Export, Inputs, Startup, oci, systemd};
 use syscomb_fuzz::{Input, MAIN, assert_round_trips};
-use syscomb_policy::{Entry, Policy, Verdict};
+use syscomb_policy::{Entries, Entry, Policy, Verdict};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let Ok(policy) = Policy::from_json(bytes) else {

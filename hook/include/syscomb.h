@@ -17,7 +17,7 @@ extern "C" {
 #define SYSCOMB_EXPORT __attribute__((visibility("default")))
 
 /* What syscomb_hook returns. */
-#define SYSCOMB_PASS 0   /* judge the call and run it, with `args` as they are now */
+#define SYSCOMB_PASS 0   /* check the call and run it, with `args` as they are now */
 #define SYSCOMB_ANSWER 1 /* the program gets `*result`: a value, or a negated errno */
 
 /* The errno of a call that the hook makes for the program, but that cannot be
@@ -26,7 +26,7 @@ extern "C" {
 #define SYSCOMB_ELATER 512
 
 /* Required. Called for each syscall, before the policy's verdict, from any
- * thread. The hook's own syscalls are judged, but not hooked. */
+ * thread. The hook's own syscalls are checked, but not hooked. */
 SYSCOMB_EXPORT int syscomb_hook(long number, long args[6], long *result);
 
 /* Valid for good. Later releases may add fields at the end. */

@@ -24,7 +24,7 @@ thread_local! {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reply {
-    /// Judge the call and run it, with any changes.
+    /// Check the call and run it, with any changes.
     Pass,
     /// The call does not run, and returns this.
     Value(c_long),
@@ -126,7 +126,7 @@ impl Call<'_> {
     pub fn fill(&mut self, bytes: &[u8]) -> Result<c_long> {
         let index = self.find(&[Kind::Out])?;
         let bytes = &bytes[..bytes.len().min(self.args[index + 1] as usize)];
-        // SAFETY: the program has lent this buffer to be overwritten.
+        // SAFETY: the program has passed this buffer to be overwritten.
         unsafe { self.write(self.args[index], bytes) }.map(|()| bytes.len() as c_long)
     }
 

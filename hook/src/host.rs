@@ -1,8 +1,9 @@
-//! What syscomb lends to a hook.
+//! What syscomb offers to a hook.
 
 use std::ffi::{c_int, c_long};
 
-use crate::Refusal;
+/// Why the program is not to start.
+pub type Refusal = Box<dyn std::error::Error>;
 
 /// `struct syscomb_host`.
 #[repr(C)]

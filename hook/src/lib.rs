@@ -27,11 +27,8 @@ pub mod exported;
 mod host;
 
 pub use call::{Call, Reply};
-pub use host::Setup;
+pub use host::{Refusal, Setup};
 pub use libc;
-
-/// Why the program is not to start.
-pub type Refusal = Box<dyn std::error::Error>;
 
 /// One value serves all threads.
 pub trait Hook: Sized + Send + Sync + 'static {

@@ -5,7 +5,7 @@ use std::fmt::Display;
 use std::io::{self, Write};
 
 use anyhow::Context;
-use syscomb_collector::Voice;
+use syscomb_collector::Diagnostics;
 
 pub use syscomb_policy::printable;
 
@@ -14,7 +14,7 @@ const INDENT: usize = 18;
 
 thread_local! {
     /// Opened by the first message.
-    static VOICE: RefCell<Option<Voice>> = const { RefCell::new(None) };
+    static VOICE: RefCell<Option<Diagnostics>> = const { RefCell::new(None) };
 }
 
 /// Writes a result to standard output. A reader that has seen enough is no failure.
@@ -28,10 +28,10 @@ pub fn print(text: impl AsRef<[u8]>) -> anyhow::Result<()> {
 
 /// Writes to standard error. What a stalled reader does not take waits for [`flush`] or [`close`].
 pub fn report(text: &str) {
-    VOICE.with_borrow_mut(|voice| {
-        let voice = voice.get_or_insert_with(Voice::open);
-        voice.write(text.as_bytes());
-        voice.flush();
+    VOICE.with_borrow_mut(|diagnostics| {
+        let diagnostics = diagnostics.get_or_insert_with(Diagnostics::open);
+        diagnostics.write(text.as_bytes());
+        diagnostics.flush();
     });
 }
 
@@ -42,17 +42,17 @@ pub fn open() {
 
 /// Returns whether every message is written.
 pub fn flush() -> bool {
-    VOICE.with_borrow_mut(|voice| voice.as_mut().is_none_or(Voice::flush))
+    VOICE.with_borrow_mut(|diagnostics| diagnostics.as_mut().is_none_or(Diagnostics::flush))
 }
 
 /// Comes before a fork, an exec or the exit, so that each message is written once.
 pub fn close() {
-    VOICE.take().into_iter().for_each(Voice::close);
+    VOICE.take().into_iter().for_each(Diagnostics::close);
 }
 
 /// Later messages go to syslog, or else to the terminal.
 pub fn leave_standard_error() {
-    VOICE.set(Some(Voice::without_standard_error()));
+    VOICE.set(Some(Diagnostics::without_standard_error()));
 }
 
 /// Runs no exit handler. Those of a sanitizer that is preloaded for the command would change the status.

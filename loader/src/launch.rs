@@ -10,12 +10,13 @@ use std::{io, ptr};
 use anyhow::Context;
 use nix::errno::Errno;
 use nix::sys::prctl;
-use syscomb_guard::Enrolment;
+use syscomb_collector::cancel_own_exec;
+use syscomb_guard::Registration;
 use syscomb_policy::seccomp::Instruction;
-use syscomb_session::{Plan, Session};
+use syscomb_session::Plan;
 
-use crate::account::Account;
 use crate::console;
+use crate::credentials::Credentials;
 use crate::failure::OWN_FAILURE;
 use crate::inherited::Inherited;
 use crate::program::Program;
@@ -23,26 +24,20 @@ use crate::program::Program;
 /// How to start the command, beside what the plan says.
 pub struct Start {
     pub program: Program,
-    pub account: Option<Account>,
-    pub enrolment: Option<Enrolment>,
+    pub credentials: Option<Credentials>,
+    pub registration: Option<Registration>,
     /// In place of the library's filters, where that cannot be loaded.
     pub whole_policy_filter: Option<Vec<Instruction>>,
 }
 
 impl Start {
-    pub fn of(program: Program) -> Start {
+    pub fn new(program: Program, credentials: Option<Credentials>) -> Start {
         Start {
             program,
-            account: None,
-            enrolment: None,
+            credentials,
+            registration: None,
             whole_policy_filter: None,
         }
-    }
-
-    /// Keeps the session's outputs off the command's files.
-    pub fn protect_files(&self, session: &mut Session) {
-        let program = &self.program;
-        session.set_command(&[&program.path, &program.elf], &program.arguments);
     }
 }
 
@@ -55,7 +50,7 @@ pub struct Launch {
 }
 
 impl Launch {
-    pub fn new(start: Start, plan: &Plan, inherited: Inherited) -> anyhow::Result<Launch> {
+    pub fn new(start: Start, plan: Plan, inherited: Inherited) -> anyhow::Result<Launch> {
         let c_string = |text: &OsStr| CString::new(text.as_bytes());
         let arguments = start
             .program
@@ -66,7 +61,7 @@ impl Launch {
             path: c_string(start.program.path.as_os_str())?,
             arguments: arguments.collect::<Result<_, _>>()?,
             inherited,
-            plan: plan.clone(),
+            plan,
             start,
         })
     }
@@ -77,30 +72,36 @@ impl Launch {
 
     /// Replaces this process, and returns only the error of `execve`. The program sees `variables`.
     pub fn exec(&self, variables: Vec<(OsString, OsString)>) -> io::Result<Infallible> {
-        // Done first, because under the filter even allocating may be refused.
-        let environment = self.environment(variables)?;
-        let (arguments, variables) = (pointers(&self.arguments), pointers(&environment));
         console::close();
         console::open();
+        // Done first, because under the filter even allocating may be refused.
+        let environment = self.plan.environment(variables);
+        let environment = environment.unwrap_or_else(|cause| self.fail(cause.into()));
+        let (arguments, variables) = (pointers(&self.arguments), pointers(&environment));
         if let Err(cause) = self.prepare() {
-            console::say(format_args!("{cause:#}"));
-            console::exit(OWN_FAILURE);
+            self.fail(cause);
         }
         // SAFETY: the lists end with a null pointer, and their strings outlive the call.
         unsafe { libc::execve(self.path.as_ptr(), arguments.as_ptr(), variables.as_ptr()) };
-        Err(io::Error::last_os_error())
+        let cause = io::Error::last_os_error();
+        self.cancel();
+        Err(cause)
     }
 
-    fn environment(&self, variables: Vec<(OsString, OsString)>) -> io::Result<Vec<CString>> {
-        if self.plan.has_library() {
-            return Ok(self.plan.environment(variables)?);
-        }
-        let join = |(name, value): (OsString, OsString)| {
-            Ok(CString::new(
-                [name.as_bytes(), value.as_bytes()].join(&b'='),
-            )?)
-        };
-        variables.into_iter().map(join).collect()
+    fn fail(&self, cause: anyhow::Error) -> ! {
+        self.cancel();
+        console::say(format_args!("{cause:#}"));
+        console::exit(OWN_FAILURE)
+    }
+
+    /// If this fails, the collector only reports the same exec a second time.
+    fn cancel(&self) {
+        let region = self
+            .plan
+            .region
+            .as_ref()
+            .filter(|_| self.plan.config.is_some());
+        let _ = region.map(cancel_own_exec);
     }
 
     /// What needs root comes before the change of user.
@@ -109,19 +110,19 @@ impl Launch {
         self.inherited
             .restore()
             .context("cannot restore the signal settings")?;
-        if let Some(enrolment) = &self.start.enrolment {
-            let filter = enrolment.filter.as_deref();
-            (enrolment.enrol_this_thread())
+        if let Some(registration) = &self.start.registration {
+            let filter = registration.filter.as_deref();
+            (registration.register_this_thread())
                 .context("cannot put the command under the ebpf layer")?;
             (filter.map_or(Ok(()), add_filter))
                 .context("cannot install the ebpf layer's seccomp filter")?;
         }
-        if let Some(account) = &self.start.account {
-            account
+        if let Some(credentials) = &self.start.credentials {
+            credentials
                 .assume()
                 .context("cannot change to the user of --user")?;
             // The dynamic loader would only warn, and start the program without it.
-            if self.plan.has_library() {
+            if self.plan.layers.has_library() {
                 let library = &self.plan.library;
                 File::open(library)
                     .with_context(|| format!("the user of --user cannot read {library:?}"))?;

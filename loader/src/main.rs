@@ -6,10 +6,10 @@
 // They panic on a closed pipe; `console` does not.
 #![deny(clippy::print_stdout, clippy::print_stderr)]
 
-mod account;
 mod audit;
 mod cli;
 mod console;
+mod credentials;
 mod exchange;
 mod failure;
 mod footer;
@@ -23,6 +23,7 @@ mod output;
 mod program;
 mod review;
 mod run;
+mod setup;
 mod shipped;
 mod supervise;
 mod target;
@@ -40,9 +41,9 @@ use crate::inherited::Inherited;
 extern "C" fn main() -> Status {
     std::panic::set_hook(Box::new(|panic| {
         // The console may be what failed.
-        let mut voice = syscomb_collector::Voice::open();
-        voice.say(format!("internal error: {panic}"));
-        voice.close();
+        let mut diagnostics = syscomb_collector::Diagnostics::open();
+        diagnostics.say(format!("internal error: {panic}"));
+        diagnostics.close();
     }));
     console::exit(dispatch().unwrap_or_else(|failure| {
         console::say(format_args!("{:#}", failure.cause));

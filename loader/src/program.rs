@@ -1,29 +1,25 @@
 //! Finding the first program as `execvp` would, and whether it will load the library.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::{CStr, OsStr, OsString};
 use std::fs::{self, File};
-use std::io::{self, Read};
 use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
-use std::{env, ptr};
+use std::{env, io, ptr};
 
 use anyhow::anyhow;
 use nix::errno::Errno;
 use nix::sys::prctl;
+use nix::sys::resource::{Resource, getrlimit};
 use nix::sys::statvfs::{FsFlags, fstatvfs};
 use nix::unistd::{AccessFlags, eaccess, getegid, geteuid, getgid, getuid};
-use syscomb_symbols::{GLIBC_LOADER, HEAD_SIZE, Image, classify};
+use syscomb_symbols::preload::{self, Credentials, Host, Name, Preload, Reason};
 
-use crate::console;
 use crate::failure::Failure;
 
 const DEFAULT_PATH: &str = "/bin:/usr/bin";
 const SHELL: &str = "/bin/sh";
-const SETUID: &str = "is setuid or setgid";
-/// How many files the kernel opens for one exec: five scripts and a program.
-const CHAIN_LIMIT: usize = 6;
 
 pub struct Program {
     pub path: PathBuf,
@@ -31,83 +27,126 @@ pub struct Program {
     /// The file that the kernel loads, after any `#!` lines.
     pub elf: PathBuf,
     /// Why the library would not be loaded, as a sentence about the file at fault.
-    pub obstacle: Option<String>,
+    pub preload_failure: Option<String>,
     /// It is setuid or setgid, and would lose the library if that took effect.
     pub needs_no_new_privs: bool,
+    /// The uid and gid that the exec will be made with, if not our own.
+    new_ids: Option<(u32, u32)>,
+    /// The file that the preload check has last looked at.
+    last: PathBuf,
 }
 
 impl Program {
-    /// `no_new_privs` says whether that flag can be set before the exec, and
-    /// `new_ids` are the uid and gid that it will be made with, if not our own.
+    /// `no_new_privs` says whether that flag can be set before the exec.
     pub fn find(
         command: Vec<OsString>,
         no_new_privs: bool,
         new_ids: Option<(u32, u32)>,
     ) -> Result<Program, Failure> {
         let name = Path::new(&command[0]);
-        let path = search(name).map_err(|cause| Failure::cannot_run(name, cause))?;
         let mut program = Program {
-            path,
+            path: search(name).map_err(|cause| Failure::cannot_run(name, cause))?,
             arguments: command,
             elf: PathBuf::new(),
-            obstacle: None,
+            preload_failure: None,
             needs_no_new_privs: false,
+            new_ids,
+            last: PathBuf::new(),
         };
-        let mut last = follow_scripts(&program.path)?;
+        let mut preload = preload::check(&mut program).preload;
         // Decided here and not by trying, or binfmt_misc could start a program we never saw.
-        if last.image == Some(Image::Unknown) {
+        if preload == Preload::UnknownFormat {
             let script = std::mem::replace(&mut program.path, SHELL.into());
             program.arguments.splice(..1, [SHELL.into(), script.into()]);
-            last = follow_scripts(&program.path)?;
+            preload = preload::check(&mut program).preload;
         }
-        let mut obstacle = last.obstacle(new_ids)?;
-        if no_new_privs && obstacle == Some(SETUID) {
-            (obstacle, program.needs_no_new_privs) = (None, true);
-            console::say(format_args!(
-                "{:?} {SETUID}, but gains no privilege: the seccomp layer sets no_new_privs",
-                last.path
-            ));
+        if no_new_privs && preload == Preload::Ignored(Reason::SetId) {
+            program.needs_no_new_privs = true;
+            preload = preload::check(&mut program).preload;
         }
-        let obstacle = obstacle.map(|reason| unloadable(&last.path, reason));
-        program.elf = last.path;
-        program.obstacle = obstacle.or_else(|| program.static_behind_loader());
+        let last = &program.last;
+        program.preload_failure = match preload {
+            Preload::Loaded | Preload::OnlyLists | Preload::UnknownFormat => None,
+            Preload::ExecFails(errno) => return Err(program.cannot_run(errno)),
+            Preload::Ignored(reason @ (Reason::Foreign | Reason::AddressSpace)) => {
+                return Err(anyhow!("{last:?} {reason}").into());
+            }
+            Preload::Ignored(reason) | Preload::Doubtful(reason) => Some(format!(
+                "{last:?} {reason}, so it cannot be given libsyscomb.so"
+            )),
+        };
         Ok(program)
     }
 
-    /// Refuses a program that would run without the library.
-    pub fn require_library(self, verb: &str) -> Result<Program, Failure> {
-        match &self.obstacle {
-            Some(obstacle) => Err(anyhow!("cannot {verb}: {obstacle}").into()),
-            None => Ok(self),
+    fn cannot_run(&self, errno: i32) -> Failure {
+        let mut cause = io::Error::from_raw_os_error(errno);
+        if self.last != self.path && errno != libc::ELOOP {
+            cause = io::Error::new(
+                cause.kind(),
+                format!("its interpreter {:?}: {cause}", self.last),
+            );
+        }
+        Failure::cannot_run(&self.path, cause)
+    }
+}
+
+impl Host for Program {
+    type File = File;
+
+    fn status(&mut self, name: Name<'_>) -> Result<(u32, [u32; 2]), i32> {
+        self.last = match name {
+            Name::Target => self.path.clone(),
+            Name::Interpreter(path) | Name::Argument(path) => {
+                OsStr::from_bytes(path.to_bytes()).into()
+            }
+        };
+        if !matches!(name, Name::Argument(_)) {
+            self.elf = self.last.clone();
+        }
+        let found = fs::metadata(&self.last).map_err(|error| error.raw_os_error().unwrap_or(0))?;
+        Ok((found.mode(), [found.uid(), found.gid()]))
+    }
+
+    fn open(&self, _: Name<'_>) -> Option<File> {
+        File::open(&self.last).ok()
+    }
+
+    fn read_at(&self, file: &File, offset: u64, buffer: &mut [u8]) -> usize {
+        file.read_at(buffer, offset).unwrap_or(0)
+    }
+
+    fn has_capabilities(&self, file: &File) -> bool {
+        let name = c"security.capability".as_ptr();
+        // SAFETY: with a size of zero, the call only measures the value.
+        unsafe { libc::fgetxattr(file.as_raw_fd(), name, ptr::null_mut(), 0) > 0 }
+    }
+
+    fn is_on_nosuid_mount(&self, file: &File) -> bool {
+        fstatvfs(file).is_ok_and(|mount| mount.flags().contains(FsFlags::ST_NOSUID))
+    }
+
+    fn argument<'a>(&self, index: usize, buffer: &'a mut [u8]) -> Option<&'a CStr> {
+        let argument = [self.arguments.get(index)?.as_bytes(), b"\0"].concat();
+        buffer.get_mut(..argument.len())?.copy_from_slice(&argument);
+        CStr::from_bytes_until_nul(buffer).ok()
+    }
+
+    /// The variables that matter would have acted on this command first.
+    fn has_variable(&self, _: &[u8]) -> bool {
+        false
+    }
+
+    fn credentials(&self) -> Credentials {
+        let ids = |uid, gid| <[u32; 2]>::from(self.new_ids.unwrap_or((uid, gid))).map(Some);
+        Credentials {
+            real: ids(getuid().as_raw(), getgid().as_raw()),
+            effective: ids(geteuid().as_raw(), getegid().as_raw()),
+            no_new_privs: self.needs_no_new_privs || prctl::get_no_new_privs() == Ok(true),
         }
     }
 
-    /// Run as a command, the dynamic loader execs a static program without preloading.
-    fn static_behind_loader(&self) -> Option<String> {
-        const OPTIONS_WITH_VALUES: [&str; 7] = [
-            "--argv0",
-            "--audit",
-            "--glibc-hwcaps-mask",
-            "--glibc-hwcaps-prepend",
-            "--inhibit-rpath",
-            "--library-path",
-            "--preload",
-        ];
-        if !fs::canonicalize(&self.path).ok()?.ends_with(GLIBC_LOADER) {
-            return None;
-        }
-        let mut arguments = self.arguments.iter().skip(1);
-        let path = loop {
-            match arguments.next()? {
-                option if OPTIONS_WITH_VALUES.iter().any(|known| option == known) => {
-                    arguments.next();
-                }
-                option if option.as_bytes().starts_with(b"--") => {}
-                path => break Path::new(path),
-            }
-        };
-        let (image, _) = read_image(&File::open(path).ok()?).ok()?;
-        (image == Image::Static).then(|| unloadable(path, "is statically linked"))
+    fn address_space_limit(&self) -> u64 {
+        getrlimit(Resource::RLIMIT_AS).map_or(u64::MAX, |(soft, _)| soft)
     }
 }
 
@@ -132,92 +171,4 @@ fn executable(path: &Path) -> io::Result<()> {
         return Err(Errno::EACCES.into());
     }
     Ok(eaccess(path, AccessFlags::X_OK)?)
-}
-
-/// The file at the end of a chain of `#!` lines.
-struct Last {
-    path: PathBuf,
-    /// Both are absent for a file that may be executed but not read.
-    file: Option<File>,
-    image: Option<Image>,
-}
-
-fn follow_scripts(first: &Path) -> Result<Last, Failure> {
-    let mut path = first.to_owned();
-    for _ in 0..CHAIN_LIMIT {
-        let file = match File::open(&path) {
-            Err(error) if error.kind() == io::ErrorKind::PermissionDenied => None,
-            opened => Some(opened.map_err(|cause| Failure::cannot_run(&path, cause))?),
-        };
-        let read = file.as_ref().map(read_image).transpose();
-        match read.map_err(|cause| Failure::cannot_run(&path, cause))? {
-            Some((Image::Script { interpreter }, head)) => {
-                let interpreter = Path::new(OsStr::from_bytes(&head[interpreter]));
-                executable(interpreter).map_err(|cause| {
-                    let message = format!("its interpreter {interpreter:?}: {cause}");
-                    Failure::cannot_run(&path, io::Error::new(cause.kind(), message))
-                })?;
-                path = interpreter.to_owned();
-            }
-            read => {
-                let image = read.map(|(image, _)| image);
-                return Ok(Last { path, file, image });
-            }
-        }
-    }
-    Err(Failure::cannot_run(first, Errno::ELOOP.into()))
-}
-
-fn read_image(file: &File) -> io::Result<(Image, Vec<u8>)> {
-    let mut head = Vec::new();
-    file.take(HEAD_SIZE as u64).read_to_end(&mut head)?;
-    let image = classify(&head, |offset, buffer| {
-        file.read_at(buffer, offset).unwrap_or(0)
-    });
-    Ok((image, head))
-}
-
-impl Last {
-    fn obstacle(&self, new_ids: Option<(u32, u32)>) -> anyhow::Result<Option<&'static str>> {
-        Ok(match (&self.image, &self.file) {
-            (Some(Image::Glibc), Some(file)) => self.secure_exec(file, new_ids)?,
-            (Some(Image::Static), _) => Some("is statically linked"),
-            (Some(Image::OtherLoader), _) => Some("uses another dynamic loader than glibc's"),
-            (Some(_), _) => return Err(anyhow!("{:?} is not an x86-64 program", self.path)),
-            (None, _) => Some("is unreadable, and may be statically linked"),
-        })
-    }
-
-    /// Why the kernel would set `AT_SECURE`, under which `LD_PRELOAD` is dropped.
-    fn secure_exec(
-        &self,
-        file: &File,
-        new_ids: Option<(u32, u32)>,
-    ) -> io::Result<Option<&'static str>> {
-        let (uid, gid) = new_ids.unwrap_or((getuid().as_raw(), getgid().as_raw()));
-        if new_ids.is_none() && (geteuid() != getuid() || getegid() != getgid()) {
-            return Ok(Some("would start with different real and effective ids"));
-        }
-        if fstatvfs(file)?.flags().contains(FsFlags::ST_NOSUID) {
-            return Ok(None);
-        }
-        if has_capabilities(file) && uid != 0 {
-            return Ok(Some("has file capabilities"));
-        }
-        let metadata = file.metadata()?;
-        let has = |bits| metadata.mode() & bits == bits;
-        let changes_id = (has(libc::S_ISUID) && metadata.uid() != uid)
-            || (has(libc::S_ISGID | libc::S_IXGRP) && metadata.gid() != gid);
-        Ok((changes_id && !prctl::get_no_new_privs()?).then_some(SETUID))
-    }
-}
-
-fn has_capabilities(file: &File) -> bool {
-    let name = c"security.capability".as_ptr();
-    // SAFETY: with a size of zero, the call only measures the value.
-    unsafe { libc::fgetxattr(file.as_raw_fd(), name, ptr::null_mut(), 0) > 0 }
-}
-
-fn unloadable(path: &Path, reason: &str) -> String {
-    format!("{path:?} {reason}, so it cannot be given libsyscomb.so")
 }

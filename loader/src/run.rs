@@ -5,15 +5,15 @@ use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 
 use clap::Args;
-use syscomb_collector::cancel_own_exec;
 use syscomb_policy::{Action, Concern, Policy};
-use syscomb_session::{Request, Session};
+use syscomb_session::{Purpose, Request};
 
 use crate::failure::{Failure, Status};
 use crate::inherited::Inherited;
 use crate::launch::Launch;
+use crate::supervise::Stopping;
 use crate::target::Target;
-use crate::{console, library, shipped, supervise};
+use crate::{console, shipped};
 
 const EXAMPLES: &str = "\
 The command replaces syscomb, and so keeps its pid, terminal and exit status.
@@ -41,32 +41,24 @@ pub struct Options {
 }
 
 pub fn run(options: Options, inherited: Inherited) -> Result<Status, Failure> {
-    let request = Request {
-        policy: Some(options.policy),
-        action: Some(options.action),
+    let policy = shipped::read_policy(&options.policy)?;
+    warn_of_io_uring(&policy);
+    let setup = options.target.set_up(&Request {
+        purpose: Purpose::Apply(options.action),
+        policy: Some((policy, options.policy)),
         log: options.log,
         ..options.target.request()?
-    };
-    let library = library::locate_for(request.layers)?;
-    let session = Session::reading(request, library, shipped::read_policy)?;
-    warn_of_io_uring(session.policy().0);
-    let mut arrangement = options.target.arrange(session)?;
-    let guard = arrangement.guard.map(|guard| Box::new(guard) as _);
-    let Some(start) = arrangement.start else {
-        let (_, mut collector) = arrangement.session.collect(guard)?;
-        supervise::attached::stay(&mut collector, None, &mut |_| {})?;
+    })?;
+    let Some(start) = setup.start else {
+        let (collector, status) = setup.watch(inherited, Stopping::default(), &mut |_| {})?;
         collector.finish();
-        return Ok(0);
+        return status;
     };
-    start.protect_files(&mut arrangement.session);
     console::close();
-    let plan = arrangement.session.detach(guard)?;
-    let launch = Launch::new(start, &plan, inherited)?;
+    let guard = setup.guard.map(|guard| Box::new(guard) as _);
+    let plan = setup.session.detach(guard)?;
+    let launch = Launch::new(start, plan, inherited)?;
     let Err(cause) = launch.exec(env::vars_os().collect());
-    if let Some(region) = plan.region.as_ref().filter(|_| plan.has_library()) {
-        // If this fails, the collector only reports the same exec a second time.
-        let _ = cancel_own_exec(region);
-    }
     Err(Failure::cannot_run(&launch.path(), cause))
 }
 

@@ -6,14 +6,14 @@ use std::path::PathBuf;
 
 use clap::Args;
 use syscomb_collector::TraceOutput;
-use syscomb_session::{Request, Session};
+use syscomb_session::Request;
 
 use crate::failure::{Failure, Status};
 use crate::inherited::Inherited;
-use crate::launch::{Launch, Start};
-use crate::library;
+use crate::launch::Start;
 use crate::program::Program;
-use crate::supervise::{Stopping, conclude, supervise};
+use crate::setup::Setup;
+use crate::supervise::{Stopping, conclude};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -47,13 +47,10 @@ pub fn trace(options: Options, inherited: Inherited) -> Result<Status, Failure> 
         }),
         ..Request::from_tuning_variables(|name| env::var_os(name))?
     };
-    let mut session = Session::new(request, library::locate()?)?;
-    let program = Program::find(options.command, false, None)?.require_library("trace")?;
-    let start = Start::of(program);
-    start.protect_files(&mut session);
-    let (plan, mut collector) = session.collect(None)?;
-    let launch = Launch::new(start, &plan, inherited)?;
-    let status = supervise(launch, &mut collector, Stopping::LeftToCommand, &mut |_| {})?;
+    let program = Program::find(options.command, false, None)?;
+    let setup = Setup::for_command(&request, Start::new(program, None))?;
+    let (collector, status) = setup.watch(inherited, Stopping::default(), &mut |_| {})?;
+    let status = status?;
     let has_run = collector.region().was_entered();
     conclude(status, has_run, &collector.finish(), "traced")
 }

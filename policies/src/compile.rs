@@ -3,7 +3,7 @@
 use ::syscalls::Sysno;
 
 use crate::graph::Graph;
-use crate::{Mode, Policy, Table};
+use crate::{Entries, Mode, Policy, Table};
 
 /// States keep the ids that they have in the policy.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -4,7 +4,9 @@ use std::fmt;
 
 use ::syscalls::Errno;
 
-use crate::{Condition, EntryError, Group, MAX_CONDITIONS, MAX_ERRNO, UnknownWord, syscalls, text};
+use crate::{
+    Condition, EntryError, Group, MAX_CONDITIONS, MAX_ERRNO, Op, UnknownWord, Width, syscalls, text,
+};
 
 pub(crate) const PR_SET_SYSCALL_USER_DISPATCH: u64 = 59;
 pub(crate) const PR_SYS_DISPATCH_ON: u64 = 1;
@@ -59,9 +61,7 @@ impl Entry {
             Self::Conditional { conditions, .. } if conditions.len() > MAX_CONDITIONS => {
                 Err(EntryError::TooManyConditions)
             }
-            Self::Conditional { conditions, .. } => {
-                conditions.iter().try_for_each(Condition::check)
-            }
+            Self::Conditional { conditions, .. } => conditions.iter().try_for_each(check_condition),
             Self::Errno {
                 errno: 1..=MAX_ERRNO,
                 ..
@@ -96,6 +96,31 @@ impl fmt::Display for Entry {
                 None => write!(f, " fails with errno {errno}"),
             },
         }
+    }
+}
+
+fn check_condition(condition: &Condition) -> Result<(), EntryError> {
+    if condition.index >= 6 {
+        return Err(EntryError::NoSuchArgument(condition.index.into()));
+    }
+    for number in [condition.value, condition.mask.unwrap_or(0)] {
+        fit(condition.width, number.into())?;
+    }
+    let (value, mask) = (condition.value, condition.compared_bits());
+    if matches!(condition.op, Op::Eq | Op::Ne) && value & !mask != 0 {
+        return Err(EntryError::ValueOutsideMask { value, mask });
+    }
+    Ok(())
+}
+
+/// `number` as a register of that `width` holds it: in two's complement if it is negative.
+pub(crate) fn fit(width: Width, number: i128) -> Result<u64, EntryError> {
+    let bits = width.bits();
+    if (-(1 << (bits - 1))..1 << bits).contains(&number) {
+        Ok(number as u64 & width.ones())
+    } else {
+        let number = number.to_string();
+        Err(EntryError::TooWide { number, bits })
     }
 }
 

@@ -6,7 +6,7 @@ use ::syscalls::Sysno;
 
 use crate::graph::Graph;
 use crate::seccomp::{self, Runtime, TooLong};
-use crate::{Action, Compiled, Entry, Group, Mode, Policy, StateName, Table};
+use crate::{Action, Compiled, Entries, Entry, Group, Mode, Policy, StateName, Table};
 
 /// The kernel's limit on the instructions of all the filters of one thread.
 const STACK_LIMIT: usize = 32768;

@@ -3,16 +3,13 @@
 //! Data flows one way: JSON becomes a checked [`Policy`], which compiles to one flat [`Table`]
 //! per state, from which [`seccomp`] builds the kernel's programs. Every layer reads the same
 //! tables, so the layers cannot disagree.
-//!
-//! Functions marked *raw* may run between a syscall site and the kernel: they do not allocate,
-//! lock, panic or call libc.
 
 #![forbid(unsafe_code)]
 
 mod builds;
 pub mod companions;
 mod compile;
-mod condition;
+mod entries;
 mod entry;
 mod error;
 mod findings;
@@ -20,33 +17,31 @@ mod graph;
 mod group;
 mod input;
 mod json;
-mod keywords;
 mod limits;
 mod merge;
+mod mode;
 mod point;
 mod policy;
 pub mod seccomp;
 pub mod syscalls;
-mod table;
 mod text;
 
 pub use builds::BuildIndex;
 pub use compile::{Compiled, CompiledState};
-pub use condition::{Condition, Op, Width};
+pub use entries::Entries;
 pub use entry::{Entry, errno_name, parse_errno};
 pub use error::{EntryError, PointError, PolicyError, StateError, StateName};
 pub use findings::{Concern, Finding};
 pub use group::Group;
 pub use input::{Compressed, decode, decode_stream, refuse_compressed};
-pub use keywords::{Action, Mode};
-pub use limits::{
-    Limit, MAX_BYTES, MAX_CONDITIONAL_ENTRIES, MAX_CONDITIONS, MAX_STATES, PastLimit,
-};
+pub use limits::{Limit, MAX_BYTES, MAX_CONDITIONAL_ENTRIES, MAX_CONDITIONS, PastLimit};
 pub use merge::MergeError;
+pub use mode::Mode;
 pub use point::Point;
 pub use policy::{Policy, State};
-pub use table::{Table, Verdict};
-pub use text::{UnknownWord, excerpt, printable};
+pub use syscomb_config::words::UnknownWord;
+pub use syscomb_config::{Action, Condition, MAX_STATES, Op, Table, Verdict, Width};
+pub use text::{excerpt, printable};
 
 /// The version of the file format, which also fixes what each group holds.
 pub const VERSION: u64 = 1;

@@ -1,9 +1,8 @@
 //! How large a policy may be.
 
+use syscomb_config::MAX_STATES;
 use thiserror::Error;
 
-/// The most states that a policy may have.
-pub const MAX_STATES: usize = 256;
 /// The largest policy file. A reader need not take in more than one byte beyond it.
 pub const MAX_BYTES: usize = 16 << 20;
 /// The most entries with argument conditions in one policy, not counting a state's repeats.

@@ -17,7 +17,7 @@ pub enum Point {
     },
     /// `PATH:0xADDRESS`, an ELF virtual address.
     Address { path: PathBuf, address: u64 },
-    /// `syscall:NAME`. The state changes before that call is judged.
+    /// `syscall:NAME`. The state changes before that call is checked.
     Syscall(u32),
 }
 

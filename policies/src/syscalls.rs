@@ -3,17 +3,10 @@
 //! The lookup tables are built at compile time and hold offsets instead of pointers, so they
 //! cost the preloaded library no relocations and no start-up work.
 
-use std::ops::Range;
-
 use ::syscalls::Sysno;
+pub use syscomb_config::syscalls::{LIMIT, X32};
 
 use crate::{UnknownWord, text};
-
-/// Every known syscall has a number below this.
-pub const LIMIT: usize = 512;
-
-/// The numbers of the x32 ABI, which no policy can allow.
-pub const X32: Range<u32> = 0x4000_0000..0x8000_0000;
 
 /// Allowed in every state: without them a thread could neither finish a handler nor end.
 pub const ALWAYS_ALLOWED: [u32; 4] = [
@@ -49,9 +42,7 @@ pub fn is_sensitive(number: u32) -> bool {
     SENSITIVE.contains(&number)
 }
 
-const _: () = assert!((Sysno::last().id() as usize) < LIMIT);
-
-/// The name of a syscall. *Raw.*
+/// The name of a syscall.
 pub fn name(number: u32) -> Option<&'static str> {
     let start = *STARTS.get(number as usize)?;
     let end = *STARTS.get(number as usize + 1)?;

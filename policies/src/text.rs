@@ -1,18 +1,7 @@
 //! Reading words and numbers that people typed, and quoting them back.
 
-use thiserror::Error;
-
-/// Text longer than this is cut in messages and gets no suggestion.
-const LONGEST_WORD: usize = 80;
-
-/// A word that is not one of those that may stand in its place.
-#[derive(Clone, Debug, Error, PartialEq, Eq)]
-#[error("unknown {kind} {word:?}{hint}")]
-pub struct UnknownWord {
-    pub(crate) kind: &'static str,
-    pub(crate) word: Box<str>,
-    pub(crate) hint: Box<str>,
-}
+use syscomb_config::words::LONGEST_WORD;
+pub(crate) use syscomb_config::words::{choose, shorten};
 
 /// A decimal number, or a hexadecimal one after `0x`.
 pub(crate) fn parse_number(text: &str) -> Option<u64> {
@@ -24,24 +13,6 @@ pub(crate) fn parse_number(text: &str) -> Option<u64> {
 
 pub(crate) fn strip_hex_prefix(text: &str) -> Option<&str> {
     text.strip_prefix("0x").or_else(|| text.strip_prefix("0X"))
-}
-
-/// The one of `choices` that is spelt `word`, in any letter case.
-pub(crate) fn choose<T: Copy>(
-    kind: &'static str,
-    word: &str,
-    choices: &[T],
-    spelling: fn(T) -> &'static str,
-) -> Result<T, UnknownWord> {
-    let spelt_so = |choice: &T| spelling(*choice).eq_ignore_ascii_case(word);
-    choices.iter().copied().find(spelt_so).ok_or_else(|| {
-        let spellings: Vec<_> = choices.iter().copied().map(spelling).collect();
-        UnknownWord {
-            kind,
-            word: shorten(word),
-            hint: format!("; the choices are: {}", spellings.join(", ")).into(),
-        }
-    })
 }
 
 /// How many slips of the keyboard separate two words, whatever their letter case.
@@ -62,13 +33,6 @@ pub(crate) fn did_you_mean<'a>(word: &str, known: impl Iterator<Item = &'a str>)
             format!("; did you mean \"{name}\"?").into()
         }
         _ => Box::default(),
-    }
-}
-
-pub(crate) fn shorten(text: &str) -> Box<str> {
-    match text.char_indices().nth(LONGEST_WORD) {
-        Some((end, _)) => format!("{}...", &text[..end]).into(),
-        None => text.into(),
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use syscomb_policy::seccomp::{RuntimeCall, runtime_list};
-use syscomb_policy::{Compiled, Entry, Group, Mode, Point, Policy};
+use syscomb_policy::{Compiled, Entries, Entry, Group, Mode, Point, Policy};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Change<T> {
@@ -107,8 +107,8 @@ fn origins(first: &Policy, second: &Policy) -> Vec<Option<usize>> {
     let mut origins = second.counterparts_in(first);
     for (id, state) in second.states().iter().enumerate() {
         if origins[id].is_none() && state.name.is_some() {
-            let namesake = first.states().iter().position(|old| old.name == state.name);
-            origins[id] = namesake.filter(|&old| !origins.contains(&Some(old)));
+            let same_name = first.states().iter().position(|old| old.name == state.name);
+            origins[id] = same_name.filter(|&old| !origins.contains(&Some(old)));
         }
     }
     origins

@@ -19,7 +19,9 @@ pub use diff::{Change, Diff, StateDiff};
 pub use html::html;
 pub use report::{Condition, Process, Report, StateReport, Surface};
 pub use risk::{is_risky, widens_sensitive};
-pub use update::{Addition, Evidence, Grant, Obstacle, Reason, Update, UpdateError, Withheld};
+pub use update::{
+    Addition, Evidence, Grant, Reason, Update, UpdateError, Withheld, WithheldReason,
+};
 
 use syscomb_policy::Entry;
 pub use syscomb_policy::excerpt;

@@ -7,7 +7,7 @@ use syscomb_collector::CollectorError;
 use syscomb_policy::PolicyError;
 use thiserror::Error;
 
-use crate::PinError;
+use crate::ResolveError;
 
 /// Each message is complete: it holds its cause.
 #[derive(Debug, Error)]
@@ -18,15 +18,8 @@ pub enum SessionError {
     WithoutPolicy(&'static str),
     #[error("cannot load the hook {path:?}: {cause}")]
     Hook { path: PathBuf, cause: io::Error },
-    #[error("a hook runs in the interposer layer, which this choice of layers leaves out")]
-    HookWithoutInterposer,
-    #[error(
-        "the seccomp layer alone cannot {0}, because syscomb then sees no syscalls; \
-         add the interposer layer"
-    )]
-    NeedsInterposer(String),
-    #[error("SYSCOMB_LAYERS: the library cannot load the ebpf layer; use `syscomb run`")]
-    EbpfNeedsCommand,
+    #[error("{0}")]
+    Refused(String),
     #[error("cannot read the policy {path:?}: {cause}")]
     Unreadable { path: PathBuf, cause: io::Error },
     #[error("{path:?}: {cause}")]
@@ -37,7 +30,7 @@ pub enum SessionError {
     #[error("{}", lines(.policy.as_ref(), .causes))]
     Unresolved {
         policy: Option<PathBuf>,
-        causes: Vec<PinError>,
+        causes: Vec<ResolveError>,
     },
     #[error("cannot make the path {path:?} absolute: {cause}")]
     Relative { path: PathBuf, cause: io::Error },
@@ -51,11 +44,15 @@ pub enum SessionError {
         role: String,
         other: String,
     },
+    #[error("cannot hand the policy over to the program: {0}")]
+    Handover(io::Error),
+    #[error(transparent)]
+    Filter(#[from] syscomb_policy::seccomp::TooLong),
     #[error(transparent)]
     Collector(#[from] CollectorError),
 }
 
-fn lines(policy: Option<&PathBuf>, causes: &[PinError]) -> String {
+fn lines(policy: Option<&PathBuf>, causes: &[ResolveError]) -> String {
     let file = policy.map_or(String::new(), |path| format!("{path:?}: "));
     let lines: Vec<_> = causes
         .iter()

@@ -1,145 +1,113 @@
-//! How a run crosses exec: variables that are appended to the new program's
-//! environment, and that the library there removes again.
-//!
-//! ```text
-//! ...the program's own variables, any LD_PRELOAD hidden as lD_PRELOAD...
-//! LD_PRELOAD=library[:the program's own]
-//! SYSCOMB_PLAN=a piece of the plan's JSON      (an even number of these)
-//! SYSCOMB_HANDOVER=the executing thread's state
-//! ```
-//!
-//! They come last, and hiding keeps a variable's length, because servers that
-//! retitle themselves expect their strings to follow argv without a gap. Their
-//! number is even so that the slots they leave can become whole `AT_IGNORE`
-//! entries: some runtimes find the auxiliary vector by walking past `envp`.
+//! The first program's side of [`syscomb_config::handover`].
 
 use std::ffi::{CString, OsString};
-use std::io::Write;
+use std::fs::File;
+use std::io;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 
-use syscomb_events::{Stats, Task};
+use nix::errno::Errno;
+use nix::fcntl::{FcntlArg, OFlag, fcntl};
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use syscomb_collector::sealed_file;
+use syscomb_config::Config;
+use syscomb_config::handover::{self, Descriptor, Descriptors, HIDDEN_PRELOAD, Handover, PRELOAD};
 
-use crate::plan::Plan;
+use crate::{Plan, SessionError};
 
-pub const PRELOAD: &[u8] = b"LD_PRELOAD=";
-pub const HIDDEN_PRELOAD: &[u8] = b"lD_PRELOAD=";
-pub const PLAN: &[u8] = b"SYSCOMB_PLAN=";
-pub const HANDOVER: &[u8] = b"SYSCOMB_HANDOVER=";
-
-/// The kernel refuses any one string over 128 KiB.
-const PIECE_LIMIT: usize = 100_000;
-const FIELDS: usize = 14;
-
-/// What the executing thread passes on. The default is the first program's.
-#[derive(Clone, Copy, Default)]
-pub struct Handover {
-    /// Whether an earlier program has crossed the start line.
-    pub started: bool,
-    pub state: u32,
-    pub has_left_start: bool,
-    pub trail: u32,
-    /// Which of the library's calls a filter of the program's own refuses.
-    pub refused_calls: u64,
-    /// The signal mask as the program knows it.
-    pub blocked: u64,
-    /// Of the signals that the library keeps for itself, those that the program
-    /// believes to be ignored, and to be pending.
-    pub ignored: u64,
-    pub pending: u64,
-    pub task: Task,
-    pub stats: Stats,
-}
-
-impl Handover {
-    /// Room for the variable and its NUL.
-    pub const SIZE: usize = HANDOVER.len() + FIELDS * 17 + 1;
-
-    /// The variable, padded with NULs. Does not allocate.
-    pub fn encode(&self) -> [u8; Self::SIZE] {
-        let fields: [u64; FIELDS] = [
-            self.started.into(),
-            self.state.into(),
-            self.has_left_start.into(),
-            self.trail.into(),
-            self.refused_calls,
-            self.blocked,
-            self.ignored,
-            self.pending,
-            self.task.pid.into(),
-            self.task.tid.into(),
-            self.stats.slow_path_calls,
-            self.stats.sites_call_rax,
-            self.stats.sites_detoured,
-            self.stats.sites_left,
-        ];
-        let mut variable = [0; Self::SIZE];
-        let (name, mut value) = variable.split_at_mut(HANDOVER.len());
-        name.copy_from_slice(HANDOVER);
-        for field in fields {
-            // SIZE has room for the longest.
-            let _ = write!(value, "{field:x},");
-        }
-        variable
-    }
-
-    /// Reads what follows [`HANDOVER`].
-    pub fn decode(value: &[u8]) -> Option<Handover> {
-        let mut fields = str::from_utf8(value).ok()?.split(',');
-        let mut next = || u64::from_str_radix(fields.next()?, 16).ok();
-        Some(Handover {
-            started: next()? != 0,
-            state: next()?.try_into().ok()?,
-            has_left_start: next()? != 0,
-            trail: next()?.try_into().ok()?,
-            refused_calls: next()?,
-            blocked: next()?,
-            ignored: next()?,
-            pending: next()?,
-            task: Task {
-                pid: next()?.try_into().ok()?,
-                tid: next()?.try_into().ok()?,
-            },
-            stats: Stats {
-                slow_path_calls: next()?,
-                sites_call_rax: next()?,
-                sites_detoured: next()?,
-                sites_left: next()?,
-            },
-        })
-    }
-}
+/// The run's descriptors lie just below this: beyond the usual limit of 1,024, so that they take
+/// none of the program's numbers, in a table that is still quick to fork.
+const DESCRIPTORS_END: u64 = 2048;
 
 impl Plan {
-    /// The `SYSCOMB_PLAN` variables.
-    pub fn variables(&self) -> Result<Vec<CString>, serde_json::Error> {
-        let json = serde_json::to_vec(self)?;
-        let count = json.len().div_ceil(PIECE_LIMIT).next_multiple_of(2);
-        let pieces = json.chunks(json.len().div_ceil(count));
-        Ok(pieces.map(|piece| variable(&[PLAN, piece])).collect())
+    /// Opens the run's descriptors in this process, for good, and gives the encoded config too.
+    /// `policy_variable` is the first program's `SYSCOMB_POLICY`. `None` unless the library runs.
+    pub fn hand_over(
+        &self,
+        policy_variable: Option<OsString>,
+    ) -> Result<Option<(Vec<u8>, Handover)>, SessionError> {
+        let Some(config) = self.config.clone() else {
+            return Ok(None);
+        };
+        let policy_variable = policy_variable.map(OsString::into_vec);
+        let encoded = Config {
+            policy_variable,
+            ..config
+        }
+        .encode();
+        let descriptors = match &self.region {
+            Some(region) => self
+                .open_descriptors(&encoded, region)
+                .map_err(SessionError::Handover)?,
+            None => Descriptors::default(),
+        };
+        Ok(Some((
+            encoded,
+            Handover {
+                descriptors,
+                ..Handover::default()
+            },
+        )))
     }
 
-    /// The whole environment of the first program, given the one it should see.
+    /// The whole environment of the first program, given the one that it should see.
     pub fn environment(
         &self,
-        own: impl IntoIterator<Item = (OsString, OsString)>,
-    ) -> Result<Vec<CString>, serde_json::Error> {
+        own: Vec<(OsString, OsString)>,
+    ) -> Result<Vec<CString>, SessionError> {
+        let policy = own.iter().find(|(name, _)| name == "SYSCOMB_POLICY");
+        let handed_over = self.hand_over(policy.map(|(_, value)| value.clone()))?;
         let mut preload = self.library.as_os_str().as_bytes().to_vec();
         let mut variables = Vec::new();
         for (name, value) in own {
-            let value = value.into_vec();
-            if name == "LD_PRELOAD" {
-                preload.push(b':');
-                preload.extend(&value);
-                variables.push(variable(&[HIDDEN_PRELOAD, &value]));
+            if name == "LD_PRELOAD" && handed_over.is_some() {
+                preload.extend([b":", value.as_bytes()].concat());
+                variables.push(variable(&[HIDDEN_PRELOAD, value.as_bytes()]));
             } else {
-                variables.push(variable(&[name.as_bytes(), b"=", &value]));
+                variables.push(variable(&[name.as_bytes(), b"=", value.as_bytes()]));
             }
         }
-        variables.push(variable(&[PRELOAD, &preload]));
-        variables.extend(self.variables()?);
-        variables.push(variable(&[&Handover::default().encode()]));
+        if let Some((config, handover)) = handed_over {
+            variables.push(variable(&[PRELOAD, &preload]));
+            if self.region.is_none() {
+                variables.extend(handover::config_variables(&config));
+            }
+            variables.push(variable(&[&handover.encode()]));
+        }
         Ok(variables)
     }
+
+    fn open_descriptors(&self, config: &[u8], region: &File) -> io::Result<Descriptors> {
+        let config = sealed_file(c"syscomb-config", config)?;
+        let mut options = File::options();
+        let library = options
+            .read(true)
+            .custom_flags(OFlag::O_PATH.bits())
+            .open(&self.library)?;
+        let (soft, hard) = getrlimit(Resource::RLIMIT_NOFILE)?;
+        let end = hard.min(DESCRIPTORS_END);
+        if soft < end {
+            setrlimit(Resource::RLIMIT_NOFILE, end, hard)?;
+        }
+        let [config, region, library] =
+            [&config, region, &library].map(|file| copy_below(end, file));
+        if soft < end {
+            setrlimit(Resource::RLIMIT_NOFILE, soft, hard)?;
+        }
+        Ok([config?, region?, library?].map(Some))
+    }
+}
+
+/// A descriptor that an exec keeps, as close to `end` as there is room.
+fn copy_below(end: u64, file: &File) -> io::Result<Descriptor> {
+    let mut lowest = (3..=end as i32 - 3).rev();
+    let number = lowest.find_map(|lowest| fcntl(file, FcntlArg::F_DUPFD(lowest)).ok());
+    let metadata = file.metadata()?;
+    Ok(Descriptor {
+        number: number.ok_or(Errno::EMFILE)?,
+        file: (metadata.dev(), metadata.ino()),
+        size: metadata.len() as usize,
+    })
 }
 
 /// Joins `parts`, up to the first NUL as the kernel would.

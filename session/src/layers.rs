@@ -1,9 +1,10 @@
-//! Which layers enforce a policy.
+//! The layers that are asked for, and those that run.
 
 use std::str::FromStr;
 
 use thiserror::Error;
 
+/// As they are asked for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Layers {
     pub interposer: bool,
@@ -38,12 +39,11 @@ impl Layers {
         ebpf: true,
         ..Layers::NONE
     };
-}
-
-impl Default for Layers {
-    fn default() -> Layers {
-        Layers::AUTO
-    }
+    pub const ALL: Layers = Layers {
+        ebpf: true,
+        is_auto: false,
+        ..Layers::AUTO
+    };
 }
 
 impl FromStr for Layers {
@@ -64,5 +64,94 @@ impl FromStr for Layers {
             }
         }
         Ok(layers)
+    }
+}
+
+/// As they run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ActiveLayers {
+    /// The seccomp layer was asked for, with no policy to enforce.
+    None,
+    Library(LibraryLayers),
+    LibraryAndGuard(LibraryLayers),
+    Guard,
+    /// The command installs one seccomp filter for the whole policy.
+    Filter,
+    GuardAndFilter,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LibraryLayers {
+    Interposer,
+    Seccomp,
+    Both,
+}
+
+impl ActiveLayers {
+    fn library(self) -> Option<LibraryLayers> {
+        match self {
+            Self::Library(library) | Self::LibraryAndGuard(library) => Some(library),
+            _ => None,
+        }
+    }
+
+    pub fn has_library(self) -> bool {
+        self.library().is_some()
+    }
+
+    /// Whether the library arms Syscall User Dispatch.
+    pub fn arms_dispatch(self) -> bool {
+        self.library()
+            .is_some_and(|it| it != LibraryLayers::Seccomp)
+    }
+
+    /// Whether the library installs seccomp filters.
+    pub fn installs_filters(self) -> bool {
+        self.library()
+            .is_some_and(|it| it != LibraryLayers::Interposer)
+    }
+
+    /// The library then announces its transitions.
+    pub fn has_guard_beside_library(self) -> bool {
+        matches!(self, Self::LibraryAndGuard(_))
+    }
+
+    pub fn has_guard(self) -> bool {
+        matches!(
+            self,
+            Self::LibraryAndGuard(_) | Self::Guard | Self::GuardAndFilter
+        )
+    }
+
+    pub fn has_one_filter(self) -> bool {
+        matches!(self, Self::Filter | Self::GuardAndFilter)
+    }
+}
+
+/// The guard's ways to stop a call, from the weakest.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Method {
+    /// None: `sys_enter` sees the call and ends the process.
+    Detect,
+    /// A BPF security hook fails it.
+    Lsm,
+    /// A kprobe on each syscall returns in its place.
+    Kprobe,
+    /// The same, with one link for all of them where the kernel has that.
+    #[default]
+    KprobeMulti,
+}
+
+impl FromStr for Method {
+    type Err = String;
+
+    fn from_str(word: &str) -> Result<Method, String> {
+        match word.to_ascii_lowercase().as_str() {
+            "auto" => Ok(Method::KprobeMulti),
+            "kprobe" => Ok(Method::Kprobe),
+            "lsm" => Ok(Method::Lsm),
+            "detect" => Ok(Method::Detect),
+            _ => Err(format!("{word:?} is not auto, kprobe, lsm or detect")),
+        }
     }
 }

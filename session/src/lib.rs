@@ -1,28 +1,31 @@
 //! What one run consists of, and how it crosses exec.
 //!
 //! The command line and the variables of bare `LD_PRELOAD` both become a
-//! [`Request`]. Checking it gives a [`Session`], whose [`Plan`] is all that the
-//! library needs.
+//! [`Request`]. [`decide`] chooses its layers. The two give a [`Session`], whose
+//! [`Plan`] holds the config for the core.
 
 #![forbid(unsafe_code)]
 
+mod bare;
+mod compile;
+mod decision;
 mod error;
-pub mod handover;
+mod handover;
 mod layers;
-pub mod locate;
 mod overwrite;
-mod pins;
-pub mod plan;
+mod plan;
+mod points;
 mod policy_file;
 mod request;
 mod session;
 
+pub use decision::{Decision, KernelFacts, NoDecision, TargetFacts, decide};
 pub use error::SessionError;
-pub use handover::Handover;
-pub use layers::{Layers, LayersError};
+pub use layers::{ActiveLayers, Layers, LayersError, LibraryLayers, Method};
 pub use overwrite::{refuse_overwrite, refuse_program};
-pub use pins::{PinError, pin_points};
-pub use plan::{PageZero, Pin, Plan, Purpose};
+pub use plan::Plan;
+pub use points::{ResolveError, resolve_points};
 pub use policy_file::read_policy;
 pub use request::Request;
 pub use session::Session;
+pub use syscomb_config::{PageZero, Purpose, Resolved};

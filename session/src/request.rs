@@ -1,20 +1,23 @@
-//! What the user asked for, before any of it is checked.
+//! What the user asked for.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::fmt::Display;
-use std::fs;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use syscomb_collector::{TraceOutput, Voice};
-use syscomb_policy::Action;
+use syscomb_collector::TraceOutput;
+use syscomb_policy::Policy;
 
-use crate::{Layers, PageZero, Plan, Session, SessionError};
+use crate::{Layers, PageZero, Purpose, SessionError, read_policy};
 
 #[derive(Clone)]
 pub struct Request {
-    pub policy: Option<PathBuf>,
-    pub action: Option<Action>,
+    pub purpose: Purpose,
+    /// With its file. When learning, the states without their lists, and the file to write.
+    pub policy: Option<(Policy, PathBuf)>,
+    /// For `learn --auto`, the syscalls to keep trails of.
+    pub landmarks: Vec<u32>,
+    /// The file for the record.
+    pub audit: Option<PathBuf>,
     pub log: Option<PathBuf>,
     pub layers: Layers,
     pub trace: Option<TraceOutput>,
@@ -33,21 +36,20 @@ impl Request {
             json: false,
             summary: false,
         };
+        let path = |name| variables.value(name).map(PathBuf::from);
+        let action = variables.parse("SYSCOMB_ACTION", str::parse)?;
         let request = Request {
-            policy: variables.value("SYSCOMB_POLICY").map(PathBuf::from),
-            action: variables.parse("SYSCOMB_ACTION", str::parse)?,
-            log: variables.value("SYSCOMB_LOG").map(PathBuf::from),
-            layers: variables
-                .parse("SYSCOMB_LAYERS", str::parse)?
-                .unwrap_or_default(),
-            trace: variables
-                .value("SYSCOMB_TRACE")
-                .map(PathBuf::from)
-                .map(trace_to),
+            log: path("SYSCOMB_LOG"),
+            layers: (variables.parse("SYSCOMB_LAYERS", str::parse)?).unwrap_or(Layers::AUTO),
+            trace: path("SYSCOMB_TRACE").map(trace_to),
             ..Request::from_tuning_variables(&get)?
         };
-        match (&request.policy, request.action, &request.log) {
-            _ if request.layers.ebpf => Err(SessionError::EbpfNeedsCommand),
+        match (path("SYSCOMB_POLICY"), action, &request.log) {
+            (Some(file), ..) => Ok(Request {
+                purpose: Purpose::Apply(action.unwrap_or_default()),
+                policy: Some((read_policy(&file)?, file)),
+                ..request
+            }),
             (None, Some(_), _) => Err(SessionError::WithoutPolicy("SYSCOMB_ACTION")),
             (None, _, Some(_)) => Err(SessionError::WithoutPolicy("SYSCOMB_LOG")),
             _ => Ok(request),
@@ -61,8 +63,10 @@ impl Request {
         let variables = Variables(&get);
         let page_zero = variables.parse("SYSCOMB_PAGE_ZERO", parse_page_zero)?;
         Ok(Request {
+            purpose: Purpose::Observe,
             policy: None,
-            action: None,
+            landmarks: Vec::new(),
+            audit: None,
             log: None,
             layers: Layers::AUTO,
             trace: None,
@@ -75,23 +79,34 @@ impl Request {
         })
     }
 
-    /// Starts a run in the calling process. If nothing was asked for, this
-    /// makes no syscall.
-    pub fn start(self, library: PathBuf) -> Result<Plan, SessionError> {
-        let mut session = Session::new(self, library)?;
-        if session.writes_files() {
-            // A script is among its interpreter's arguments.
-            let line = fs::read("/proc/self/cmdline").unwrap_or_default();
-            let words = line.split(|&byte| byte == 0).map(OsStr::from_bytes);
-            let arguments = Vec::from_iter(words.map(OsString::from));
-            session.set_command(&[Path::new("/proc/self/exe")], &arguments);
-        }
-        for notice in session.notices() {
-            let mut voice = Voice::open();
-            voice.say(notice);
-            voice.close();
-        }
-        session.detach(None)
+    pub fn policy(&self) -> Option<&Policy> {
+        self.policy.as_ref().map(|(policy, _)| policy)
+    }
+
+    /// The policy's file, unless it is yet to be learned.
+    pub(crate) fn policy_source(&self) -> Option<&Path> {
+        let read = self
+            .policy
+            .as_ref()
+            .filter(|_| self.purpose != Purpose::Learn);
+        read.map(|(_, file)| &**file)
+    }
+
+    /// Each with its role.
+    pub(crate) fn output_files(&self) -> Vec<(&str, &Path)> {
+        let learned = self
+            .policy
+            .as_ref()
+            .filter(|_| self.purpose == Purpose::Learn);
+        let files = [
+            ("policy", learned.map(|(_, file)| file)),
+            ("log", self.log.as_ref()),
+            ("statistics file", self.stats.as_ref()),
+            ("trace", self.trace.as_ref().and_then(|it| it.file.as_ref())),
+            ("record", self.audit.as_ref()),
+        ];
+        let files = files.into_iter();
+        Vec::from_iter(files.filter_map(|(role, path)| Some((role, &**path?))))
     }
 }
 

@@ -5,11 +5,14 @@ use std::process::Command;
 use std::{env, fs};
 
 use syscomb_policy::Action;
-use syscomb_session::{Layers, LayersError, PageZero, Purpose, Request, Session};
+use syscomb_session::{
+    KernelFacts, Layers, LayersError, PageZero, Plan, Purpose, Request, Session, SessionError,
+    TargetFacts, decide,
+};
 use tempfile::TempDir;
 
 /// `settings` holds `NAME=VALUE` words without the `SYSCOMB_`.
-fn session(settings: &str) -> Result<Session, String> {
+fn request(settings: &str) -> Result<Request, SessionError> {
     let get = |name: &str| {
         let prefix = format!("{}=", name.strip_prefix("SYSCOMB_")?);
         let mut words = settings.split(' ');
@@ -18,12 +21,30 @@ fn session(settings: &str) -> Result<Session, String> {
             .map(OsString::from)
     };
     Request::from_variables(get)
-        .and_then(|request| Session::new(request, "/lib.so".into()))
-        .map_err(|error| error.to_string())
+}
+
+/// Starts no collector.
+fn planned(settings: &str) -> (Plan, Vec<String>) {
+    let (request, target) = (request(settings).unwrap(), TargetFacts::default());
+    let kernel = KernelFacts::new(Err("no guard".into()));
+    let decision = decide(&request, &target, Some(&kernel)).unwrap();
+    let session = Session::new(request, &target, &decision, "/lib.so".into()).unwrap();
+    let plan = Plan {
+        library: session.plan().library.clone(),
+        points: session.plan().points.clone(),
+        config: session.plan().config.clone(),
+        region: None,
+        ..*session.plan()
+    };
+    (plan, decision.notices)
+}
+
+fn start(settings: &str) -> Result<Plan, SessionError> {
+    request(settings)?.start("/lib.so".into())
 }
 
 fn refusal(settings: &str) -> String {
-    session(settings).err().expect("a refusal")
+    start(settings).unwrap_err().to_string()
 }
 
 /// Writes a policy with a state for each probe, and returns its setting.
@@ -68,13 +89,11 @@ fn lists_of_layers() {
 
 #[test]
 fn nothing_asked_starts_no_collector() {
-    let plan = session("POLICY= ACTION= HOOK= PAGE_ZERO=off")
-        .unwrap()
-        .detach(None)
-        .unwrap();
-    assert!(plan.is_idle() && plan.interposer && plan.rewrite);
-    assert!(!plan.seccomp && !plan.no_new_privs);
-    assert_eq!(plan.page_zero, PageZero::Off);
+    let plan = start("POLICY= ACTION= HOOK= PAGE_ZERO=off").unwrap();
+    let config = plan.config.unwrap();
+    assert!(config.is_idle() && plan.region.is_none() && config.has_dispatch && config.rewrite);
+    assert!(!plan.layers.installs_filters() && !plan.no_new_privs);
+    assert_eq!(config.page_zero, PageZero::Off);
 }
 
 #[test]
@@ -91,15 +110,18 @@ fn filters_go_with_enforcing_and_no_new_privs_with_the_seccomp_layer() {
         ),
         ("LAYERS=interposer", Action::Errno, (true, false, false)),
     ] {
-        let session = session(&format!("{policy} {settings}")).unwrap();
-        let plan = session.plan();
+        let (plan, notices) = planned(&format!("{policy} {settings}"));
         assert_eq!(plan.purpose, Purpose::Apply(action));
         assert_eq!(
-            (plan.interposer, plan.seccomp, plan.no_new_privs),
+            (
+                plan.layers.arms_dispatch(),
+                plan.layers.installs_filters(),
+                plan.no_new_privs
+            ),
             expected,
             "{settings}"
         );
-        assert!(session.notices().is_empty());
+        assert!(notices.is_empty());
     }
 }
 
@@ -140,9 +162,7 @@ fn what_cannot_be_done_is_refused() {
 fn seccomp_alone_says_what_it_does_not_give() {
     let directory = TempDir::new().unwrap();
     let policy = policy(&directory, "least-privilege", &[]);
-    let notices = session(&format!("{policy} LAYERS=seccomp LOG=log"))
-        .unwrap()
-        .notices();
+    let (_, notices) = planned(&format!("{policy} LAYERS=seccomp LOG=log"));
     assert!(notices[0].contains("reachable") && notices[1].contains("no report"));
 }
 
@@ -164,11 +184,12 @@ fn points_with_a_path_are_pinned_or_refused() {
         "seccomp",
         &[&after_main, r#""symbol": "anywhere""#],
     );
-    let session = session(&settings).unwrap();
-    let [None, Some(pin), None] = &session.plan().pins[..] else {
-        panic!("{:?}", session.plan().pins);
+    let (plan, _) = planned(&settings);
+    let [None, Some(named), Some(pathless)] = &plan.points[..] else {
+        panic!("{:?}", plan.points);
     };
-    assert_eq!(pin.addresses, [main + 1]);
+    assert_eq!(named.resolved.as_ref().unwrap().addresses, [main + 1]);
+    assert!(pathless.resolved.is_none());
 
     for (probe, reason) in [
         (

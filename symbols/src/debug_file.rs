@@ -1,5 +1,8 @@
 //! Separate debug files, in the places where gdb looks for them.
 
+use alloc::format;
+use alloc::vec::Vec;
+
 use crate::Files;
 use crate::elf::{Elf, hexadecimal};
 

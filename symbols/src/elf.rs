@@ -1,5 +1,8 @@
 //! The parts of an x86-64 ELF file that the rest of the crate reads.
 
+use alloc::format;
+use alloc::string::String;
+
 use object::LittleEndian as LE;
 use object::elf::{self, Dyn64, FileHeader64, ProgramHeader64, SectionHeader64, Sym64};
 use object::read::elf::{FileHeader, ProgramHeader, SectionHeader, SectionTable};

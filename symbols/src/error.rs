@@ -1,5 +1,7 @@
 //! Why a function cannot be looked up.
 
+use alloc::string::String;
+
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum SymbolError {
     #[error("not an x86-64 ELF file")]

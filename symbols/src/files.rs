@@ -1,50 +1,16 @@
 //! How files are reached.
 
-use std::ffi::OsStr;
-use std::fs::{File, Metadata};
-use std::io;
-use std::ops::Deref;
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::OpenOptionsExt;
-use std::path::Path;
+use core::ops::Deref;
 
-use memmap2::Mmap;
+use syscomb_config::FileVersion;
 
 pub trait Files {
     type Bytes: Deref<Target = [u8]>;
 
     /// The whole of the regular file at `path`, if it can be read.
     fn map(&self, path: &[u8]) -> Option<Self::Bytes>;
-}
 
-/// The file system, through the standard library.
-pub struct HostFiles;
-
-impl HostFiles {
-    /// Maps a regular file, and says which file that was.
-    pub fn open(path: &Path) -> io::Result<(Mmap, Metadata)> {
-        // Without O_NONBLOCK, opening a FIFO waits for a writer.
-        let file = File::options()
-            .read(true)
-            .custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY)
-            .open(path)?;
-        let metadata = file.metadata()?;
-        if !metadata.is_file() {
-            return Err(io::Error::other("not a regular file"));
-        }
-        #[allow(unsafe_code)]
-        // SAFETY: programs and libraries are replaced by renaming, not changed
-        // in place; the dynamic loader maps them on the same assumption.
-        let bytes = unsafe { Mmap::map(&file) }?;
-        Ok((bytes, metadata))
-    }
-}
-
-impl Files for HostFiles {
-    type Bytes = Mmap;
-
-    fn map(&self, path: &[u8]) -> Option<Mmap> {
-        let (bytes, _) = HostFiles::open(Path::new(OsStr::from_bytes(path))).ok()?;
-        Some(bytes)
+    fn version(&self, _path: &[u8]) -> Option<FileVersion> {
+        None
     }
 }

@@ -1,7 +1,7 @@
 //! What exec would make of a file. This runs between a syscall site and the
 //! kernel, so it neither allocates nor panics.
 
-use std::ops::Range;
+use core::ops::Range;
 
 use object::LittleEndian as LE;
 use object::elf::{self, Dyn64, ProgramHeader64};
@@ -17,8 +17,10 @@ const LOADER_NAME_SIZE: usize = GLIBC_LOADER.len() + 1;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Image {
-    /// An x86-64 program that glibc's dynamic loader starts, or that loader.
+    /// An x86-64 program that glibc's dynamic loader starts.
     Glibc,
+    /// That loader itself.
+    GlibcLoader,
     /// One that another loader starts, such as musl's.
     OtherLoader,
     Static,
@@ -43,6 +45,19 @@ pub fn classify(head: &[u8], read_at: impl FnMut(u64, &mut [u8]) -> usize) -> Im
         None
     };
     image.unwrap_or(Image::Unknown)
+}
+
+/// The address space that the segments of an x86-64 program take.
+pub(crate) fn loaded_size(head: &[u8], read_at: impl FnMut(u64, &mut [u8]) -> usize) -> u64 {
+    let Ok((header, _)) = pod::from_bytes::<Header>(head) else {
+        return 0;
+    };
+    let mut program = Program { header, read_at };
+    let segments = (0..header.e_phnum.get(LE)).map_while(|index| program.segment(index));
+    let loaded = segments.filter(|segment| segment.p_type.get(LE) == elf::PT_LOAD);
+    loaded.fold(0, |sum, segment| {
+        sum.saturating_add(segment.p_memsz.get(LE))
+    })
 }
 
 fn script_interpreter(head: &[u8]) -> Option<Range<usize>> {
@@ -77,7 +92,7 @@ fn classify_elf(head: &[u8], read_at: impl FnMut(u64, &mut [u8]) -> usize) -> Op
                 .soname()
                 .is_some_and(|at| program.names_glibc_loader(at)) =>
             {
-                Image::Glibc
+                Image::GlibcLoader
             }
             None => Image::Static,
         },

@@ -1,6 +1,10 @@
 //! From a name to addresses, and from an address to a name.
 
-use std::ops::RangeInclusive;
+use alloc::borrow::ToOwned;
+use alloc::string::String;
+use alloc::vec;
+use alloc::vec::Vec;
+use core::ops::RangeInclusive;
 
 use memchr::memmem;
 use object::LittleEndian as LE;

@@ -4,6 +4,10 @@
 //! But C++ and Rust both keep each part of `a::b::c` in the mangled name, as its
 //! length and its letters, so only names that hold every part are demangled.
 
+use alloc::format;
+use alloc::string::String;
+use alloc::vec::Vec;
+
 use memchr::memmem;
 
 use crate::demangle;

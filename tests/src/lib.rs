@@ -22,22 +22,25 @@ mod process;
 mod product;
 mod records;
 mod redis;
+mod running;
 mod scratch;
 mod setting;
 mod trial;
 
 pub use compile::{Source, compile, compile_hook, forwarding_hook, source_path};
 pub use learning::{Learning, STRATEGIES, traced_calls};
-pub use loopback::{free_address, http, is_idle, threads_of};
+pub use loopback::{free_address, http};
 pub use nginx::Nginx;
 pub use policy::{Policy, State, every_syscall};
 pub use process::{Outcome, Run, Running, eventually};
 pub use product::{
-    collector_in, enforce, example_library, library, native, preloaded, syscomb, syscomb_path,
+    enforce, example_library, library, native, preloaded, program_without_libc, syscomb,
+    syscomb_path,
 };
 pub use records::{Stats, json_lines, read_json, read_stats, state_syscalls};
 pub use redis::Redis;
+pub use running::{collector_in, descriptor_of, is_idle, threads_of};
 pub use scratch::Scratch;
 pub use serde_json::{Value, json};
 pub use setting::{full_length, in_guest, is_root, runs_elsewhere, skip, tool, whole_matrix};
-pub use trial::{LAYERS, Trial, steps};
+pub use trial::{LAYERS, Trial, static_steps, steps};

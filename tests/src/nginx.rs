@@ -10,8 +10,10 @@ use std::thread;
 
 use nix::sys::signal::{Signal, kill, killpg};
 use nix::unistd::Pid;
+use syscomb_servers::processes;
 
-use crate::loopback::{free_address, http, is_idle, response, send};
+use crate::loopback::{free_address, http, response, send};
+use crate::running::is_idle;
 use crate::{Outcome, Run, Scratch, eventually, source_path, tool};
 
 const INDEX: &str = "<h1>It works</h1>\n";
@@ -53,8 +55,8 @@ impl Nginx {
         })
     }
 
-    /// Starts nginx through `launcher`, calls `visit`, and stops nginx gracefully.
-    pub fn serve(&self, launcher: &mut Command, visit: impl FnOnce()) -> Outcome {
+    /// Starts nginx through `launcher`, calls `use_server`, and stops nginx gracefully.
+    pub fn serve(&self, launcher: &mut Command, use_server: impl FnOnce()) -> Outcome {
         launcher.arg(&self.nginx).arg("-p").arg(self.scratch.root());
         launcher.args([
             "-c",
@@ -70,7 +72,7 @@ impl Nginx {
 
         // Otherwise a worker may read the master's greeting in either state.
         eventually("the workers are idle", || all_idle(master) || killed());
-        visit();
+        use_server();
         kill(master, Signal::SIGQUIT).unwrap();
         eventually("nginx ends", || self.master().is_none() || killed());
         assert!(!killed(), "{running}");
@@ -102,10 +104,7 @@ impl Nginx {
         let old = self.scratch.path("access.log.1");
         fs::rename(self.scratch.path("access.log"), &old).unwrap();
         kill(master, Signal::SIGUSR1).unwrap();
-        let holds_old = |pid: &u32| {
-            let open = fs::read_dir(format!("/proc/{pid}/fd")).into_iter();
-            (open.flatten().flatten()).any(|fd| fs::read_link(fd.path()).is_ok_and(|to| to == old))
-        };
+        let holds_old = |&pid: &u32| processes::has_open(pid, &old);
         eventually("the log is reopened", || {
             let is_new = self.scratch.path("access.log").exists();
             is_new && !workers(master).iter().any(holds_old) && all_idle(master)
@@ -118,7 +117,7 @@ impl Nginx {
     }
 
     pub fn load(&self, requests: usize) {
-        self.crowd();
+        self.open_many_connections();
         let large = large_page();
         thread::scope(|scope| {
             for _ in 0..CLIENTS {
@@ -135,12 +134,12 @@ impl Nginx {
 
     /// Many half-sent requests at once, so that a worker's heap grows in every
     /// run, and not only in those with unlucky timing.
-    fn crowd(&self) {
-        let crowd: Vec<_> = (0..200)
+    fn open_many_connections(&self) {
+        let streams: Vec<_> = (0..200)
             .map(|_| send(self.address, "GET / HTTP/1.0\r\n"))
             .collect();
         assert_eq!(self.request("GET", "/").0, 200);
-        for mut stream in crowd {
+        for mut stream in streams {
             stream.write_all(b"\r\n").unwrap();
             assert_eq!(response(stream), (200, INDEX.to_owned()));
         }
@@ -148,9 +147,7 @@ impl Nginx {
 }
 
 fn workers(master: Pid) -> Vec<u32> {
-    let children = fs::read_to_string(format!("/proc/{master}/task/{master}/children"));
-    let children = children.unwrap_or_default();
-    children.split_whitespace().flat_map(str::parse).collect()
+    processes::children(master.as_raw().cast_unsigned())
 }
 
 fn all_idle(master: Pid) -> bool {

@@ -149,7 +149,7 @@ impl Running {
         killpg(self.leader(), Signal::try_from(signal).unwrap()).unwrap();
     }
 
-    /// Leaves the process unreaped, so that its group's id can't go to a stranger.
+    /// Leaves the process unreaped, so that its group's id can't go to another process.
     pub fn has_exited(&self) -> bool {
         let flags = WaitPidFlag::WEXITED | WaitPidFlag::WNOHANG | WaitPidFlag::WNOWAIT;
         waitid(Id::Pid(self.leader()), flags) != Ok(WaitStatus::StillAlive)
@@ -203,7 +203,7 @@ impl fmt::Display for Running {
     }
 }
 
-/// How a command ended. Its `Display` is the whole story, for assertions.
+/// How a command ended. Its `Display` is all that is known, for assertions.
 pub struct Outcome {
     pub status: ExitStatus,
     pub pid: u32,

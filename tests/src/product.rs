@@ -1,12 +1,10 @@
 //! The release build, and the ways to start a program with and without it.
 
+use std::env;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
-use std::{env, fs};
-
-use crate::Scratch;
 
 static BUILD: LazyLock<PathBuf> = LazyLock::new(|| match env::var_os("SYSCOMB_TEST_BUILD") {
     Some(directory) => std::path::absolute(directory).unwrap(),
@@ -21,7 +19,9 @@ pub(crate) fn target_directory() -> PathBuf {
 
 fn build_release() -> PathBuf {
     let target = target_directory();
-    for what in [&[][..], &["--package", "syscomb-hook", "--examples"]] {
+    let hooks = ["--package", "syscomb-hook", "--examples"];
+    let no_libc = ["--package", "syscomb-no-libc", "--features", "alone"];
+    for what in [&[][..], &hooks, &no_libc] {
         let build = Command::new(env!("CARGO"))
             .current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/.."))
             .args(["build", "--release", "--target-dir"])
@@ -41,6 +41,11 @@ pub fn syscomb_path() -> PathBuf {
 
 pub fn library() -> PathBuf {
     BUILD.join("libsyscomb.so")
+}
+
+/// The program in `tests/no-libc`.
+pub fn program_without_libc() -> PathBuf {
+    BUILD.join("no-libc")
 }
 
 /// One of the Rust hooks in `hook/examples`.
@@ -84,14 +89,4 @@ pub fn enforce(policy: &Path, options: &[&str]) -> Command {
     command.args(["run", "--policy"]).arg(policy);
     command.args(options).arg("--");
     command
-}
-
-/// The living collector whose command line mentions `scratch`. Its memory map is closed to its user.
-pub fn collector_in(scratch: &Scratch) -> Option<u32> {
-    let entries = fs::read_dir("/proc").unwrap().flatten();
-    let mut pids = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
-    pids.find(|pid| {
-        let read = |name| fs::read_to_string(format!("/proc/{pid}/{name}")).unwrap_or_default();
-        read("comm") == "syscomb-collect\n" && read("cmdline").contains(&scratch.arg(""))
-    })
 }

@@ -5,7 +5,8 @@ use std::net::{SocketAddr, TcpStream};
 use std::path::PathBuf;
 use std::process::Command;
 
-use crate::loopback::{self, free_address, is_idle};
+use crate::loopback::{self, free_address};
+use crate::running::is_idle;
 use crate::{Outcome, Run, Scratch, eventually, tool};
 
 pub struct Redis {
@@ -24,10 +25,10 @@ impl Redis {
         })
     }
 
-    /// Starts redis through `launcher`, calls `visit` with the launcher's pid (under
+    /// Starts redis through `launcher`, calls `use_server` with the launcher's pid (under
     /// `syscomb run` that is redis's own), and stops redis with SIGTERM.
     #[track_caller]
-    pub fn serve(&self, launcher: &mut Command, visit: impl FnOnce(u32)) -> Outcome {
+    pub fn serve(&self, launcher: &mut Command, use_server: impl FnOnce(u32)) -> Outcome {
         launcher.arg(&self.server);
         launcher.args(["--bind", "127.0.0.1", "--save", "", "--port"]);
         launcher.arg(self.address.port().to_string());
@@ -37,7 +38,7 @@ impl Redis {
         eventually("redis is idle", || {
             is_idle(running.pid()) || running.has_exited()
         });
-        visit(running.pid());
+        use_server(running.pid());
         running.signal(libc::SIGTERM);
         let outcome = running.finish();
         outcome.assert_success().assert_stdout_has("bye bye");

@@ -1,4 +1,4 @@
-//! Judges a run by its side effects: the files that it made in an empty directory.
+//! Checks a run by its side effects: the files that it made in an empty directory.
 
 use std::fs::{self, Permissions};
 use std::ops::Deref;
@@ -6,7 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::{Outcome, Policy, Run, Scratch, compile, enforce};
+use crate::{Outcome, Policy, Run, Scratch, Source, compile, enforce};
 
 /// Every `--layers` value that needs no privilege, apart from `auto`.
 pub const LAYERS: [&str; 3] = ["interposer", "seccomp", "interposer,seccomp"];
@@ -14,6 +14,12 @@ pub const LAYERS: [&str; 3] = ["interposer", "seccomp", "interposer,seccomp"];
 /// `programs/steps.c`, which does what its arguments say.
 pub fn steps() -> PathBuf {
     compile("programs/steps.c")
+}
+
+pub fn static_steps() -> PathBuf {
+    Source::new("programs/steps.c")
+        .flags(&["-static"])
+        .compile()
 }
 
 pub struct Trial {

@@ -85,16 +85,10 @@ fn the_policy_file_is_not_needed_after_the_start() {
     trial.assert_made("b").assert_success();
 }
 
-fn static_program() -> PathBuf {
-    Source::new("programs/steps.c")
-        .flags(&["-static"])
-        .compile()
-}
-
 #[test]
 fn a_static_first_program_gets_one_filter_and_a_notice() {
     let policy = Policy::everything_but(&["mkdir"]);
-    let trial = policy.try_program(&[], &static_program(), "mkdir a symlink b");
+    let trial = policy.try_program(&[], &static_steps(), "mkdir a symlink b");
     trial
         .assert_made("b")
         .assert_success()
@@ -103,7 +97,7 @@ fn a_static_first_program_gets_one_filter_and_a_notice() {
 
 #[test]
 fn the_interposer_alone_refuses_a_static_first_program() {
-    let trial = policy().try_program(&["--layers", "interposer"], &static_program(), "symlink a");
+    let trial = policy().try_program(&["--layers", "interposer"], &static_steps(), "symlink a");
     trial
         .assert_made("")
         .assert_code(125)
@@ -111,11 +105,8 @@ fn the_interposer_alone_refuses_a_static_first_program() {
 }
 
 #[test]
-fn a_static_program_goes_on_under_the_kernel_filter() {
-    let script = format!(
-        "serve exec {} mkdir a symlink b",
-        static_program().display()
-    );
+fn a_static_steps_goes_on_under_the_kernel_filter() {
+    let script = format!("serve exec {} mkdir a symlink b", static_steps().display());
     let trial = policy().try_steps(&[], &script);
     trial
         .assert_made("b")
@@ -124,11 +115,8 @@ fn a_static_program_goes_on_under_the_kernel_filter() {
 }
 
 #[test]
-fn the_interposer_alone_refuses_to_exec_a_static_program() {
-    let script = format!(
-        "serve exec {} mkdir a symlink b",
-        static_program().display()
-    );
+fn the_interposer_alone_refuses_to_exec_a_static_steps() {
+    let script = format!("serve exec {} mkdir a symlink b", static_steps().display());
     let trial = policy().try_steps(&["--layers", "interposer"], &script);
     trial.assert_made("").assert_stdout("exec: EPERM\n");
 }
@@ -148,7 +136,7 @@ fn an_exec_that_is_itself_a_point_is_followed() {
 fn the_interposer_alone_refuses_to_exec_the_loader_as_a_command() {
     let script = format!(
         "serve exec /lib64/ld-linux-x86-64.so.2 {} mkdir a symlink b",
-        static_program().display()
+        static_steps().display()
     );
     let trial = policy().try_steps(&["--layers", "interposer"], &script);
     trial.assert_made("").assert_stdout("exec: EPERM\n");
@@ -175,7 +163,7 @@ fn a_constructors_child_comes_under_the_policy() {
     let spawn = |child: PathBuf| format!("spawn {} mkdir child symlink link", child.display());
     policy.assert_lets_make("link", &program, "fork");
     policy.assert_lets_make("link", &program, &spawn(steps()));
-    for script in ["clone", &spawn(static_program())] {
+    for script in ["clone", &spawn(static_steps())] {
         let trial = policy.try_program(&[], &program, script);
         trial.assert_made("link").assert_success();
     }

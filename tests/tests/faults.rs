@@ -20,14 +20,6 @@ fn process_file(pid: Pid, name: &str) -> String {
     fs::read_to_string(format!("/proc/{pid}/{name}")).unwrap_or_default()
 }
 
-fn region_mapped_by(pid: Pid) -> Option<PathBuf> {
-    let maps = process_file(pid, "maps");
-    let shared = maps
-        .lines()
-        .find(|line| line.contains("/syscomb-events-"))?;
-    Some(shared[shared.find('/')?..].into())
-}
-
 fn collector(scratch: &Scratch) -> Pid {
     eventually("the collector runs", || collector_in(scratch).is_some());
     Pid::from_raw(collector_in(scratch).unwrap().cast_signed())
@@ -46,7 +38,7 @@ impl Flood {
         let running = command.current_dir(scratch.root()).start();
         running.await_stdout("\n");
         let pid = Pid::from_raw(running.stdout().trim().parse().unwrap());
-        let region = region_mapped_by(pid).expect("the program maps no region");
+        let region = descriptor_of(pid.as_raw().cast_unsigned(), "syscomb-events");
         Self { running, region }
     }
 
@@ -62,9 +54,6 @@ impl Flood {
     fn kill_collector(&self, scratch: &Scratch) {
         kill(collector(scratch), Signal::SIGKILL).unwrap();
         eventually("it has died", || collector_in(scratch).is_none());
-        // The collector would have tidied up.
-        fs::remove_file(&self.region).unwrap();
-        fs::remove_dir(self.region.parent().unwrap()).unwrap();
     }
 
     fn begin(&mut self) {
@@ -215,10 +204,9 @@ fn a_pipe_that_nobody_reads_holds_nothing_up() {
 fn fill_ring(region: &Path) {
     let file = File::options().read(true).write(true).open(region).unwrap();
     let mapping = memmap2::MmapRaw::map_raw(&file).unwrap();
-    assert!(mapping.len() >= size_of::<Region>());
     // SAFETY: the mapping is page-aligned, large enough and outlives the reference.
     // A region is all atomics, and is made to be shared between processes.
-    let region = unsafe { &*mapping.as_ptr().cast::<Region>() };
+    let region = unsafe { &*Region::at(mapping.as_mut_ptr(), mapping.len()).unwrap() };
     let (task, text) = (Task::default(), b"filler");
     while region.post(&Event::Notice { task, text }).is_some() {}
 }

@@ -68,10 +68,12 @@ routine syscomb_gate
     movzx r11d, byte ptr [r11 + rcx - ROUTES_BIAS]
     jmp syscomb_gate_known_pushed
 
-    # A call that may carry a signal mask needs Rust only if it does.
+    # A call that may carry a signal mask, or name a descriptor of ours, needs Rust only if it does.
 .Lsecond_look:
     load_routes
     movzx r11d, byte ptr [r11 + rcx + ROUTES_SIZE / 2 - ROUTES_BIAS]
+    lea ecx, [r11 - ROUTE_UNLESS_WATCHED]
+    jrcxz 22f
     lea ecx, [r11 - ROUTE_HOOK]
     jrcxz 8f
     lea ecx, [r11 - ROUTE_UNLESS_R10]
@@ -81,6 +83,10 @@ routine syscomb_gate
     lea ecx, [r11 - ROUTE_UNLESS_R9]
     jrcxz 3f
     jmp syscomb_enter
+22: movzx ecx, dil
+    lea r11, [rip + {watched_descriptors}]
+    movzx ecx, byte ptr [r11 + rcx]
+    jmp 4f
 1:  mov rcx, r10
     jmp 4f
 2:  mov rcx, r8

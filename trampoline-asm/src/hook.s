@@ -1,7 +1,7 @@
 # The way to the hook and back. The hook runs as the program's code does, so its
 # own syscalls come through the gate, but on a stack of its own.
 #
-# A signal that finds a thread on that stack waits, and sets `hook_attention`.
+# A signal that finds a thread on that stack waits, and sets `signal_pending_in_hook`.
 
 # In the xsave area, in which a light save uses only the room of the xmm registers.
 .set DEFAULT_CONTROL_WORD, 0x37f
@@ -90,7 +90,7 @@ label syscomb_to_hook_framed
 
     # A signal that comes from here on sends the thread to Rust after all.
 label syscomb_from_hook
-    cmp byte ptr [r12 + CORE_HOOK_ATTENTION + GS_SKEW], 0
+    cmp byte ptr [r12 + CORE_SIGNAL_PENDING_IN_HOOK + GS_SKEW], 0
     jne syscomb_from_hook_to_rust
     mov rsp, rbx
     .cfi_undefined rip

@@ -12,7 +12,7 @@ end syscomb_syscall
 
 # A call made for the program, which must not start, or restart, once a signal waits.
 #
-# In:       rdi = the number, rsi = six arguments, rdx = the attention byte.
+# In:       rdi = the number, rsi = six arguments, rdx = the signal_pending byte.
 # Out:      rax, and rdx = 1 if the call is yet to be made.
 routine syscomb_interruptible
     mov r11, rdx
@@ -29,7 +29,7 @@ label syscomb_interruptible_cancelled
     ret
 end syscomb_interruptible
 
-# In:       rdi = a UserContext, rsi = the attention byte.
+# In:       rdi = a UserContext, rsi = the signal_pending byte.
 # Out:      returns only if a signal waits.
 # Stack:    a copy of the context, lowest, so that a nested signal spares the caller.
 routine syscomb_sigreturn
@@ -54,7 +54,7 @@ end syscomb_sigreturn
 # Sets the signal mask and stack by "returning" from a signal that never was.
 #
 # In:       rdi = a UserContext, of which the mask and the stack count;
-#           rsi = the attention byte.
+#           rsi = the signal_pending byte.
 # Out:      al = 0 if a signal came first, and nothing was set.
 # Clobbers: PKRU. The kernel resets the vector state too, of which the way into Rust
 #           may have saved only a part.

@@ -54,6 +54,8 @@ pub enum Route {
     UnlessR10,
     UnlessR8,
     UnlessR9,
+    /// To the kernel, unless `WATCHED_DESCRIPTORS` has the first argument.
+    UnlessWatched,
     /// To the hook, and to the kernel if that lets the call pass as it is.
     Hook,
 }
@@ -66,10 +68,10 @@ pub struct Core {
     pub stack: u64,
     pub state: AtomicU32,
     /// Set while a signal waits for the thread to leave Rust.
-    pub attention: AtomicBool,
+    pub signal_pending: AtomicBool,
     /// Set while a signal waits for the hook to return.
-    pub hook_attention: AtomicBool,
-    /// Rust has had a part in this visit to the hook, and must see it end.
+    pub signal_pending_in_hook: AtomicBool,
+    /// Rust has had a part in this call of the hook, and must see it end.
     pub hook_needs_rust: AtomicBool,
     /// The top of the hook's stack, or 0 while the thread's calls are not to be hooked.
     pub hook_stack: AtomicU64,

@@ -4,8 +4,8 @@
 //! Whoever links this crate defines what the assembly calls:
 //!
 //! - `syscomb_on_call(core, context)`, for a call that the gate routes to Rust;
-//! - `syscomb_on_birth(core, context, kernel_rsp)`, first thing in a new task;
-//! - `syscomb_on_lost_thread()`, for a point that nothing could judge;
+//! - `syscomb_on_clone(core, context, kernel_rsp)`, first thing in a new task;
+//! - `syscomb_on_lost_thread()`, for a point that nothing could check;
 //! - `syscomb_on_hook(core, context, exchange)`, on the hook's stack, to call the hook;
 //! - `syscomb_after_hook(core, context)`, unless the call then goes straight to the
 //!   kernel, with `context` yet to be filled in.
@@ -22,6 +22,9 @@ pub use layout::*;
 
 /// The complements of the addresses after `call rax` sites, by their low 13 bits.
 pub static SITE_CACHE: [AtomicU64; 1 << 13] = [const { AtomicU64::new(0) }; 1 << 13];
+
+/// By its low byte, whether a descriptor may be one of ours.
+pub static WATCHED_DESCRIPTORS: [AtomicBool; 256] = [const { AtomicBool::new(false) }; 256];
 
 /// Whether the way into Rust may ask which registers are in use, and save only those.
 pub static MAY_SAVE_LIGHTLY: AtomicBool = AtomicBool::new(false);
@@ -45,6 +48,7 @@ macro_rules! assemble {
             include_str!("memory.s"),
             $($name = const $value,)*
             site_cache = sym SITE_CACHE,
+            watched_descriptors = sym WATCHED_DESCRIPTORS,
             shortcut = sym HOOK_SHORTCUT,
             may_save_lightly = sym MAY_SAVE_LIGHTLY,
         );
@@ -66,12 +70,13 @@ assemble! {
     ROUTE_UNLESS_R10 = Route::UnlessR10 as u8,
     ROUTE_UNLESS_R8 = Route::UnlessR8 as u8,
     ROUTE_UNLESS_R9 = Route::UnlessR9 as u8,
+    ROUTE_UNLESS_WATCHED = Route::UnlessWatched as u8,
     ROUTE_HOOK = Route::Hook as u8,
     CORE_ROUTES = from_gs(offset_of!(Core, routes)),
     CORE_STACK = from_gs(offset_of!(Core, stack)),
     CORE_STATE = from_gs(offset_of!(Core, state)),
-    CORE_ATTENTION = from_gs(offset_of!(Core, attention)),
-    CORE_HOOK_ATTENTION = from_gs(offset_of!(Core, hook_attention)),
+    CORE_SIGNAL_PENDING = from_gs(offset_of!(Core, signal_pending)),
+    CORE_SIGNAL_PENDING_IN_HOOK = from_gs(offset_of!(Core, signal_pending_in_hook)),
     CORE_HOOK_STACK = from_gs(offset_of!(Core, hook_stack)),
     CORE_HOOK_NEEDS_RUST = from_gs(offset_of!(Core, hook_needs_rust)),
     SHORTCUT_FUNCTION = offset_of!(Shortcut, function),
@@ -118,10 +123,13 @@ unsafe extern "C" {
     pub fn syscomb_interruptible(
         number: u64,
         args: &[u64; 6],
-        attention: &AtomicBool,
+        signal_pending: &AtomicBool,
     ) -> Interruptible;
-    pub fn syscomb_sigreturn(context: &UserContext, attention: &AtomicBool);
-    pub fn syscomb_pretend_sigreturn(context: &mut UserContext, attention: &AtomicBool) -> bool;
+    pub fn syscomb_sigreturn(context: &UserContext, signal_pending: &AtomicBool);
+    pub fn syscomb_pretend_sigreturn(
+        context: &mut UserContext,
+        signal_pending: &AtomicBool,
+    ) -> bool;
     pub fn syscomb_clone(number: u64, args: &[u64; 6], child: *const Core) -> i64;
     pub fn syscomb_release_and_exit(status: u64, number: u64, claim: &AtomicBool) -> !;
     pub fn syscomb_int80(number: u64, args: &[u64; 6]) -> i64;

@@ -1,5 +1,5 @@
 # Nothing here is visible outside the library, and neither is the Rust that it calls.
-.hidden syscomb_on_call, syscomb_on_birth, syscomb_on_lost_thread
+.hidden syscomb_on_call, syscomb_on_clone, syscomb_on_lost_thread
 .hidden syscomb_on_hook, syscomb_after_hook
 
 .macro label name

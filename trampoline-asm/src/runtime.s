@@ -59,7 +59,7 @@ routine syscomb_save
     .endr
     # From here on the Context is final, and a signal may finish the job.
 label syscomb_leaving
-    cmp byte ptr [r12 + CORE_ATTENTION + GS_SKEW], 0
+    cmp byte ptr [r12 + CORE_SIGNAL_PENDING + GS_SKEW], 0
     jne syscomb_delivery
     mov rsp, rbx
     .cfi_undefined rip
@@ -105,7 +105,7 @@ routine syscomb_child
     and rsp, -64
     mov rdi, r12
     mov rsi, rbx
-    call syscomb_on_birth
+    call syscomb_on_clone
     jmp .Lleave
 end syscomb_child
 .popsection

@@ -49,13 +49,12 @@ pub fn build_release() -> Result<PathBuf> {
     Ok(target_directory()?.join("release"))
 }
 
-/// Leaves them in `examples`, under the release build.
-pub fn build_example_hooks() -> Result<()> {
-    let examples = ["--package", "syscomb-hook", "--examples"];
-    command()
-        .args(["build", "--release"])
-        .args(examples)
-        .succeed()
+/// The example hooks and the program without libc, beside the release build.
+pub fn build_test_programs() -> Result<()> {
+    let hooks = ["--package", "syscomb-hook", "--examples"];
+    let no_libc = ["--package", "syscomb-no-libc", "--features", "alone"];
+    let build = |what: &[&str]| command().args(["build", "--release"]).args(what).succeed();
+    build(&hooks).and_then(|()| build(&no_libc))
 }
 
 pub struct TestBinary {

@@ -36,7 +36,7 @@ pub fn run() -> Result<()> {
 
     println!("\n3. Make a worker call mkdir, which it needed only while starting up.");
     let status = site.request("MKCOL", "/uploads/new/")?;
-    // The report comes from another process; let it print before the narration goes on.
+    // The report comes from another process; let it print before the demo goes on.
     thread::sleep(Duration::from_millis(300));
     let created = site.directory.path().join("html/uploads/new").exists();
     ensure!(!created, "the directory was created (status {status})");

@@ -5,6 +5,7 @@ mod bench;
 mod cache;
 mod cargo;
 mod command;
+mod cycles;
 mod demo;
 mod dist;
 mod fresh;
@@ -17,6 +18,7 @@ mod user;
 
 use std::ffi::OsString;
 use std::io;
+use std::path::PathBuf;
 use std::process::{Command, ExitCode};
 use std::time::Duration;
 
@@ -68,6 +70,11 @@ enum Task {
     /// Learn, verify and measure the shipped server policies
     #[command(subcommand)]
     Servers(servers::Task),
+    /// Check that no crate's modules depend on each other
+    Cycles {
+        /// Another checkout than this one
+        directory: Option<PathBuf>,
+    },
     /// Lint the shell scripts
     Shellcheck,
 }
@@ -108,6 +115,10 @@ fn run(task: Task) -> Result<ExitCode> {
         }
         Task::Bench { arguments } => bench::run(&arguments).map(|()| ExitCode::SUCCESS),
         Task::Servers(task) => servers::run(task).map(|()| ExitCode::SUCCESS),
+        Task::Cycles { directory } => {
+            cycles::run(directory.as_deref().unwrap_or(cargo::workspace()))
+                .map(|()| ExitCode::SUCCESS)
+        }
         Task::Shellcheck => shellcheck().map(|()| ExitCode::SUCCESS),
     }
 }

@@ -95,10 +95,13 @@ fn the_readme_links_to_every_page() {
 fn source_text() -> String {
     let crates = [
         "collector",
+        "config",
         "ebpf-guard",
-        "interposer",
+        "interposer/core",
+        "interposer/glibc",
         "loader",
         "policies",
+        "records",
         "review",
         "session",
         "symbols",

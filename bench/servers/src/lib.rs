@@ -4,11 +4,11 @@
 //! `cargo xtask servers unpack TREE` fills, and otherwise from the machine.
 //!
 //! ```no_run
-//! use syscomb_servers::{Manner, Recipe, Site};
+//! use syscomb_servers::{StartMode, Recipe, Site};
 //!
 //! let mut site = Site::new(Recipe::named("redis")?)?;
 //! let launcher = ["syscomb", "run", "--policy", "redis", "--"];
-//! let server = site.start(&launcher, Manner::default())?;
+//! let server = site.start(&launcher, StartMode::default())?;
 //! let load = server.load(2)?;
 //! println!("{} requests to {:?}", load.requests, server.pids());
 //! server.stop()?;
@@ -16,22 +16,22 @@
 //! ```
 #![forbid(unsafe_code)]
 
+mod directory;
 mod figures;
 mod load;
 mod ports;
-mod processes;
+pub mod processes;
 mod programs;
-mod recipe;
 mod recipes;
 mod server;
 mod site;
 mod training;
 
+pub use directory::{Directory, StartMode};
 pub use figures::figures;
 pub use load::Load;
 pub use ports::reserve_port;
-pub use recipe::Recipe;
 pub use recipes::RECIPES;
-pub use server::Server;
-pub use site::{Manner, Site};
+pub use server::{Recipe, Server};
+pub use site::Site;
 pub use training::{STRATEGIES, Trainer};

@@ -1,7 +1,6 @@
 //! Ports for servers that run side by side.
 
 use std::collections::BTreeSet;
-use std::fs;
 use std::ops::Range;
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixDatagram};
@@ -30,13 +29,9 @@ pub fn reserve_port() -> Result<u16> {
 
 /// A trial `bind` would not do: another thread's fork could keep that socket open.
 fn ports_in_use() -> BTreeSet<u16> {
-    let tables = ["/proc/net/tcp", "/proc/net/tcp6"].map(fs::read_to_string);
-    let rows = tables.iter().flatten().flat_map(|table| table.lines());
-    let ports = rows.filter_map(|row| {
-        let (_, port) = row.split_whitespace().nth(1)?.split_once(':')?;
-        u16::from_str_radix(port, 16).ok()
-    });
-    ports.collect()
+    let tables = [procfs::net::tcp(), procfs::net::tcp6()];
+    let rows = tables.iter().flatten().flatten();
+    rows.map(|row| row.local_address.port()).collect()
 }
 
 #[test]

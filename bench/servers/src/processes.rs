@@ -1,57 +1,50 @@
-//! What `/proc` says of processes.
+//! What `/proc` says of processes. One that has ended has nothing.
 
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::Path;
 
-fn entries(directory: String) -> impl Iterator<Item = PathBuf> {
-    let entries = fs::read_dir(directory).into_iter().flatten().flatten();
-    entries.map(|entry| entry.path())
-}
+use procfs::net::{TcpState, tcp};
+use procfs::process::{FDTarget, Process, Task, all_processes};
 
-fn threads(pid: u32) -> impl Iterator<Item = PathBuf> {
-    entries(format!("/proc/{pid}/task"))
+pub fn threads(pid: u32) -> impl Iterator<Item = Task> {
+    let threads = Process::new(pid.cast_signed()).and_then(|process| process.tasks());
+    threads.into_iter().flatten().flatten()
 }
 
 /// The state of each thread that has not ended, as the letter that `ps` shows.
-pub fn states(pid: u32) -> impl Iterator<Item = char> {
-    let states = threads(pid).filter_map(|thread| {
-        let stat = fs::read_to_string(thread.join("stat")).ok()?;
-        stat.rsplit_once(") ")?.1.chars().next()
-    });
+pub(crate) fn states(pid: u32) -> impl Iterator<Item = char> {
+    let states = threads(pid).filter_map(|thread| Some(thread.stat().ok()?.state));
     states.filter(|state| !"ZX".contains(*state))
 }
 
-pub fn is_alive(pid: u32) -> bool {
+pub(crate) fn is_alive(pid: u32) -> bool {
     states(pid).next().is_some()
 }
 
+pub fn children(pid: u32) -> Vec<u32> {
+    Vec::from_iter(threads(pid).flat_map(|thread| thread.children().unwrap_or_default()))
+}
+
 /// `pid` and its descendants, as far as they are alive.
-pub fn family(pid: u32) -> Vec<u32> {
-    let mut members = Vec::from_iter(is_alive(pid).then_some(pid));
-    for thread in threads(pid) {
-        let children = fs::read_to_string(thread.join("children")).unwrap_or_default();
-        members.extend(
-            children
-                .split_whitespace()
-                .flat_map(str::parse)
-                .flat_map(family),
-        );
-    }
-    members
+pub(crate) fn family(pid: u32) -> Vec<u32> {
+    let own = is_alive(pid).then_some(pid).into_iter();
+    Vec::from_iter(own.chain(children(pid).into_iter().flat_map(family)))
 }
 
 pub fn has_open(pid: u32, file: &Path) -> bool {
-    entries(format!("/proc/{pid}/fd"))
-        .any(|fd| fs::read_link(fd).is_ok_and(|target| target == file))
+    let open = Process::new(pid.cast_signed()).and_then(|process| process.fd());
+    (open.into_iter().flatten().flatten())
+        .any(|fd| matches!(fd.target, FDTarget::Path(path) if path == file))
 }
 
-pub fn is_open_anywhere(file: &Path) -> bool {
-    let pid_of = |entry: PathBuf| entry.file_name()?.to_str()?.parse().ok();
-    (entries("/proc".into()).filter_map(pid_of)).any(|pid| has_open(pid, file))
+pub(crate) fn is_open_anywhere(file: &Path) -> bool {
+    (all_processes().into_iter().flatten().flatten())
+        .any(|it| has_open(it.pid.cast_unsigned(), file))
 }
 
 /// Whether a TCP socket listens on this port of 127.0.0.1.
-pub fn is_listening(port: u16) -> bool {
-    let row = format!("0100007F:{port:04X} 00000000:0000 0A");
-    fs::read_to_string("/proc/net/tcp").is_ok_and(|table| table.contains(&row))
+pub(crate) fn is_listening(port: u16) -> bool {
+    let address = SocketAddr::from((Ipv4Addr::LOCALHOST, port));
+    (tcp().iter().flatten())
+        .any(|row| row.local_address == address && row.state == TcpState::Listen)
 }

@@ -1,4 +1,4 @@
-//! A running server, and the operations that all servers share.
+//! A running server, the operations that all servers share, and the recipe for the rest.
 
 use std::net::TcpStream;
 use std::ops::Deref;
@@ -10,35 +10,87 @@ use anyhow::{Context, Result, bail, ensure};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
-use crate::{Load, Manner, Site, processes};
+use crate::{Directory, Load, StartMode, processes, programs};
 
-const PATIENCE: Duration = Duration::from_secs(90);
-const UNVISITED_REST: Duration = Duration::from_secs(2);
+const TIMEOUT: Duration = Duration::from_secs(90);
+const IDLE_TIME: Duration = Duration::from_secs(2);
+
+pub(crate) type Step = fn(&Server) -> Result<()>;
+
+/// In files and arguments, `@DIR@`, `@PORT@` and the like are [filled in](Directory::expand).
+/// Every server writes its pid to `run/pid` and its logs under `logs`.
+pub struct Recipe {
+    /// Also the name of its policy.
+    pub name: &'static str,
+    /// The server, and then the clients that the recipe runs.
+    pub(crate) programs: &'static [&'static str],
+    /// Each state but the first, as `NAME=POINT`.
+    pub states: &'static [&'static str],
+    /// Calls that its policy fails with ENOSYS, since it has another way.
+    pub(crate) refusals: &'static [&'static str],
+    /// Calls with which a thread sleeps when it loses a race. Every state gets them.
+    pub(crate) sleep_calls: &'static [&'static str],
+    /// Whether root may start it.
+    pub(crate) accepts_root: bool,
+    /// Writes its files, once for each site.
+    pub(crate) prepare: fn(&Directory) -> Result<()>,
+    pub(crate) arguments: fn(StartMode) -> Vec<&'static str>,
+    /// One request, whose answer it checks.
+    pub(crate) probe: Step,
+    /// Stores what the load reads, at a site's first start.
+    pub(crate) fill: Step,
+    pub(crate) load: fn(&Server, seconds: u32) -> Result<Load>,
+    pub(crate) operations: &'static [(&'static str, Step)],
+    /// Those that make it reload or reopen its logs.
+    pub(crate) signals: &'static [Signal],
+    /// The ways to shut it down, which a site's runs take in turn. The first needs no client.
+    pub(crate) shutdowns: &'static [Step],
+    /// It logs one of these at a clean end. If there are none, it must remove its pid file.
+    pub(crate) exit_messages: &'static [&'static str],
+}
+
+impl Recipe {
+    /// Fails with the name of a program that is missing.
+    pub fn find_programs(&self) -> Result<()> {
+        (self.programs.iter()).try_for_each(|name| programs::find(name).map(drop))
+    }
+}
 
 /// Dropping it kills the server.
 pub struct Server<'a> {
-    site: &'a Site,
+    directory: &'a Directory,
+    recipe: &'static Recipe,
+    /// How often its site has been started, this time included.
+    pub(crate) runs: usize,
     launcher: Child,
     /// Zero until the pid file is written.
     main: u32,
-    pub(crate) manner: Manner,
+    pub(crate) start_mode: StartMode,
 }
 
 impl Deref for Server<'_> {
-    type Target = Site;
+    type Target = Directory;
 
-    fn deref(&self) -> &Site {
-        self.site
+    fn deref(&self) -> &Directory {
+        self.directory
     }
 }
 
 impl<'a> Server<'a> {
-    pub(crate) fn adopt(site: &'a Site, launcher: Child, manner: Manner) -> Result<Self> {
+    pub(crate) fn adopt(
+        directory: &'a Directory,
+        recipe: &'static Recipe,
+        runs: usize,
+        launcher: Child,
+        start_mode: StartMode,
+    ) -> Result<Self> {
         let mut server = Self {
-            site,
+            directory,
+            recipe,
+            runs,
             launcher,
             main: 0,
-            manner,
+            start_mode,
         };
         let started = server.await_start();
         server.explain("starting", started)?;
@@ -49,11 +101,11 @@ impl<'a> Server<'a> {
         poll("the pid file is written", || {
             if let Some(status) = self.launcher.try_wait()? {
                 ensure!(
-                    status.success() && self.manner.daemon,
+                    status.success() && self.start_mode.daemon,
                     "it ended ({status})"
                 );
             }
-            self.main = self.site.read("run/pid").trim().parse().unwrap_or(0);
+            self.main = self.directory.read("run/pid").trim().parse().unwrap_or(0);
             Ok(self.main != 0)
         })?;
         self.until("it listens", || Ok(processes::is_listening(self.port())))?;
@@ -71,10 +123,10 @@ impl<'a> Server<'a> {
     }
 
     /// The life of a server that no client finds: it is paused, reloaded and shut down.
-    pub(crate) fn stay_unvisited(mut self) -> Result<()> {
+    pub(crate) fn run_without_clients(mut self) -> Result<()> {
         let rest = |server: &Server| {
             // Only a request could show that it is done.
-            thread::sleep(UNVISITED_REST);
+            thread::sleep(IDLE_TIME);
             server.settle()
         };
         let lived = (|| {
@@ -132,7 +184,7 @@ impl<'a> Server<'a> {
         let status = self.launcher.wait()?;
         ensure!(status.success(), "it ended ({status})");
         let is_logged = |words: &&str| self.logs(usize::MAX).contains(words);
-        match self.recipe.farewells {
+        match self.recipe.exit_messages {
             words @ [_, ..] => ensure!(words.iter().any(is_logged), "it said none of {words:?}"),
             [] => ensure!(!self.path("run/pid").exists(), "it left its pid file"),
         }
@@ -158,7 +210,7 @@ impl<'a> Server<'a> {
 
     pub(crate) fn connect(&self) -> Result<TcpStream> {
         let stream = TcpStream::connect(("127.0.0.1", self.port()))?;
-        stream.set_read_timeout(Some(PATIENCE))?;
+        stream.set_read_timeout(Some(TIMEOUT))?;
         Ok(stream)
     }
 
@@ -264,7 +316,7 @@ fn signal_all(pids: &[u32], signal: Signal) {
 pub(crate) fn poll(what: &str, mut holds: impl FnMut() -> Result<bool>) -> Result<()> {
     let start = Instant::now();
     while !holds().with_context(|| format!("waiting until {what}"))? {
-        if start.elapsed() > PATIENCE {
+        if start.elapsed() > TIMEOUT {
             bail!("gave up waiting until {what}");
         }
         thread::sleep(Duration::from_millis(5).max(start.elapsed() / 10));

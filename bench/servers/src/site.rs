@@ -1,60 +1,49 @@
-//! A scratch directory with one server's configuration and data.
+//! A server that is set up, and can be started any number of times.
 
 use std::ffi::OsStr;
-use std::fs::{self, File, Permissions};
-use std::os::unix::fs::{PermissionsExt, chown};
-use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::fs::File;
+use std::ops::Deref;
 
 use anyhow::{Context, Result};
 use nix::unistd::geteuid;
-use tempfile::TempDir;
 
-use crate::{Recipe, Server, programs, reserve_port};
-
-/// The uid and gid of `www-data`, who stands in for root. Unlike `nobody`'s, its groups are looked
-/// up as those of any server's account are.
-const ORDINARY: u32 = 33;
-
-/// How a server is started. By default: in the foreground, by an ordinary user.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Manner {
-    /// It detaches, if it knows how.
-    pub daemon: bool,
-    /// Root starts it, and it gives up root by itself. This holds only for a caller who is root
-    /// and a server that accepts root.
-    pub as_root: bool,
-}
+use crate::{Directory, Recipe, Server, StartMode, programs};
 
 pub struct Site {
     pub(crate) recipe: &'static Recipe,
-    directory: TempDir,
-    /// The server's, and one for its control channel.
-    ports: [u16; 2],
+    directory: Directory,
     pub(crate) runs: usize,
+}
+
+impl Deref for Site {
+    type Target = Directory;
+
+    fn deref(&self) -> &Directory {
+        &self.directory
+    }
 }
 
 impl Site {
     pub fn new(recipe: &'static Recipe) -> Result<Self> {
         recipe.find_programs()?;
-        let site = Self {
+        let directory = Directory::new(recipe.name)?;
+        (recipe.prepare)(&directory).with_context(|| format!("cannot set up {}", recipe.name))?;
+        Ok(Self {
             recipe,
-            directory: TempDir::with_prefix(format!("syscomb-{}-", recipe.name))?,
-            ports: [reserve_port()?, reserve_port()?],
+            directory,
             runs: 0,
-        };
-        fs::set_permissions(site.path(""), Permissions::from_mode(0o755))?;
-        hand_over(&site.path(""))?;
-        (recipe.prepare)(&site).with_context(|| format!("cannot set up {}", recipe.name))?;
-        Ok(site)
+        })
     }
 
     /// Runs `launcher`, which may be empty, with the server's command line after it, and waits
     /// until the server answers. In root's place an ordinary user runs it, and must be able to read it.
-    pub fn start(&mut self, launcher: &[impl AsRef<OsStr>], manner: Manner) -> Result<Server<'_>> {
+    pub fn start(
+        &mut self,
+        launcher: &[impl AsRef<OsStr>],
+        start_mode: StartMode,
+    ) -> Result<Server<'_>> {
         self.runs += 1;
-        let server = self.launch(launcher, manner)?;
+        let server = self.launch(launcher, start_mode)?;
         server.await_service()?;
         Ok(server)
     }
@@ -63,90 +52,25 @@ impl Site {
     pub(crate) fn launch(
         &self,
         launcher: &[impl AsRef<OsStr>],
-        manner: Manner,
+        start_mode: StartMode,
     ) -> Result<Server<'_>> {
-        let as_root = manner.as_root && self.recipe.accepts_root && geteuid().is_root();
-        let manner = Manner { as_root, ..manner };
+        let as_root = start_mode.as_root && self.recipe.accepts_root && geteuid().is_root();
+        let start_mode = StartMode {
+            as_root,
+            ..start_mode
+        };
         for directory in ["logs", "run"] {
             self.make_empty(directory)?;
         }
         let program = programs::find(self.recipe.programs[0])?;
         let mut words = launcher.iter().map(AsRef::as_ref).chain([program.as_ref()]);
         let mut command = self.command(words.next().unwrap_or_default(), as_root);
-        let arguments = (self.recipe.arguments)(manner);
+        let arguments = (self.recipe.arguments)(start_mode);
         command.args(words).args(self.expand_all(&arguments));
         let output = File::create(self.path("logs/output"))?;
         command.stdout(output.try_clone()?).stderr(output);
         let child = command.spawn();
         let child = child.with_context(|| format!("cannot start {:?}", command.get_program()))?;
-        Server::adopt(self, child, manner)
+        Server::adopt(self, self.recipe, self.runs, child, start_mode)
     }
-
-    /// A file of the site, which the server may create. Each start empties `logs`.
-    pub fn path(&self, name: &str) -> PathBuf {
-        self.directory.path().join(name)
-    }
-
-    /// Where the server listens, on 127.0.0.1.
-    pub fn port(&self) -> u16 {
-        self.ports[0]
-    }
-
-    /// Fills in `@DIR@`, `@TREE@`, `@PORT@` and `@CONTROL@`.
-    pub(crate) fn expand(&self, template: &str) -> String {
-        template
-            .replace("@PORT@", &self.ports[0].to_string())
-            .replace("@CONTROL@", &self.ports[1].to_string())
-            .replace("@TREE@", &programs::tree().to_string_lossy())
-            .replace("@DIR@", &self.directory.path().to_string_lossy())
-    }
-
-    fn expand_all(&self, words: &[&str]) -> Vec<String> {
-        words.iter().map(|word| self.expand(word)).collect()
-    }
-
-    pub(crate) fn write(&self, name: &str, template: &str) -> Result<()> {
-        fs::write(self.path(name), self.expand(template))?;
-        hand_over(&self.path(name))
-    }
-
-    /// Empty if there is no such file.
-    pub(crate) fn read(&self, name: &str) -> String {
-        String::from_utf8_lossy(&fs::read(self.path(name)).unwrap_or_default()).into_owned()
-    }
-
-    pub(crate) fn make_empty(&self, directory: &str) -> Result<()> {
-        let directory = self.path(directory);
-        if directory.exists() {
-            fs::remove_dir_all(&directory)?;
-        }
-        fs::create_dir(&directory)?;
-        hand_over(&directory)
-    }
-
-    /// Runs a client, which must succeed, and returns its output.
-    pub(crate) fn run(&self, program: &str, arguments: &[&[&str]]) -> Result<String> {
-        let mut command = self.command(programs::find(program)?.as_ref(), false);
-        command.args(self.expand_all(&arguments.concat()));
-        programs::output(&mut command).context(program.to_owned())
-    }
-
-    fn command(&self, program: &OsStr, as_root: bool) -> Command {
-        let mut command = Command::new(program);
-        programs::isolate(&mut command);
-        command
-            .current_dir(self.path(""))
-            .env("HOME", self.path(""));
-        if geteuid().is_root() && !as_root {
-            command.uid(ORDINARY).gid(ORDINARY);
-        }
-        command
-    }
-}
-
-fn hand_over(path: &Path) -> Result<()> {
-    if geteuid().is_root() {
-        chown(path, Some(ORDINARY), Some(ORDINARY))?;
-    }
-    Ok(())
 }

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use syscomb_policy::{Mode, Policy};
 
 use crate::server::poll;
-use crate::{Manner, Recipe, Site, processes, programs};
+use crate::{Recipe, Site, StartMode, processes, programs};
 
 pub const STRATEGIES: [Mode; 2] = [Mode::Seccomp, Mode::LeastPrivilege];
 
@@ -23,20 +23,20 @@ const MOST_RUNS: usize = 60;
 /// Long enough for work that comes once a minute, such as checkpoints and autovacuum.
 const IDLE_SPELL: Duration = Duration::from_secs(65);
 
-const MANNERS: [Manner; 4] = [
-    Manner {
+const START_MODES: [StartMode; 4] = [
+    StartMode {
         daemon: false,
         as_root: false,
     },
-    Manner {
+    StartMode {
         daemon: true,
         as_root: true,
     },
-    Manner {
+    StartMode {
         daemon: false,
         as_root: true,
     },
-    Manner {
+    StartMode {
         daemon: true,
         as_root: false,
     },
@@ -44,13 +44,13 @@ const MANNERS: [Manner; 4] = [
 
 /// What happens between a start and a shutdown.
 #[derive(Clone, Copy)]
-enum Visit {
+enum Exercise {
     /// A second of load, and every operation.
     Full,
     /// The same, with an idle spell.
-    Lingering,
+    WithIdling,
     /// Only signals, which find threads in states that a request would have taken them out of.
-    None(Manner),
+    None(StartMode),
 }
 
 pub struct Trainer {
@@ -72,14 +72,14 @@ impl Trainer {
         let name = self.site.recipe.name;
         let version = std::fs::read_to_string(programs::tree().join(format!("{name}.version")))
             .context("the package's version is unknown; use `cargo xtask servers learn`")?;
-        let mut policy = self.learn_once(base.as_ref(), Visit::Lingering)?;
-        for manner in MANNERS {
-            policy = self.learn_once(Some(&policy), Visit::None(manner))?;
+        let mut policy = self.learn_once(base.as_ref(), Exercise::WithIdling)?;
+        for start_mode in START_MODES {
+            policy = self.learn_once(Some(&policy), Exercise::None(start_mode))?;
         }
         let mut quiet = 0;
         while quiet < QUIET_RUNS {
             ensure!(self.site.runs < MOST_RUNS, "{name}'s policy keeps growing");
-            let wider = self.learn_once(Some(&policy), Visit::Full)?;
+            let wider = self.learn_once(Some(&policy), Exercise::Full)?;
             quiet = if wider.states() == policy.states() {
                 quiet + 1
             } else {
@@ -89,20 +89,24 @@ impl Trainer {
         }
         let (learned, wanted) = (policy.states().len(), self.site.recipe.states.len() + 1);
         ensure!(learned == wanted, "a point of {name} never fired");
-        let Recipe { naps, refusals, .. } = self.site.recipe;
+        let Recipe {
+            sleep_calls,
+            refusals,
+            ..
+        } = self.site.recipe;
         edit(&policy, |file| {
             file["learned_on"] = version.into();
             for id in 0..learned {
                 let refused = refusals.iter().filter(|_| id == 0);
                 if let Some(entries) = file["states"][id]["syscalls"].as_array_mut() {
                     entries.extend(refused.map(|call| json!({"name": call, "errno": "ENOSYS"})));
-                    entries.extend(naps.iter().map(|call| json!(call)));
+                    entries.extend(sleep_calls.iter().map(|call| json!(call)));
                 }
             }
         })
     }
 
-    fn learn_once(&mut self, base: Option<&Policy>, visit: Visit) -> Result<Policy> {
+    fn learn_once(&mut self, base: Option<&Policy>, exercise: Exercise) -> Result<Policy> {
         if let Some(base) = base {
             self.site.write(POLICY, &base.to_json())?;
         }
@@ -114,7 +118,7 @@ impl Trainer {
                 .iter()
                 .flat_map(|&state| ["--state", state]),
         );
-        self.run(&arguments, visit)?;
+        self.run(&arguments, exercise)?;
         let learned = Policy::from_json(self.site.read(POLICY).as_bytes())?;
         // Without paths and build-ids, it fits wherever the server is installed, and its updates.
         edit(&learned, |file| {
@@ -134,7 +138,7 @@ impl Trainer {
         let arguments = [
             "run", "--policy", POLICY, "--action", "kill", "--log", VIOLATIONS,
         ];
-        let outcome = self.run(&arguments, Visit::Full);
+        let outcome = self.run(&arguments, Exercise::Full);
         let log = self.site.path(VIOLATIONS);
         poll("the log is complete", || {
             Ok(!processes::is_open_anywhere(&log))
@@ -146,17 +150,22 @@ impl Trainer {
         Ok(violations)
     }
 
-    fn run(&mut self, arguments: &[&str], visit: Visit) -> Result<()> {
+    fn run(&mut self, arguments: &[&str], exercise: Exercise) -> Result<()> {
         let mut launcher = vec![self.syscomb.as_path()];
         launcher.extend(arguments.iter().chain(&["--"]).map(Path::new));
-        if let Visit::None(manner) = visit {
-            return self.site.launch(&launcher, manner)?.stay_unvisited();
+        if let Exercise::None(start_mode) = exercise {
+            return self
+                .site
+                .launch(&launcher, start_mode)?
+                .run_without_clients();
         }
-        // Eight runs meet each manner with each of two ways to shut down.
-        let turn = self.site.runs + self.site.runs / MANNERS.len();
-        let server = self.site.start(&launcher, MANNERS[turn % MANNERS.len()])?;
+        // Eight runs meet each start mode with each of two ways to shut down.
+        let turn = self.site.runs + self.site.runs / START_MODES.len();
+        let server = self
+            .site
+            .start(&launcher, START_MODES[turn % START_MODES.len()])?;
         server.load(1)?;
-        if let Visit::Lingering = visit {
+        if let Exercise::WithIdling = exercise {
             thread::sleep(IDLE_SPELL);
         }
         server.operate()?;

@@ -17,11 +17,8 @@ use tempfile::NamedTempFile;
 
 use crate::results::Results;
 
-/// The page's figures and charts lie in this directory, beside it.
-const DIRECTORY: &str = "benchmarks";
-
 pub fn figures_beside(page: &Path) -> PathBuf {
-    page.with_file_name(DIRECTORY).join("results.json")
+    page.with_file_name(page::DIRECTORY).join("results.json")
 }
 
 pub fn write(page: &Path, results: &Results) -> Result<()> {
@@ -66,12 +63,12 @@ pub fn print(results: &Results) {
 }
 
 pub fn print_targets(results: &Results) {
-    for verdict in targets::judge(results) {
-        if let Some((figure, is_met)) = verdict.found {
+    for target in targets::check(results) {
+        if let Some((figure, is_met)) = target.found {
             let word = if is_met { "met" } else { "MISSED" };
             println!(
                 "{word:<8}{}: {figure}, against {}",
-                verdict.subject, verdict.bound
+                target.subject, target.bound
             );
         }
     }

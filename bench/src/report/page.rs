@@ -1,7 +1,7 @@
 //! Fills in the page between its markers. An opening marker is an order:
 //!
 //! ```text
-//! <!-- bench targets -->                    <!-- bench machines -->
+//! <!-- bench machines -->
 //! <!-- bench list NAME -->                  <!-- bench grid NAME=Title; NAME=Title -->
 //! <!-- bench chart NAME -->                 <!-- bench chart NAME=Title; NAME=Title -->
 //! ```
@@ -13,6 +13,9 @@ use anyhow::{Context, Result, bail, ensure};
 use super::chart::{self, Dot};
 use super::tables::{self, Titled};
 use crate::results::Results;
+
+/// The page's figures and charts lie in this directory, beside it.
+pub const DIRECTORY: &str = "benchmarks";
 
 const OPENING: &str = "<!-- bench ";
 const CLOSING: &str = "<!-- /bench -->";
@@ -27,12 +30,12 @@ pub struct Rendered {
 pub fn render(mut rest: &str, results: &Results) -> Result<Rendered> {
     let mut page = Rendered::default();
     while let Some((before, marked)) = rest.split_once(OPENING) {
-        let (order, marked) = marked.split_once("-->").context("a marker has no end")?;
-        let unclosed = || format!("no {CLOSING} follows `{}`", order.trim());
+        let (directive, marked) = marked.split_once("-->").context("a marker has no end")?;
+        let unclosed = || format!("no {CLOSING} follows `{}`", directive.trim());
         let (old, after) = marked.split_once(CLOSING).with_context(unclosed)?;
         ensure!(!old.contains(OPENING), unclosed());
-        let new = page.obey(order.trim(), results)?;
-        page.text += &format!("{before}{OPENING}{order}-->\n\n{new}\n{CLOSING}");
+        let new = page.expand(directive.trim(), results)?;
+        page.text += &format!("{before}{OPENING}{directive}-->\n\n{new}\n{CLOSING}");
         rest = after;
     }
     page.text += rest;
@@ -40,8 +43,10 @@ pub fn render(mut rest: &str, results: &Results) -> Result<Rendered> {
 }
 
 impl Rendered {
-    fn obey(&mut self, order: &str, results: &Results) -> Result<String> {
-        let (verb, operands) = order.split_once(char::is_whitespace).unwrap_or((order, ""));
+    fn expand(&mut self, directive: &str, results: &Results) -> Result<String> {
+        let (verb, operands) = directive
+            .split_once(char::is_whitespace)
+            .unwrap_or((directive, ""));
         let operands = operands
             .split(';')
             .map(|operand| operand.split_once('=').unwrap_or((operand, "")));
@@ -52,7 +57,6 @@ impl Rendered {
                 .map(|&(name, title)| (title, results.0.get(name))),
         );
         Ok(match (verb, titled.iter().find_map(|(_, found)| *found)) {
-            ("targets", _) => tables::targets(results),
             ("machines", _) => tables::machines(results),
             ("list" | "grid" | "chart", None) => "Not measured.\n".into(),
             ("list", Some(measurement)) => tables::list(measurement),
@@ -60,12 +64,12 @@ impl Rendered {
             ("chart", _) => {
                 // What the measurements have in common: `nginx-cpu` gives `cpu.svg`.
                 let subject = operands[0].0.rsplit('-').next().unwrap_or_default();
-                let path = format!("{}/{subject}.svg", super::DIRECTORY);
+                let path = format!("{DIRECTORY}/{subject}.svg");
                 self.charts
                     .push((path.clone(), chart::draw(&dots(&titled))));
                 format!("![The table's ratios, as a chart]({path})\n")
             }
-            _ => bail!("`{verb}` is not targets, machines, list, grid or chart"),
+            _ => bail!("`{verb}` is not machines, list, grid or chart"),
         })
     }
 }
@@ -111,9 +115,9 @@ mod tests {
         )
     }
 
-    fn filled(order: &str, results: &Results) -> Rendered {
+    fn filled(directive: &str, results: &Results) -> Rendered {
         render(
-            &format!("above\n{OPENING}{order} -->\nstale\n{CLOSING}\nbelow"),
+            &format!("above\n{OPENING}{directive} -->\nstale\n{CLOSING}\nbelow"),
             results,
         )
         .unwrap()
@@ -134,21 +138,6 @@ mod tests {
     }
 
     #[test]
-    fn the_figures_decide_a_target() {
-        for (time, row) in [
-            (30e3, "1.500 ± 0.000 | met"),
-            (30.1e3, "1.505 ± 0.000 | **missed**"),
-        ] {
-            let text = filled("targets", &thread_at(BOTH, time)).text;
-            assert!(
-                text.contains(&format!("a pthread | at most 1.50 | {row} |")),
-                "{text}"
-            );
-            assert!(text.contains("a Rust thread | at most 1.50 |  | not measured |"));
-        }
-    }
-
-    #[test]
     fn a_name_stays_text() {
         let results = thread_at("<b>|x", 40e3);
         assert!(
@@ -165,22 +154,22 @@ mod tests {
 
     #[test]
     fn a_lost_marker_loses_no_prose() {
-        let page = format!("{OPENING}targets -->\nprose\n{OPENING}machines -->\n{CLOSING}");
+        let page = format!("{OPENING}list thread -->\nprose\n{OPENING}machines -->\n{CLOSING}");
         let error = render(&page, &Results::default()).err().unwrap();
-        assert!(error.to_string().contains("follows `targets`"));
+        assert!(error.to_string().contains("follows `list"));
     }
 
     #[test]
     fn the_page_shows_the_stored_figures() {
-        let page = crate::workspace().join("docs/benchmarks.md");
+        let page = crate::processes::workspace().join("docs/benchmarks.md");
         let text = fs::read_to_string(&page).unwrap();
         let rendered = render(&text, &Results::read(&figures_beside(&page)).unwrap()).unwrap();
-        let remedy = "run `cargo xtask bench --render`";
-        assert!(rendered.text == text, "{remedy}");
+        let advice = "run `cargo xtask bench --render`";
+        assert!(rendered.text == text, "{advice}");
         for (name, chart) in rendered.charts {
             assert!(
                 fs::read_to_string(page.with_file_name(name)).unwrap() == chart,
-                "{remedy}"
+                "{advice}"
             );
         }
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{figures, targets};
+use super::figures;
 use crate::results::{Measurement, Results, Row};
 
 const ABSENT: &str = "not measured";
@@ -88,24 +88,6 @@ pub fn grid(measurements: &[Titled]) -> String {
                 .chain(columns.iter().map(cell))
                 .collect(),
         );
-    }
-    table(&rows)
-}
-
-pub fn targets(results: &Results) -> String {
-    let mut rows = vec![["", "Target", "Measured", ""].map(String::from).into()];
-    for verdict in targets::judge(results) {
-        let (figure, word) = match verdict.found {
-            None => (String::new(), ABSENT),
-            Some((figure, true)) => (figure, "met"),
-            Some((figure, false)) => (figure, "**missed**"),
-        };
-        rows.push(vec![
-            verdict.subject.into(),
-            verdict.bound,
-            figure,
-            word.into(),
-        ]);
     }
     table(&rows)
 }

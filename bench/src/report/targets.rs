@@ -39,17 +39,17 @@ const TARGETS: [(&str, &str, &str, Bound); 19] = [
     ("Private memory added to redis", "redis-memory", BOTH, MEMORY),
 ];
 
-pub struct Verdict {
+pub struct TargetCheck {
     pub subject: &'static str,
     pub bound: String,
     /// The figure, and whether it meets the target.
     pub found: Option<(String, bool)>,
 }
 
-pub fn judge(results: &Results) -> impl Iterator<Item = Verdict> {
+pub fn check(results: &Results) -> impl Iterator<Item = TargetCheck> {
     TARGETS
         .into_iter()
-        .map(|(subject, name, contender, bound)| Verdict {
+        .map(|(subject, name, contender, bound)| TargetCheck {
             subject,
             bound: match bound {
                 RatioAtMost(limit) => {

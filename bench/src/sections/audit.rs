@@ -6,7 +6,7 @@ use std::process::Command;
 
 use anyhow::{Result, ensure};
 
-use super::record;
+use super::record::record;
 use crate::launch;
 use crate::processes::{scratch, succeed};
 use crate::results::{Measurement, Unit};
@@ -38,7 +38,7 @@ pub fn measure(settings: &Settings) -> Result<()> {
     succeed(
         Command::new("clang")
             .args(["-O2", "-Wall", "-Werror", "-D_GNU_SOURCE", "-o", "workload"])
-            .arg(crate::workspace().join("tests/programs/workload.c"))
+            .arg(crate::processes::workspace().join("tests/programs/workload.c"))
             .current_dir(&directory),
     )?;
     for load in LOADS {

@@ -2,14 +2,14 @@
 
 use anyhow::Result;
 
-use super::record;
-use crate::contender::{Contender, Hook, LAYERS};
+use super::record::record;
+use crate::contender::{Contender, Hook, LAYERS, Mechanism, Peer};
 use crate::processes::{build_library, scratch};
 use crate::results::{Measurement, Series, Unit};
-use crate::settings::{Peer, Settings};
+use crate::settings::Settings;
 use crate::turns::compare;
-use crate::worker::{MARK, Mechanism, Operation};
-use crate::workload::Workload;
+use crate::worker::MARK;
+use crate::workload::{Operation, Workload};
 
 pub fn under_layers(settings: &Settings, name: &str, operation: Operation) -> Result<()> {
     let times = compare(settings, &Workload::of(operation), &LAYERS)?;

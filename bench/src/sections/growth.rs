@@ -5,15 +5,16 @@ use std::process::Stdio;
 
 use anyhow::Result;
 
-use super::{memory, record};
-use crate::contender::{Contender, Worker};
+use super::memory;
+use super::record::record;
+use crate::contender::Contender;
+use crate::driver::Worker;
 use crate::launch;
 use crate::processes::{build_library, scratch};
 use crate::results::{Measurement, Series, Unit, added};
 use crate::settings::Settings;
 use crate::turns::{Turns, time_workers};
-use crate::worker::Operation;
-use crate::workload::{Sites, Workload};
+use crate::workload::{Operation, Sites, Workload};
 
 const LAUNCHES: usize = 20;
 static FIELD: [Contender; 2] = [Contender::Native, Contender::Both];
@@ -47,14 +48,11 @@ pub fn measure(settings: &Settings) -> Result<()> {
             operation,
             ..own.clone()
         }));
-        record(
-            name,
-            by_scale(&time_workers(settings, &entrants(&workloads))?),
-        )?;
+        record(name, by_scale(&time_workers(settings, &pairs(&workloads))?))?;
     }
 
     let mut commands = Vec::new();
-    for (index, (contender, workload)) in entrants(&workloads).into_iter().enumerate() {
+    for (index, (contender, workload)) in pairs(&workloads).into_iter().enumerate() {
         let policy = directory.path().join(format!("{index}.json"));
         fs::write(&policy, workload.policy().to_string())?;
         commands.push(contender.worker(settings, &policy, workload)?);
@@ -83,7 +81,7 @@ pub fn measure(settings: &Settings) -> Result<()> {
     )
 }
 
-fn entrants(workloads: &[Workload]) -> Vec<(&Contender, &Workload)> {
+fn pairs(workloads: &[Workload]) -> Vec<(&Contender, &Workload)> {
     let pair = |workload| FIELD.each_ref().map(|contender| (contender, workload));
     workloads.iter().flat_map(pair).collect()
 }

@@ -8,16 +8,16 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::record;
-use crate::contender::{Contender, Worker};
+use super::record::record;
+use crate::contender::Contender;
+use crate::driver::Worker;
 use crate::empty_tracepoint;
 use crate::processes::{succeed, wait_until};
 use crate::results::{Measurement, Series, Unit};
 use crate::settings::Settings;
 use crate::statistics::Spread;
 use crate::turns::Turns;
-use crate::worker::Operation;
-use crate::workload::Workload;
+use crate::workload::{Operation, Workload};
 
 const ROUNDS: usize = 20;
 const BATCHES: usize = 15;

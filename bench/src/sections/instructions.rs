@@ -2,11 +2,13 @@
 //! There root may map page zero, which zpoline, lazypoline and `call *%rax` need.
 
 use std::arch::asm;
+use std::ffi::OsString;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Section, calls, record};
+use super::calls;
+use super::record::record;
 use crate::processes::xtask;
 use crate::results::{Measurement, Unit};
 use crate::settings::Settings;
@@ -14,7 +16,7 @@ use crate::statistics::Spread;
 
 const CALIBRATION: u64 = 1_000_000;
 
-pub fn boot_guest(settings: &Settings) -> Result<()> {
+pub fn boot_guest(command: &[OsString]) -> Result<()> {
     let status = xtask()
         .args([
             "guest",
@@ -24,7 +26,7 @@ pub fn boot_guest(settings: &Settings) -> Result<()> {
             "240",
             "--",
         ])
-        .args(Section::InGuest.command_line(settings)?)
+        .args(command)
         .status()
         .context("cannot start cargo")?;
     ensure!(status.success(), "the guest failed ({status})");

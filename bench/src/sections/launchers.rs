@@ -40,7 +40,9 @@ impl Kit {
     pub fn add_policy(&self, server: &str) -> Result<PathBuf> {
         let name = format!("{server}.json");
         self.add(
-            &crate::workspace().join("policies/servers").join(&name),
+            &crate::processes::workspace()
+                .join("policies/servers")
+                .join(&name),
             &name,
         )
     }
@@ -110,6 +112,7 @@ impl Launcher {
     }
 
     pub fn check_filters(self, pids: &[u32]) -> Result<()> {
+        // procfs does not know this line.
         let filters = |pid: u32| -> Option<u32> {
             let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
             status

@@ -6,14 +6,14 @@ use anyhow::{Context, Result};
 use nix::sys::prctl::set_child_subreaper;
 use serde_json::json;
 
-use super::record;
-use crate::contender::{Contender, Worker};
+use super::record::record;
+use crate::contender::Contender;
+use crate::driver::Worker;
 use crate::processes::{PYTHON, collectors, private_memory};
 use crate::results::{Measurement, Series, Unit, added};
 use crate::settings::Settings;
 use crate::turns::Turns;
-use crate::worker::Operation;
-use crate::workload::Workload;
+use crate::workload::{Operation, Workload};
 
 const ROUNDS: usize = 5;
 /// It enters the narrow state at getppid, has a denial reported, and answers as a worker does.

@@ -9,6 +9,7 @@ mod guard;
 mod instructions;
 mod launchers;
 mod memory;
+mod record;
 mod servers;
 mod startup;
 mod trace;
@@ -20,11 +21,10 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
-use procfs::{CpuInfo, Current};
 
-use crate::results::{Measurement, Results};
+use crate::results::Results;
 use crate::settings::Settings;
-use crate::worker::Operation;
+use crate::workload::Operation;
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Section {
@@ -114,7 +114,7 @@ impl Section {
             Self::Getpid => calls::getpid(settings),
             Self::Hook => calls::getpid_with_hooks(settings),
             Self::Guard => guard::measure(settings),
-            Self::Instructions => instructions::boot_guest(settings),
+            Self::Instructions => instructions::boot_guest(&Self::InGuest.command_line(settings)?),
             Self::InGuest => instructions::count(settings),
             Self::Transitions => transitions::measure(settings),
             Self::Signals => {
@@ -137,22 +137,4 @@ impl Section {
             Self::Growth => growth::measure(settings),
         }
     }
-}
-
-fn record(name: &str, measurement: Measurement) -> Result<()> {
-    let processors = CpuInfo::current()?;
-    let kernel = procfs::KernelVersion::current()?;
-    let machine = format!(
-        "{}, {} processors, Linux {}.{}",
-        processors.model_name(0).unwrap_or("an unnamed model"),
-        processors.num_cores(),
-        kernel.major,
-        kernel.minor,
-    );
-    let measurement = Measurement {
-        machine,
-        ..measurement
-    };
-    println!("{}", serde_json::to_string(&(name, measurement))?);
-    Ok(())
 }

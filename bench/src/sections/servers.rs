@@ -6,11 +6,11 @@ use std::{env, thread};
 
 use anyhow::{Context, Result, ensure};
 use nix::sys::prctl::set_child_subreaper;
-use syscomb_servers::{Manner, RECIPES, Recipe, Server, Site};
+use syscomb_servers::{RECIPES, Recipe, Server, Site, StartMode};
 
 use super::launchers::{Kit, Launcher};
-use super::record;
-use crate::processes::{self, children, pin, private_memory, processor_time, succeed};
+use super::record::record;
+use crate::processes::{self, children, private_memory, processor_time, set_affinity, succeed};
 use crate::results::{Measurement, Unit, added};
 use crate::settings::Settings;
 use crate::turns::Turns;
@@ -19,7 +19,7 @@ const TREE: &str = "SYSCOMB_SERVERS";
 /// These have a target, and so get the rounds that resolve 2%.
 const CLOSELY_WATCHED: [&str; 2] = ["nginx", "redis"];
 /// For a load's last connections to close, and their processes to end.
-const AFTERMATH: Duration = Duration::from_millis(20);
+const SETTLING_TIME: Duration = Duration::from_millis(20);
 
 pub fn measure(settings: &Settings) -> Result<()> {
     let recipes = match &settings.servers[..] {
@@ -38,7 +38,7 @@ pub fn measure(settings: &Settings) -> Result<()> {
     let mut failed = Vec::new();
     for recipe in recipes {
         let attempt = || {
-            pin(&processors)?;
+            set_affinity(&processors)?;
             if unpacks {
                 succeed(
                     processes::xtask()
@@ -85,14 +85,14 @@ fn compare(
     let mut turns = Turns::new(field.iter().map(|launcher| launcher.name()));
     let mut violations = String::new();
     for _ in 0..settings.generations(generations) {
-        pin(for_servers)?;
+        set_affinity(for_servers)?;
         let mut instances = Vec::new();
         for (launcher, site) in field.iter().zip(&mut sites) {
             let words = launcher.words(kit, &policy, site)?;
-            let instance = Instance::start(|| site.start(&words, Manner::default()));
+            let instance = Instance::start(|| site.start(&words, StartMode::default()));
             instances.push(instance.context(launcher.name())?);
         }
-        pin(for_load)?;
+        set_affinity(for_load)?;
         turns.take(settings.rounds(rounds), |index| {
             instances[index].take_load().context(field[index].name())
         })?;
@@ -149,9 +149,9 @@ struct Instance<'a> {
 impl<'a> Instance<'a> {
     fn start(start: impl FnOnce() -> Result<Server<'a>>) -> Result<Self> {
         let own_children = || children(std::process::id().cast_signed());
-        let earlier = own_children()?;
+        let earlier = own_children();
         let server = start()?;
-        let mut roots = own_children()?;
+        let mut roots = own_children();
         roots.retain(|pid| !earlier.contains(pid));
         Ok(Self { server, roots })
     }
@@ -166,7 +166,7 @@ impl<'a> Instance<'a> {
         };
         let before = used();
         let load = self.server.load(1)?;
-        thread::sleep(AFTERMATH);
+        thread::sleep(SETTLING_TIME);
         let (used, requests) = (used() - before, load.requests as f64);
         ensure!(used > 0.0, "the server used no processor time");
 

@@ -5,7 +5,7 @@ use std::process::Command;
 
 use anyhow::{Result, ensure};
 
-use super::record;
+use super::record::record;
 use crate::contender::{BOTH, Contender, LAYERS};
 use crate::filter::flat_launcher;
 use crate::launch;

@@ -7,7 +7,7 @@ use std::process::Command;
 
 use anyhow::{Result, ensure};
 
-use super::record;
+use super::record::record;
 use crate::launch;
 use crate::processes::scratch;
 use crate::results::{Measurement, Unit};

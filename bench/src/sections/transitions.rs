@@ -2,13 +2,12 @@
 
 use anyhow::Result;
 
-use super::record;
+use super::record::record;
 use crate::contender::Contender::{Both, Interposer, Native, PlainSeccomp, Seccomp};
 use crate::results::{Measurement, Unit, added};
 use crate::settings::Settings;
 use crate::turns::{compare, time_workers};
-use crate::worker::Operation;
-use crate::workload::Workload;
+use crate::workload::{Operation, Workload};
 
 pub fn measure(settings: &Settings) -> Result<()> {
     own_point(settings)?;
@@ -33,13 +32,13 @@ pub fn measure(settings: &Settings) -> Result<()> {
     Ok(())
 }
 
-/// A native getpid takes its turn in the same rounds, as the yardstick.
+/// A native getpid takes its turn in the same rounds, as the baseline.
 fn own_point(settings: &Settings) -> Result<()> {
     let [point, getpid] = [Operation::Point, Operation::Getpid].map(Workload::of);
     let field = settings.field(&[Seccomp, Interposer, Both]);
-    let mut entrants = vec![(&Native, &getpid)];
-    entrants.extend(field.iter().map(|contender| (contender, &point)));
-    let times = time_workers(settings, &entrants)?;
+    let mut pairs = vec![(&Native, &getpid)];
+    pairs.extend(field.iter().map(|contender| (contender, &point)));
+    let times = time_workers(settings, &pairs)?;
 
     let costs = added(&times[1..]);
     let shares = costs

@@ -11,21 +11,12 @@ use libc::{REG_R8, REG_R10, REG_RAX, REG_RDI, REG_RDX, REG_RSI, seccomp_data};
 use nix::errno::Errno;
 use nix::sys::mman::{ProtFlags, mprotect};
 use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, sigaction};
-use serde::{Deserialize, Serialize};
 use syscomb_policy::seccomp::{Instruction, RET_ALLOW};
 
 use super::monitors;
-use super::proof::{GETPID_CODE, MARK, getpid_site};
+use super::proof::{GETPID_CODE, getpid_site, refuses};
+use crate::contender::Mechanism;
 use crate::filter::{self, answer, compare, load};
-
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub enum Mechanism {
-    Int3,
-    Dispatch,
-    SeccompTrap,
-    Notification,
-    Ptrace,
-}
 
 const PR_SET_SYSCALL_USER_DISPATCH: i32 = 59;
 const PAGE: usize = 4096;
@@ -36,28 +27,10 @@ const PASS: u32 = 0x9a55_9a55;
 static SELECTOR: AtomicU8 = AtomicU8::new(1);
 
 impl Mechanism {
-    pub const ALL: [Self; 5] = [
-        Self::Int3,
-        Self::Dispatch,
-        Self::SeccompTrap,
-        Self::Notification,
-        Self::Ptrace,
-    ];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Int3 => "int3",
-            Self::Dispatch => "plain-sud",
-            Self::SeccompTrap => "seccomp-trap",
-            Self::Notification => "seccomp-notify",
-            Self::Ptrace => "ptrace",
-        }
-    }
-
     /// The caller has one thread.
     pub(super) fn arm(self) -> Result<()> {
         match self {
-            Self::Int3 => handle(Signal::SIGTRAP).and_then(|()| plant_breakpoint()),
+            Self::Int3 => handle(Signal::SIGTRAP).and_then(|()| set_breakpoint()),
             Self::Dispatch => handle(Signal::SIGSYS).and_then(|()| turn_dispatch_on()),
             Self::SeccompTrap => {
                 handle(Signal::SIGSYS)?;
@@ -69,11 +42,7 @@ impl Mechanism {
     }
 }
 
-pub(super) fn refuses(number: i64, first_argument: u64) -> bool {
-    number == libc::SYS_getpid && first_argument == MARK
-}
-
-extern "C" fn judge_and_run(_: i32, _: *mut libc::siginfo_t, context: *mut c_void) {
+extern "C" fn check_and_run(_: i32, _: *mut libc::siginfo_t, context: *mut c_void) {
     // SAFETY: the kernel passes an SA_SIGINFO handler the interrupted context.
     let registers = unsafe { &mut (*context.cast::<libc::ucontext_t>()).uc_mcontext.gregs };
     let [number, a, b, c, d, e] =
@@ -93,7 +62,7 @@ extern "C" fn judge_and_run(_: i32, _: *mut libc::siginfo_t, context: *mut c_voi
 
 fn handle(signal: Signal) -> Result<()> {
     let action = SigAction::new(
-        SigHandler::SigAction(judge_and_run),
+        SigHandler::SigAction(check_and_run),
         SaFlags::empty(),
         SigSet::empty(),
     );
@@ -102,7 +71,7 @@ fn handle(signal: Signal) -> Result<()> {
     Ok(())
 }
 
-fn plant_breakpoint() -> Result<()> {
+fn set_breakpoint() -> Result<()> {
     let code = getpid_site().context("getpid has no syscall instruction")?;
     let site = code.wrapping_add(GETPID_CODE.len() - 2).cast_mut();
     let page = NonNull::new(site.map_addr(|address| address & !(PAGE - 1))).context("no page")?;

@@ -1,9 +1,9 @@
 //! The measured process: one byte in asks for a batch, and eight bytes out are the
 //! nanoseconds of one operation.
 
+mod batches;
 mod mechanisms;
 mod monitors;
-mod operation;
 mod points;
 mod proof;
 
@@ -11,25 +11,16 @@ use std::io::{self, Read, Write};
 use std::thread;
 
 use anyhow::{Result, ensure};
-use serde::{Deserialize, Serialize};
 
-pub use self::mechanisms::Mechanism;
-use self::operation::Batches;
-pub use self::operation::Operation;
+use self::batches::Batches;
 pub use self::proof::MARK;
 use crate::contender::Contender;
-use crate::processes::{pin, processors};
-use crate::workload::Workload;
-
-#[derive(Serialize, Deserialize)]
-pub struct Job {
-    pub contender: Contender,
-    pub workload: Workload,
-}
+use crate::processes::{processors, set_affinity};
+use crate::workload::{Job, Operation};
 
 pub fn run(job: &Job) -> Result<()> {
     let (mut requests, mut replies) = (io::stdin().lock(), io::stdout().lock());
-    pin(processors()?.last_chunk::<1>().map_or(&[], |last| last))?;
+    set_affinity(processors()?.last_chunk::<1>().map_or(&[], |last| last))?;
     let batches = Batches::prepare(job)?;
     start_idle_threads(job.workload.threads)?;
     ensure!(

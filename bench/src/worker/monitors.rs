@@ -11,7 +11,7 @@ use nix::sys::wait::{WaitStatus, waitpid};
 use nix::unistd::{ForkResult, fork};
 use syscomb_policy::seccomp::Instruction;
 
-use super::mechanisms::refuses;
+use super::proof::refuses;
 use crate::filter;
 
 /// Returns in the traced child; the parent ends as that does.

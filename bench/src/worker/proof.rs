@@ -7,14 +7,19 @@ use std::{fs, mem};
 
 use anyhow::{Result, ensure};
 
-use super::{Job, Operation, points};
+use super::points;
 use crate::contender::Contender;
+use crate::workload::{Job, Operation};
 
 /// The mechanisms that are written here refuse a getpid with this in its first register.
 pub const MARK: u64 = 0x5ca1_ab1e_0dd5_eed5;
 
 /// `mov $39, %eax; syscall`
 pub const GETPID_CODE: [u8; 7] = [0xb8, 39, 0, 0, 0, 0x0f, 0x05];
+
+pub(super) fn refuses(number: i64, first_argument: u64) -> bool {
+    number == libc::SYS_getpid && first_argument == MARK
+}
 
 /// Runs in the last state.
 pub fn check(job: &Job) -> Result<()> {

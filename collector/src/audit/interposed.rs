@@ -1,18 +1,18 @@
-//! Deeds from the library's events, and the account of what it has left unsaid.
+//! Audit events from the library's events, and gaps for what it did not report.
 
 use std::collections::BTreeMap;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 
-use syscomb_events::{AuditEvent, Deed, Event, Gap, Notes, Outcome, Task};
+use syscomb_events::{AuditEvent, AuditNote, Event, Gap, Notes, Outcome, Task};
 
 use super::bases::Bases;
-use super::deeds;
-use super::lines::Doer;
+use super::interpret::interpret;
+use super::lines::Actor;
 use super::places::Places;
 use super::record::Record;
 use super::stored::StoredCall;
 use crate::Audited;
-use crate::calls::{Call, Calls};
+use crate::calls::{Calls, TracedCall};
 
 /// Beyond these, the record says at once that it does not know how one of them ended.
 const MAX_PROCESSES: usize = 1 << 20;
@@ -24,7 +24,7 @@ pub(super) struct Interposed {
     /// The call that each thread is in.
     begun: BTreeMap<Task, StoredCall>,
     /// The processes whose end has no line yet, each with the last state that was seen in it.
-    living: BTreeMap<u32, u32>,
+    running: BTreeMap<u32, u32>,
     /// Pids and statuses from the supervisor, which wait for the events that came before them.
     pub(super) reaped: Vec<(u32, i32)>,
     /// The first program, until it has started. No library saw its exec.
@@ -37,7 +37,7 @@ impl Interposed {
             calls: Calls::default(),
             places: Places::inherited(),
             begun: BTreeMap::new(),
-            living: BTreeMap::new(),
+            running: BTreeMap::new(),
             reaped: Vec::new(),
             unstarted: Some(audited),
         }
@@ -45,20 +45,24 @@ impl Interposed {
 
     pub(super) fn take(&mut self, event: &Event<'_>, record: &mut Record) {
         match *event {
-            Event::Audit {
+            Event::AuditNote {
                 task,
                 state,
                 cycles,
-                event: AuditEvent::Loaded(path),
+                event: AuditNote::Loaded(path),
             } => {
                 let time = record.clock.of_cycles(cycles);
                 let place = self
                     .places
                     .locate(task.pid, &Bases::new(), libc::AT_FDCWD, path);
-                let deed = Deed::Loaded(place.name());
-                record.deed(Doer { task, state, time }, &deed, Outcome::Returned(0));
+                let audit_event = AuditEvent::Loaded(place.name());
+                record.event(
+                    Actor { task, state, time },
+                    &audit_event,
+                    Outcome::Returned(0),
+                );
             }
-            Event::Audit { task, .. } => {
+            Event::AuditNote { task, .. } => {
                 self.begun
                     .extend(StoredCall::begun(event, &self.places).map(|call| (task, call)));
                 if self.begun.len() > MAX_BEGUN
@@ -73,14 +77,18 @@ impl Interposed {
                 state,
                 notes,
             } => {
-                // From whichever side speaks first, so that the line comes before the child's own.
+                // From whichever side reports first, so that the line comes before the child's own.
                 if child != task.pid && self.places.descriptors.child_started(task.pid, child) {
                     let time = record.clock.of_cycles(notes.cycles);
-                    let deed = Deed::Spawned {
+                    let audit_event = AuditEvent::Spawned {
                         child: Some(leader(child)),
                         thread: false,
                     };
-                    record.deed(Doer { task, state, time }, &deed, Outcome::Returned(0));
+                    record.event(
+                        Actor { task, state, time },
+                        &audit_event,
+                        Outcome::Returned(0),
+                    );
                     self.expect_end(child, state, record);
                 }
             }
@@ -107,7 +115,7 @@ impl Interposed {
         for call in std::mem::take(&mut self.begun).into_values() {
             call.write(&mut self.places, record);
         }
-        for (pid, state) in std::mem::take(&mut self.living) {
+        for (pid, state) in std::mem::take(&mut self.running) {
             unseen_end(pid, state, record);
         }
     }
@@ -123,55 +131,55 @@ impl Interposed {
         let place = self.places.locate(task.pid, &bases, libc::AT_FDCWD, path);
         let words = arguments.iter().flat_map(|word| [word.as_bytes(), b"\0"]);
         let arguments = Vec::from_iter(words).concat();
-        let deed = Deed::Executed {
+        let audit_event = AuditEvent::Executed {
             file: place.name(),
             arguments: Some(&arguments),
             arguments_truncated: false,
         };
-        let doer = Doer {
+        let actor = Actor {
             task,
             state: 0,
             time: record.started,
         };
-        record.deed(doer, &deed, Outcome::Returned(0));
+        record.event(actor, &audit_event, Outcome::Returned(0));
         self.expect_end(task.pid, 0, record);
     }
 
-    fn write(&mut self, call: &Call<'_>, record: &mut Record) {
-        let (pid, doer) = (call.task.pid, Doer::of(call, &record.clock));
+    fn write(&mut self, call: &TracedCall<'_>, record: &mut Record) {
+        let (pid, actor) = (call.task.pid, Actor::of(call, &record.clock));
         let begun = self.begun.remove(&call.task);
         let bases = begun
             .map(|begun| begun.bases)
             .filter(|_| !self.places.is_lost);
-        let (bases, mut born) = (bases.unwrap_or_default(), None);
-        self.living
+        let (bases, mut new_process) = (bases.unwrap_or_default(), None);
+        self.running
             .entry(pid)
             .and_modify(|state| *state = call.state);
-        deeds::interpret(call, &bases, &mut self.places, |deed, outcome| {
-            if let Deed::Spawned {
+        interpret(call, &bases, &mut self.places, |audit_event, outcome| {
+            if let AuditEvent::Spawned {
                 child,
                 thread: false,
-            } = deed
+            } = audit_event
             {
-                born = *child;
+                new_process = *child;
             }
-            record.deed(doer, deed, outcome);
+            record.event(actor, audit_event, outcome);
         });
-        if let Some(child) = born {
+        if let Some(child) = new_process {
             self.expect_end(child.pid, call.state, record);
         }
         if enters_namespace(call) {
-            record.gap(doer, Gap::Namespace);
+            record.gap(actor, Gap::Namespace);
         }
         match (i64::from(call.number), call.outcome) {
             (libc::SYS_execve | libc::SYS_execveat, Outcome::NoReturn) => {
-                record.gap(doer, Gap::Exec)
+                record.gap(actor, Gap::Exec)
             }
             // It has ended the other threads.
             (libc::SYS_execve | libc::SYS_execveat, Outcome::Returned(0)) => {
                 self.abandon_calls(pid, record)
             }
-            (libc::SYS_exit_group, Outcome::NoReturn) => _ = self.living.remove(&pid),
+            (libc::SYS_exit_group, Outcome::NoReturn) => _ = self.running.remove(&pid),
             (libc::SYS_wait4, Outcome::Returned(child @ 1..)) => {
                 if let Some(status) = call.memory(1).map(i32::from_le_bytes) {
                     self.end(child as u32, status, call.notes, record);
@@ -184,11 +192,11 @@ impl Interposed {
 
     fn expect_end(&mut self, pid: u32, state: u32, record: &mut Record) {
         // With its pid in use again, an earlier process has ended unseen.
-        if let Some(earlier) = self.living.insert(pid, state) {
+        if let Some(earlier) = self.running.insert(pid, state) {
             unseen_end(pid, earlier, record);
         }
-        if self.living.len() > MAX_PROCESSES
-            && let Some((pid, state)) = self.living.pop_first()
+        if self.running.len() > MAX_PROCESSES
+            && let Some((pid, state)) = self.running.pop_first()
         {
             unseen_end(pid, state, record);
         }
@@ -200,11 +208,11 @@ impl Interposed {
             return;
         }
         self.abandon_calls(pid, record);
-        if let Some(state) = self.living.remove(&pid) {
+        if let Some(state) = self.running.remove(&pid) {
             let (task, time) = (leader(pid), record.clock.of_cycles(notes.cycles));
-            record.deed(
-                Doer { task, state, time },
-                &Deed::Exited { status },
+            record.event(
+                Actor { task, state, time },
+                &AuditEvent::Exited { status },
                 Outcome::Returned(0),
             );
         }
@@ -227,11 +235,11 @@ fn leader(pid: u32) -> Task {
 
 fn unseen_end(pid: u32, state: u32, record: &mut Record) {
     let (task, time) = (leader(pid), record.clock.now());
-    record.gap(Doer { task, state, time }, Gap::Exit);
+    record.gap(Actor { task, state, time }, Gap::Exit);
 }
 
 /// Paths and pids are as the process sees them, which from here on may not be as we do.
-fn enters_namespace(call: &Call<'_>) -> bool {
+fn enters_namespace(call: &TracedCall<'_>) -> bool {
     const TRANSLATING: i32 = libc::CLONE_NEWNS | libc::CLONE_NEWPID;
     let kinds = match (i64::from(call.number), call.args.map(|arg| arg as i32)) {
         (libc::SYS_setns, [_, 0, ..]) => TRANSLATING,

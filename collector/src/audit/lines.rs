@@ -1,25 +1,28 @@
-//! The JSON of a deed. Version 1 of the record is a promise: add members, and change none.
+//! An audit event as a line of the record.
 
-use std::io::Write;
-use std::net::Ipv6Addr;
+use std::net::{Ipv4Addr, Ipv6Addr};
 
-use syscomb_events::{Creation, Deed, Ends, FileName, Naming, Outcome, Task};
+use syscomb_events::{AuditEvent, Creation, Ends, FileName, Naming, Outcome, Task};
+use syscomb_records::audit::{self, Address, EventKind, File};
+use syscomb_records::{Text, mark, text};
 
 use super::clock::{Clock, Time};
-use crate::calls::{Call, errno_of};
-use crate::text::Text;
+use crate::calls::{TracedCall, errno_of};
+use crate::text::c_strings;
 use crate::vocabulary::errno_name;
 
+pub(super) type Line<'a> = audit::Line<'a, Vec<Text<'a>>>;
+
 #[derive(Clone, Copy)]
-pub(super) struct Doer {
+pub(super) struct Actor {
     pub(super) task: Task,
     pub(super) state: u32,
     pub(super) time: Time,
 }
 
-impl Doer {
-    pub(super) fn of(call: &Call<'_>, clock: &Clock) -> Doer {
-        Doer {
+impl Actor {
+    pub(super) fn of(call: &TracedCall<'_>, clock: &Clock) -> Actor {
+        Actor {
             task: call.task,
             state: call.state,
             time: clock.of_cycles(call.notes.cycles),
@@ -27,251 +30,150 @@ impl Doer {
     }
 }
 
-pub(super) const EVENTS: [&str; 10] = [
-    "opened",
-    "created",
-    "renamed",
-    "removed",
-    "executed",
-    "bound",
-    "accepted",
-    "connected",
-    "spawned",
-    "exited",
-];
-
-/// An index into [`EVENTS`].
-pub(super) fn kind(deed: &Deed<'_>) -> usize {
-    match deed {
-        Deed::Opened { .. } | Deed::Loaded(_) => 0,
-        Deed::Created { .. } => 1,
-        Deed::Renamed { .. } => 2,
-        Deed::Removed { .. } => 3,
-        Deed::Executed { .. } => 4,
-        Deed::Bound(_) => 5,
-        Deed::Accepted(_) => 6,
-        Deed::Connected(_) => 7,
-        Deed::Spawned { .. } => 8,
-        Deed::Exited { .. } => 9,
-    }
-}
-
-/// Opens the object of any line. The time is in seconds, with six decimals.
-pub(super) fn begin(event: &str, time: Time, out: &mut Vec<u8>) {
-    const MILLION: u64 = 1_000_000;
-    out.put("{\"event\":\"");
-    out.put(event);
-    out.put("\",\"time\":");
-    out.decimal(time / 1000 / MILLION);
-    // The leading one keeps the zeros, and then gives way to the point.
-    let point = out.len();
-    out.decimal(MILLION + time / 1000 % MILLION);
-    out[point] = b'.';
-}
-
-pub(super) fn word(key: &str, text: impl AsRef<[u8]>, out: &mut Vec<u8>) {
-    out.key(key);
-    out.json(text.as_ref());
-}
-
-pub(super) fn number(key: &str, number: impl itoa::Integer, out: &mut Vec<u8>) {
-    out.key(key);
-    out.decimal(number);
-}
-
-pub(super) fn words<'a>(key: &str, words: impl Iterator<Item = &'a [u8]>, out: &mut Vec<u8>) {
-    out.key(key);
-    out.push(b'[');
-    for (index, word) in words.enumerate() {
-        out.put(if index == 0 { "" } else { "," });
-        out.json(word);
-    }
-    out.push(b']');
-}
-
-fn truth(key: &str, value: bool, out: &mut Vec<u8>) {
-    out.key(key);
-    out.put(if value { "true" } else { "false" });
-}
-
-/// Left out unless it is true.
-fn mark(key: &str, value: bool, out: &mut Vec<u8>) {
-    if value {
-        truth(key, value, out);
-    }
-}
-
-pub(super) fn outcome(deed: &Deed<'_>, outcome: Outcome, out: &mut Vec<u8>) {
-    let (text, errno) = match outcome {
-        Outcome::Returned(result) => match (errno_of(result), deed) {
+pub(super) fn describe<'a>(event: &AuditEvent<'a>, outcome: Outcome, line: &mut Line<'a>) {
+    let (word, errno) = match outcome {
+        Outcome::Returned(result) => match (errno_of(result), event) {
             (None, _) => ("ok", None),
-            (Some(libc::EINPROGRESS), Deed::Connected(_)) => ("pending", None),
+            (Some(libc::EINPROGRESS), AuditEvent::Connected(_)) => ("pending", None),
             (errno, _) => ("failed", errno),
         },
         Outcome::Denied(result) => ("denied", errno_of(result)),
         Outcome::Killed => ("killed", None),
         Outcome::NoReturn | Outcome::Pending => ("unknown", None),
     };
-    word("outcome", text, out);
-    if let Some(errno) = errno {
-        word("error", errno_name(errno), out);
-    }
+    line.outcome = Some(word.into());
+    line.error = errno.map(|errno| errno_name(errno).into());
+    line.event = details(event, line);
 }
 
-pub(super) fn details(deed: &Deed<'_>, out: &mut Vec<u8>) {
-    match *deed {
-        Deed::Opened {
+fn details<'a>(event: &AuditEvent<'a>, line: &mut Line<'a>) -> EventKind {
+    match *event {
+        AuditEvent::Opened {
             file,
             flags,
             created,
-        } => {
-            file_name("file", file, out);
-            let access = match flags as i32 & (libc::O_ACCMODE | libc::O_PATH) {
-                libc::O_RDONLY => "read",
-                libc::O_WRONLY => "write",
-                libc::O_RDWR => "read-write",
-                _ => "none",
+        } => opened(file, flags as i32, created, line),
+        AuditEvent::Loaded(file) => {
+            line.loaded = Some(true);
+            opened(file, libc::O_RDONLY | libc::O_CLOEXEC, Some(false), line)
+        }
+        AuditEvent::Created { file, kind } => {
+            let (kind, to, target) = match kind {
+                Creation::File => ("file", None, None),
+                Creation::Directory => ("directory", None, None),
+                Creation::Node => ("node", None, None),
+                Creation::Link(to) => ("link", file_name(to), None),
+                Creation::Symlink(target) => ("symlink", None, Some(text(target))),
             };
-            word("access", access, out);
-            number("flags", flags, out);
-            created
-                .into_iter()
-                .for_each(|created| truth("created", created, out));
+            (line.file, line.kind) = (file_name(file), Some(kind.into()));
+            (line.to, line.text) = (to, target);
+            EventKind::Created
         }
-        Deed::Loaded(file) => {
-            let opened = Deed::Opened {
-                file,
-                flags: (libc::O_RDONLY | libc::O_CLOEXEC) as u32,
-                created: Some(false),
-            };
-            details(&opened, out);
-            mark("loaded", true, out);
-        }
-        Deed::Created { file, kind } => {
-            file_name("file", file, out);
-            match kind {
-                Creation::File => word("kind", "file", out),
-                Creation::Directory => word("kind", "directory", out),
-                Creation::Node => word("kind", "node", out),
-                Creation::Link(to) => {
-                    word("kind", "link", out);
-                    file_name("to", to, out);
-                }
-                Creation::Symlink(text) => {
-                    word("kind", "symlink", out);
-                    word("text", text, out);
-                }
-            }
-        }
-        Deed::Renamed {
+        AuditEvent::Renamed {
             from,
             to,
             exchanged,
         } => {
-            file_name("file", from, out);
-            file_name("to", to, out);
-            mark("exchanged", exchanged, out);
+            (line.file, line.to) = (file_name(from), file_name(to));
+            line.exchanged = mark(exchanged);
+            EventKind::Renamed
         }
-        Deed::Removed { file, directory } => {
-            file_name("file", file, out);
-            mark("directory", directory, out);
+        AuditEvent::Removed { file, directory } => {
+            (line.file, line.directory) = (file_name(file), mark(directory));
+            EventKind::Removed
         }
-        Deed::Executed {
+        AuditEvent::Executed {
             file,
             arguments,
             arguments_truncated,
         } => {
-            file_name("file", file, out);
-            if let Some(arguments) = arguments {
-                let each = arguments.split_inclusive(|&byte| byte == 0);
-                words(
-                    "arguments",
-                    each.map(|word| word.strip_suffix(b"\0").unwrap_or(word)),
-                    out,
-                );
+            line.file = file_name(file);
+            line.arguments = arguments.map(|all| c_strings(all).map(text).collect());
+            line.arguments_truncated = mark(arguments_truncated);
+            EventKind::Executed
+        }
+        AuditEvent::Bound(ends) => socket(EventKind::Bound, ends, line),
+        AuditEvent::Accepted(ends) => socket(EventKind::Accepted, ends, line),
+        AuditEvent::Connected(ends) => socket(EventKind::Connected, ends, line),
+        AuditEvent::Spawned { child, thread } => {
+            line.kind = Some(if thread { "thread" } else { "process" }.into());
+            (line.child_pid, line.child_tid) = child.map(|task| (task.pid, task.tid)).unzip();
+            EventKind::Spawned
+        }
+        AuditEvent::Exited { status } => {
+            match libc::WIFSIGNALED(status) {
+                true => line.signal = Some(libc::WTERMSIG(status)),
+                false => line.status = Some(libc::WEXITSTATUS(status)),
             }
-            mark("arguments_truncated", arguments_truncated, out);
+            EventKind::Exited
         }
-        Deed::Bound(ends) | Deed::Accepted(ends) | Deed::Connected(ends) => {
-            let Ends { local, peer } = ends;
-            address("local", local, out);
-            address("peer", peer, out);
-        }
-        Deed::Spawned { child, thread } => {
-            word("kind", if thread { "thread" } else { "process" }, out);
-            if let Some(child) = child {
-                number("child_pid", child.pid, out);
-                number("child_tid", child.tid, out);
-            }
-        }
-        Deed::Exited { status } if libc::WIFSIGNALED(status) => {
-            number("signal", libc::WTERMSIG(status), out)
-        }
-        Deed::Exited { status } => number("status", libc::WEXITSTATUS(status), out),
     }
 }
 
-fn file_name(key: &str, file: FileName<'_>, out: &mut Vec<u8>) {
-    out.key(key);
-    out.put("{\"path\":");
-    out.json(file.path);
-    out.put(match file.naming {
-        _ if file.path.is_empty() => ",\"naming\":\"unknown\"",
-        Naming::Resolved => ",\"naming\":\"resolved\"",
-        Naming::Named => ",\"naming\":\"named\"",
-        Naming::Relative => ",\"naming\":\"relative\"",
-    });
-    mark("truncated", file.truncated, out);
-    if let Some(inode) = file.inode {
-        number("device", inode.device, out);
-        number("inode", inode.number, out);
-    }
-    out.push(b'}');
-}
-
-fn address(key: &str, bytes: &[u8], out: &mut Vec<u8>) {
-    let Some((&family, rest)) = bytes.split_first_chunk() else {
-        return;
+fn opened<'a>(
+    file: FileName<'a>,
+    flags: i32,
+    created: Option<bool>,
+    line: &mut Line<'a>,
+) -> EventKind {
+    let access = match flags & (libc::O_ACCMODE | libc::O_PATH) {
+        libc::O_RDONLY => "read",
+        libc::O_WRONLY => "write",
+        libc::O_RDWR => "read-write",
+        _ => "none",
     };
-    let family = i32::from(u16::from_le_bytes(family));
-    out.key(key);
-    match (family, rest) {
-        (libc::AF_INET, &[high, low, a, b, c, d, ..]) => {
-            out.put("{\"family\":\"inet\",\"address\":\"");
-            for (byte, after) in [a, b, c, d].into_iter().zip(b"...\"") {
-                out.decimal(byte);
-                out.push(*after);
-            }
-            number("port", u16::from_be_bytes([high, low]), out);
+    (line.file, line.access) = (file_name(file), Some(access.into()));
+    (line.flags, line.created) = (Some(flags as u32), created);
+    EventKind::Opened
+}
+
+fn socket<'a>(kind: EventKind, ends: Ends<'a>, line: &mut Line<'a>) -> EventKind {
+    (line.local, line.peer) = (address(ends.local), address(ends.peer));
+    kind
+}
+
+fn file_name(file: FileName<'_>) -> Option<File<'_>> {
+    let naming = match file.naming {
+        _ if file.path.is_empty() => "unknown",
+        Naming::Resolved => "resolved",
+        Naming::Named => "named",
+        Naming::Relative => "relative",
+    };
+    Some(File {
+        path: text(file.path),
+        naming: naming.into(),
+        truncated: mark(file.truncated),
+        device: file.inode.map(|inode| inode.device),
+        inode: file.inode.map(|inode| inode.number),
+    })
+}
+
+fn address(bytes: &[u8]) -> Option<Address<'_>> {
+    let (&family, rest) = bytes.split_first_chunk()?;
+    let (family, mut end) = (u16::from_le_bytes(family), Address::default());
+    let port = rest.first_chunk().copied().map(u16::from_be_bytes);
+    end.family = Text::from(match family.into() {
+        libc::AF_INET if let Some(&[_, _, ref host @ ..]) = rest.first_chunk::<6>() => {
+            (end.address, end.port) = (Some(Ipv4Addr::from(*host).to_string()), port);
+            "inet"
         }
-        (libc::AF_INET6, &[high, low, _, _, _, _, ref rest @ ..])
-            if let Some(&host) = rest.first_chunk::<16>() =>
+        libc::AF_INET6
+            if let Some(&[_, _, _, _, _, _, ref host @ ..]) = rest.first_chunk::<22>() =>
         {
-            // A vector takes all that is written to it.
-            let _ = write!(
-                out,
-                "{{\"family\":\"inet6\",\"address\":\"{}\"",
-                Ipv6Addr::from(host)
-            );
-            number("port", u16::from_be_bytes([high, low]), out);
+            (end.address, end.port) = (Some(Ipv6Addr::from(*host).to_string()), port);
+            "inet6"
         }
-        (libc::AF_UNIX, _) => {
-            out.put("{\"family\":\"unix\"");
+        libc::AF_UNIX => {
             match rest {
-                [] => {}
-                [0, name @ ..] => word("abstract", name, out),
-                _ => word(
-                    "path",
-                    rest.split(|&byte| byte == 0).next().unwrap_or(rest),
-                    out,
-                ),
+                [0, name @ ..] => end.abstract_name = Some(text(name)),
+                _ => end.path = c_strings(rest).next().map(text),
             }
+            "unix"
         }
         _ => {
-            out.put("{\"family\":\"other\"");
-            number("number", family, out);
-            word("bytes", rest, out);
+            (end.number, end.bytes) = (Some(family), Some(text(rest)));
+            "other"
         }
-    }
-    out.push(b'}');
+    });
+    Some(end)
 }

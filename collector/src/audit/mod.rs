@@ -1,9 +1,9 @@
-//! `audit`: one line for each deed. `docs/audit.md` describes the record.
+//! `audit`: one line for each event. `docs/audit.md` describes the record.
 
 mod bases;
 mod clock;
-mod deeds;
 mod interposed;
+mod interpret;
 mod lines;
 mod places;
 mod record;
@@ -12,15 +12,15 @@ mod stored;
 
 use std::time::{Duration, Instant};
 
-use syscomb_events::{AuditEvent, Event, Outcome};
+use syscomb_events::{AuditNote, Event, Outcome};
 
 use self::clock::Time;
 use self::interposed::Interposed;
-use self::lines::Doer;
+use self::lines::Actor;
 use self::record::Record;
 use self::refusals::Refusals;
+use crate::diagnostics::Diagnostics;
 use crate::sink::Sink;
-use crate::voice::Voice;
 use crate::{AuditOutput, Capture, CollectorError, Outputs};
 
 /// A thread that has waited for the collector is likely to do so again within this time.
@@ -42,14 +42,14 @@ impl Audit {
     pub(crate) fn open(
         output: &AuditOutput,
         outputs: &Outputs,
-        voice: &mut Voice,
+        diagnostics: &mut Diagnostics,
     ) -> Result<Audit, CollectorError> {
         Ok(Audit {
             library: match output.capture {
                 Capture::Interposer => Library::Captures(Interposed::new(output.audited.clone())),
                 Capture::Kernel => Library::Refuses(Refusals::new()),
             },
-            record: Record::open(output, outputs, voice)?,
+            record: Record::open(output, outputs, diagnostics)?,
             last_awaited: None,
         })
     }
@@ -60,7 +60,7 @@ impl Audit {
 
     /// Comes before each batch of events, with the number lost so far.
     pub(crate) fn update(&mut self, lost_events: u64) {
-        // The witness has been heard since the last batch.
+        // The event source has been read since the last batch.
         self.write_refusals(Time::MAX);
         if self.record.update(lost_events) {
             self.lose_track();
@@ -95,8 +95,8 @@ impl Audit {
     }
 
     pub(crate) fn take(&mut self, event: &Event<'_>) {
-        if let Event::Audit {
-            event: AuditEvent::Begun {
+        if let Event::AuditNote {
+            event: AuditNote::Begun {
                 waiting_at: 1.., ..
             },
             ..
@@ -109,25 +109,26 @@ impl Audit {
             self.last_awaited = Some(Instant::now());
         }
         match *event {
-            Event::Deed {
+            Event::Audit {
                 task,
                 state,
                 time,
-                deed,
+                event: audit_event,
                 outcome,
             } => {
                 let time = self.record.clock.of_monotonic(time);
                 self.write_refusals(time);
-                self.record.deed(Doer { task, state, time }, &deed, outcome);
+                self.record
+                    .event(Actor { task, state, time }, &audit_event, outcome);
             }
-            Event::Audit {
+            Event::AuditNote {
                 task,
                 state,
                 cycles,
-                event: AuditEvent::Gap(cause),
+                event: AuditNote::Gap(cause),
             } => {
                 let time = self.record.clock.of_cycles(cycles);
-                self.record.gap(Doer { task, state, time }, cause);
+                self.record.gap(Actor { task, state, time }, cause);
             }
             _ => match &mut self.library {
                 Library::Captures(interposed) => interposed.take(event, &mut self.record),

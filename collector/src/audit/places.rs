@@ -9,14 +9,14 @@ use std::sync::Arc;
 use syscomb_events::{FileName, Naming};
 
 use super::bases::{Bases, identity};
-use crate::calls::Call;
+use crate::calls::TracedCall;
 use crate::descriptors::{Descriptor, Descriptors};
 
 /// Entries beside a process's descriptors. If it has changed its root: that directory's identity
 /// and then its path, or nothing.
 const ROOT: i32 = libc::AT_FDCWD - 1;
 /// Present once its threads may differ in their descriptors, or share them with another process.
-const ENTANGLED: i32 = libc::AT_FDCWD - 2;
+const UNRELIABLE: i32 = libc::AT_FDCWD - 2;
 
 #[derive(Default)]
 pub(super) struct Place {
@@ -64,13 +64,13 @@ impl Places {
 
     pub(super) fn catch_up(&mut self) {
         if std::mem::take(&mut self.is_lost) {
-            self.descriptors.forget(|fd| fd != ROOT && fd != ENTANGLED);
+            self.descriptors.forget(|fd| fd != ROOT && fd != UNRELIABLE);
         }
     }
 
     fn name(&self, pid: u32, fd: i32) -> Option<&Arc<[u8]>> {
         let open = &self.descriptors.of(pid)?.open;
-        let is_sure = !self.is_lost && !open.contains_key(&ENTANGLED);
+        let is_sure = !self.is_lost && !open.contains_key(&UNRELIABLE);
         open.get(&fd)
             .filter(|_| is_sure && fd >= 0)
             .map(|descriptor| &descriptor.name)
@@ -136,7 +136,7 @@ impl Places {
     /// The path in argument `index`, from the directory in the one before it if the call `is_at`.
     pub(super) fn argument(
         &self,
-        call: &Call<'_>,
+        call: &TracedCall<'_>,
         bases: &Bases,
         index: usize,
         is_at: bool,
@@ -167,7 +167,7 @@ impl Places {
     }
 
     /// Gives a name to the descriptor that `call` returned, if it did.
-    fn name_result(&mut self, call: &Call<'_>, name: Option<Arc<[u8]>>) {
+    fn name_result(&mut self, call: &TracedCall<'_>, name: Option<Arc<[u8]>>) {
         if let Some(fd @ 0..) = call.result() {
             self.set(call.task.pid, fd as i32, name, call.closes_on_exec());
         }
@@ -181,8 +181,8 @@ impl Places {
         self.descriptors.set(pid, fd, descriptor);
     }
 
-    /// Follows the calls that are no deeds, and those that begin and end processes.
-    pub(super) fn follow(&mut self, call: &Call<'_>, bases: &Bases) {
+    /// Follows the calls that are no audit events, and those that begin and end processes.
+    pub(super) fn follow(&mut self, call: &TracedCall<'_>, bases: &Bases) {
         self.descriptors.follow(call);
         let Some(result @ 0..) = call.result() else {
             return;
@@ -203,19 +203,19 @@ impl Places {
                 self.name_result(call, copy(self));
             }
             libc::SYS_unshare if first & libc::CLONE_FILES != 0 => {
-                self.set(pid, ENTANGLED, mark(), false)
+                self.set(pid, UNRELIABLE, mark(), false)
             }
             libc::SYS_close_range if call.args[2] as u32 & libc::CLOSE_RANGE_UNSHARE != 0 => {
-                self.set(pid, ENTANGLED, mark(), false);
+                self.set(pid, UNRELIABLE, mark(), false);
             }
             libc::SYS_clone | libc::SYS_clone3 => {
                 let flags = call.clone_flags();
                 let is_thread = flags & libc::CLONE_THREAD != 0;
                 if flags & libc::CLONE_FILES != if is_thread { libc::CLONE_FILES } else { 0 } {
-                    self.set(pid, ENTANGLED, mark(), false);
+                    self.set(pid, UNRELIABLE, mark(), false);
                     self.set(
                         if is_thread { pid } else { result as u32 },
-                        ENTANGLED,
+                        UNRELIABLE,
                         mark(),
                         false,
                     );

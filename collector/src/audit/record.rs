@@ -1,24 +1,26 @@
-//! The file of an audit: its first and last lines, and the account of what is missing between.
+//! The file of an audit: its first and last lines, and the counts of what is missing between.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::io::{self, ErrorKind};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use syscomb_events::{Deed, Gap, Outcome};
+use syscomb_events::{AuditEvent, Gap, Outcome};
+use syscomb_records::audit::{EventKind, FORMAT, VERSION};
+use syscomb_records::text;
 
 use super::clock::{Clock, Time};
-use super::lines::{self, Doer, EVENTS, number, word, words};
+use super::lines::{self, Actor, Line};
+use crate::diagnostics::Diagnostics;
 use crate::sink::Sink;
-use crate::text::Text;
 use crate::vocabulary::labels;
-use crate::voice::Voice;
 use crate::{AuditOutput, Audited, Capture, CollectorError, Outputs};
 
 const ROLE: &str = "audit record";
 /// With a reader of a pipe that takes nothing.
-const PATIENCE: Duration = Duration::from_secs(10);
+const STALL_LIMIT: Duration = Duration::from_secs(10);
 /// The one state of a run without a policy.
 const ONLY_STATE: &str = "start";
 
@@ -35,7 +37,7 @@ pub(super) struct Record {
     pub(super) clock: Clock,
     pub(super) started: Time,
     labels: Vec<String>,
-    deeds: [u64; EVENTS.len()],
+    counts: BTreeMap<EventKind, u64>,
     gaps: u64,
     /// The losses that have a line.
     lost_events: u64,
@@ -47,7 +49,7 @@ impl Record {
     pub(super) fn open(
         output: &AuditOutput,
         outputs: &Outputs,
-        voice: &mut Voice,
+        diagnostics: &mut Diagnostics,
     ) -> Result<Record, CollectorError> {
         let path = &output.file;
         let earlier = set_aside(path).map_err(|cause| CollectorError::SetAside {
@@ -55,8 +57,8 @@ impl Record {
             cause,
         })?;
         if let Some(earlier) = earlier {
-            voice.say(format!("{path:?} exists, and is kept as {earlier:?}"));
-            voice.standard_error.iter_mut().for_each(Sink::flush);
+            diagnostics.say(format!("{path:?} exists, and is kept as {earlier:?}"));
+            diagnostics.standard_error.iter_mut().for_each(Sink::flush);
         }
         let clock = Clock::new();
         let mut record = Record {
@@ -67,15 +69,15 @@ impl Record {
                 Some((policy, _)) => labels(Some(policy)),
                 None => vec![ONLY_STATE.into()],
             },
-            deeds: [0; _],
+            counts: EventKind::AUDITED.map(|kind| (kind, 0)).into(),
             gaps: 0,
             lost_events: 0,
             lost_lines: 0,
         };
-        record.sink.patience = PATIENCE;
-        record.introduce(output, outputs);
+        record.sink.stall_limit = STALL_LIMIT;
+        record.write_header(output, outputs);
         record.sink.flush_fully();
-        match record.sink.trouble.take() {
+        match record.sink.error.take() {
             Some(cause) => Err(CollectorError::Unwritable {
                 name: record.sink.name,
                 cause,
@@ -84,86 +86,67 @@ impl Record {
         }
     }
 
-    fn introduce(&mut self, output: &AuditOutput, outputs: &Outputs) {
+    fn write_header(&mut self, output: &AuditOutput, outputs: &Outputs) {
         let (capture, worth) = match output.capture {
             Capture::Interposer => ("interposer", INTERPOSER_WORTH),
             Capture::Kernel => ("kernel", KERNEL_WORTH),
         };
-        self.sink.set_header(|out| {
-            lines::begin("start", self.started, out);
-            word("format", "syscomb-audit", out);
-            number("version", 1, out);
-            word("capture", capture, out);
-            word("worth", worth, out);
-            words("states", self.labels.iter().map(String::as_bytes), out);
-            if let Some((_, file)) = &outputs.policy {
-                word("policy", file.as_os_str().as_bytes(), out);
-                word("action", outputs.action.to_string(), out);
+        let mut line = Line {
+            format: Some(FORMAT),
+            version: Some(VERSION),
+            capture: Some(capture.into()),
+            worth: Some(worth.into()),
+            states: Some(self.labels.iter().map(text).collect()),
+            filtering: output.filtering.as_ref().map(text),
+            ..Line::at(EventKind::Start, self.started)
+        };
+        if let Some((_, file)) = &outputs.policy {
+            line.policy = Some(text(file.as_os_str().as_bytes()));
+            line.action = Some(outputs.action.to_string());
+        }
+        match &output.audited {
+            Audited::Command { arguments, .. } => {
+                line.command = Some(arguments.iter().map(|word| text(word.as_bytes())).collect());
             }
-            if let Some(filtering) = &output.filtering {
-                word("filtering", filtering, out);
-            }
-            match &output.audited {
-                Audited::Command { arguments, .. } => {
-                    words("command", arguments.iter().map(|word| word.as_bytes()), out);
-                }
-                Audited::Attached(tasks) => word("attached", tasks, out),
-            }
-            out.push(b'}');
-        });
+            Audited::Attached(tasks) => line.attached = Some(text(tasks)),
+        }
+        self.sink.set_header(|out| line.write(out));
     }
 
-    pub(super) fn deed(&mut self, doer: Doer, deed: &Deed<'_>, outcome: Outcome) {
-        let kind = lines::kind(deed);
-        self.deeds[kind] += 1;
-        self.line_of(doer, EVENTS[kind], |out| {
-            lines::outcome(deed, outcome, out);
-            lines::details(deed, out);
-        });
+    pub(super) fn event(&mut self, actor: Actor, event: &AuditEvent<'_>, outcome: Outcome) {
+        let mut line = line_of(actor, &self.labels);
+        lines::describe(event, outcome, &mut line);
+        *self.counts.entry(line.event).or_default() += 1;
+        self.sink.line(|out| line.write(out));
     }
 
-    /// From here on, some of the process's deeds cannot be seen.
-    pub(super) fn gap(&mut self, doer: Doer, cause: Gap) {
+    /// From here on, some of the process's events cannot be seen.
+    pub(super) fn gap(&mut self, actor: Actor, cause: Gap) {
         self.gaps += 1;
-        self.line_of(doer, "gap", |out| word("cause", cause.name(), out));
+        let mut line = line_of(actor, &self.labels);
+        (line.event, line.cause) = (EventKind::Gap, Some(cause.name()));
+        self.sink.line(|out| line.write(out));
     }
 
-    fn line_of(&mut self, doer: Doer, event: &str, rest: impl FnOnce(&mut Vec<u8>)) {
-        self.sink.line(|out| {
-            lines::begin(event, doer.time, out);
-            number("pid", doer.task.pid, out);
-            number("tid", doer.task.tid, out);
-            match self.labels.get(doer.state as usize) {
-                Some(label) => word("state", label, out),
-                None => word("state", doer.state.to_string(), out),
-            }
-            rest(out);
-            out.push(b'}');
-        });
-    }
-
-    /// Reads the clock and owns up to new losses. Returns whether events are among them.
+    /// Reads the clock and reports new losses. Returns whether events are among them.
     pub(super) fn update(&mut self, lost_events: u64) -> bool {
         self.clock.update();
         let has_lost_events = lost_events > self.lost_events;
-        if has_lost_events && self.confess("capture", lost_events - self.lost_events) {
+        if has_lost_events && self.write_loss("capture", lost_events - self.lost_events) {
             self.lost_events = lost_events;
         }
         let lost_lines = self.sink.lost_lines;
-        if lost_lines > self.lost_lines && self.confess("write", lost_lines - self.lost_lines) {
+        if lost_lines > self.lost_lines && self.write_loss("write", lost_lines - self.lost_lines) {
             self.lost_lines = lost_lines;
         }
         has_lost_events
     }
 
-    /// Returns whether the line got through. If not it is owed again, and so is no loss itself.
-    fn confess(&mut self, cause: &str, count: u64) -> bool {
-        self.sink.try_line(|out| {
-            lines::begin("lost", self.clock.now(), out);
-            word("cause", cause, out);
-            number("count", count, out);
-            out.push(b'}');
-        })
+    /// Returns whether the line got through. If not it is tried again, and so is no loss itself.
+    fn write_loss(&mut self, cause: &'static str, count: u64) -> bool {
+        let mut line = Line::at(EventKind::Lost, self.clock.now());
+        (line.cause, line.count) = (Some(cause), Some(count));
+        self.sink.try_line(|out| line.write(out))
     }
 
     /// Without its losses, the record gets no last line either.
@@ -174,25 +157,23 @@ impl Record {
             self.sink.lost_lines += 1;
             return;
         }
-        self.sink.line(|out| {
-            lines::begin("end", self.clock.now(), out);
-            number("deeds", self.deeds.iter().sum::<u64>(), out);
-            number(
-                "lost",
-                self.lost_events.saturating_add(self.lost_lines),
-                out,
-            );
-            number("gaps", self.gaps, out);
-            out.key("counts");
-            for (index, (event, count)) in EVENTS.iter().zip(self.deeds).enumerate() {
-                out.put(if index == 0 { "{" } else { "," });
-                out.json(event.as_bytes());
-                out.push(b':');
-                out.decimal(count);
-            }
-            out.put("}}");
-        });
+        let line = Line {
+            events: Some(self.counts.values().sum()),
+            lost: Some(self.lost_events.saturating_add(self.lost_lines)),
+            gaps: Some(self.gaps),
+            counts: Some(self.counts.clone()),
+            ..Line::at(EventKind::End, self.clock.now())
+        };
+        self.sink.line(|out| line.write(out));
     }
+}
+
+fn line_of(actor: Actor, labels: &[String]) -> Line<'_> {
+    let mut line = Line::at(EventKind::Unknown, actor.time);
+    let label = labels.get(actor.state as usize);
+    line.state = Some(label.map_or_else(|| actor.state.to_string().into(), text));
+    (line.pid, line.tid) = (Some(actor.task.pid), Some(actor.task.tid));
+    line
 }
 
 /// Moves an earlier record to the first free name of `FILE.1`, `FILE.2` and so on.

@@ -15,7 +15,7 @@ const MAX_BEGUN: usize = 4096;
 pub(super) struct Refusals {
     places: Places,
     begun: BTreeMap<Task, Bases>,
-    /// Until the kernel's earlier deeds have been written.
+    /// Until the kernel's earlier events have been written.
     held: VecDeque<StoredCall>,
 }
 
@@ -28,10 +28,10 @@ impl Refusals {
         }
     }
 
-    /// Takes nothing but refusals, so that the program cannot forge a deed that happened.
+    /// Takes nothing but refusals, so that the program cannot forge an event that happened.
     pub(super) fn take(&mut self, event: &Event<'_>) {
         match *event {
-            Event::Audit { task, .. } if self.begun.len() < MAX_BEGUN => {
+            Event::AuditNote { task, .. } if self.begun.len() < MAX_BEGUN => {
                 let begun = StoredCall::begun(event, &self.places);
                 self.begun.extend(begun.map(|begun| (task, begun.bases)));
             }
@@ -51,4 +51,35 @@ impl Refusals {
             call.write(&mut self.places, record);
         }
     }
+}
+
+#[test]
+fn a_refused_call_keeps_the_directory_that_it_began_in() {
+    use syscomb_events::{AuditNote, Base, Notes, Outcome};
+
+    let (task, number) = (Task { pid: 10, tid: 10 }, libc::SYS_mkdir as u32);
+    let (descriptor, path) = (libc::AT_FDCWD, &b"/srv"[..]);
+    let mut refusals = Refusals::new();
+    refusals.take(&Event::AuditNote {
+        task,
+        state: 0,
+        cycles: 0,
+        event: AuditNote::Begun {
+            number,
+            args: [0; 6],
+            captured: &[],
+            bases: [Some(Base { descriptor, path }), None],
+            waiting_at: 0,
+        },
+    });
+    refusals.take(&Event::Call {
+        task,
+        state: 0,
+        number,
+        args: [0; 6],
+        outcome: Outcome::Killed,
+        captured: &[],
+        notes: Notes::NONE,
+    });
+    assert_eq!(refusals.held[0].bases, [(descriptor, path.to_vec())]);
 }

@@ -1,30 +1,30 @@
 //! A call whose line cannot be written yet.
 
-use syscomb_events::{AuditEvent, Base, Event, Notes, Outcome, pieces};
+use syscomb_events::{AuditNote, Base, Event, Notes, Outcome, pieces};
 
 use super::bases::{Bases, Waiter};
 use super::clock::{Clock, Time};
-use super::deeds;
-use super::lines::Doer;
+use super::interpret::interpret;
+use super::lines::Actor;
 use super::places::Places;
 use super::record::Record;
-use crate::calls::Call;
+use crate::calls::TracedCall;
 
 pub(super) struct StoredCall {
-    call: Call<'static>,
+    call: TracedCall<'static>,
     captured: Vec<u8>,
     pub(super) bases: Bases,
 }
 
 impl StoredCall {
-    /// `None` for any event but [`AuditEvent::Begun`].
+    /// `None` for any event but [`AuditNote::Begun`].
     pub(super) fn begun(event: &Event<'_>, places: &Places) -> Option<StoredCall> {
-        let Event::Audit {
+        let Event::AuditNote {
             task,
             state,
             cycles,
             event:
-                AuditEvent::Begun {
+                AuditNote::Begun {
                     number,
                     args,
                     captured,
@@ -50,7 +50,7 @@ impl StoredCall {
             Some((descriptor, path))
         };
         Some(StoredCall {
-            call: Call {
+            call: TracedCall {
                 task,
                 state,
                 number,
@@ -69,28 +69,9 @@ impl StoredCall {
 
     /// `None` for any event but a call that was denied or killed.
     pub(super) fn refused(event: &Event<'_>, bases: Bases) -> Option<StoredCall> {
-        let Event::Call {
-            task,
-            state,
-            number,
-            args,
-            outcome: outcome @ (Outcome::Denied(_) | Outcome::Killed),
-            captured,
-            notes,
-        } = *event
-        else {
-            return None;
-        };
-        Some(StoredCall {
-            call: Call {
-                task,
-                state,
-                number,
-                args,
-                outcome,
-                notes,
-                pieces: [None; 6],
-            },
+        let (call, captured) = TracedCall::of(event)?;
+        matches!(call.outcome, Outcome::Denied(_) | Outcome::Killed).then(|| StoredCall {
+            call,
             captured: captured.to_vec(),
             bases,
         })
@@ -108,13 +89,13 @@ impl StoredCall {
     }
 
     pub(super) fn write(&self, places: &mut Places, record: &mut Record) {
-        let call = Call {
+        let call = TracedCall {
             pieces: pieces(&self.captured),
             ..self.call
         };
-        let doer = Doer::of(&call, &record.clock);
-        deeds::interpret(&call, &self.bases, places, |deed, outcome| {
-            record.deed(doer, deed, outcome)
+        let actor = Actor::of(&call, &record.clock);
+        interpret(&call, &self.bases, places, |audit_event, outcome| {
+            record.event(actor, audit_event, outcome)
         });
     }
 }

@@ -1,6 +1,5 @@
 use proptest::prelude::Rng;
 use proptest::test_runner::{RngAlgorithm, TestRng};
-use syscomb_events::Region;
 
 use super::*;
 
@@ -99,11 +98,8 @@ fn an_output_that_cannot_be_opened_is_named() {
 fn garbage_in_the_region_is_counted_and_the_ring_recovers() {
     let mut random = random();
     let mut rig = Rig::tracing(true, false);
-    let file = fs::File::options()
-        .write(true)
-        .open(rig.collector.region_path())
-        .unwrap();
-    let garbage: Vec<u8> = (0..size_of::<Region>() / 8)
+    let file = rig.collector.take_region_file();
+    let garbage: Vec<u8> = (0..file.metadata().unwrap().len() / 8)
         .flat_map(|_| random().to_le_bytes())
         .collect();
     file.write_all_at(&garbage, 0).unwrap();
@@ -185,14 +181,14 @@ fn forged_events_give_one_valid_line_each() {
                 None,
                 None,
             ];
-            let (offence, answer) = (
-                Offence::Transition { to: value() as u32 },
+            let (kind, answer) = (
+                ViolationKind::Transition { to: value() as u32 },
                 Answer::Errno(value() as u16),
             );
             rig.post(Event::Violation {
                 task,
                 state,
-                offence,
+                kind,
                 answer,
                 frames,
                 tally: Some(value() as u32),

@@ -9,7 +9,7 @@ use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
 use serde_json::Value;
-use syscomb_events::{Answer, Event, Frame, Notes, Offence, Outcome, Tally, Task, capture};
+use syscomb_events::{Answer, Event, Frame, Notes, Outcome, Tally, Task, ViolationKind, capture};
 use syscomb_policy::{Action, Policy};
 use tempfile::TempDir;
 
@@ -51,7 +51,7 @@ impl Rig {
         };
         choose(&mut outputs, directory.path().join("output"));
         let mut collector = Collector::open(outputs).unwrap();
-        collector.voice.standard_error =
+        collector.diagnostics.standard_error =
             Some(Sink::open("words", &directory.path().join("words"), true).unwrap());
         Rig {
             collector,
@@ -81,13 +81,13 @@ impl Rig {
     }
 
     /// As the library does it, in state 1.
-    fn violate(&self, task: Task, offence: Offence, answer: Answer, frames: &[Frame<'_>]) {
+    fn violate(&self, task: Task, kind: ViolationKind, answer: Answer, frames: &[Frame<'_>]) {
         if let Tally::Report(tally) = self.collector.region().tally(frames[0].address, task.tid) {
             let frames = std::array::from_fn(|depth| frames.get(depth).copied());
             self.post(Event::Violation {
                 task,
                 state: 1,
-                offence,
+                kind,
                 answer,
                 frames,
                 tally,
@@ -117,9 +117,7 @@ impl Rig {
     }
 
     fn finish(self) -> Ended {
-        let folder = self.collector.region_path().parent().unwrap().to_owned();
         let summary = self.collector.finish();
-        assert!(!folder.exists());
         let read = |name| {
             String::from_utf8(fs::read(self.directory.path().join(name)).unwrap_or_default())
                 .unwrap()

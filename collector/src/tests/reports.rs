@@ -6,7 +6,7 @@ use syscomb_symbols::{Files, HostFiles, find_symbol};
 
 use super::*;
 
-const MKDIR: Offence = Offence::Syscall {
+const MKDIR: ViolationKind = ViolationKind::Syscall {
     number: 83,
     args: [1, 2, 3, 4, 5, u64::MAX],
 };
@@ -65,10 +65,15 @@ fn a_call_that_went_ahead_points_to_update() {
 fn the_log_holds_violations_and_nothing_else() {
     let rig = Rig::enforcing(true);
     rig.violate(TASK, MKDIR, EPERM, &jit(1));
-    rig.violate(TASK, Offence::Transition { to: 0 }, Answer::Killed, &jit(2));
     rig.violate(
         TASK,
-        Offence::Foreign {
+        ViolationKind::Transition { to: 0 },
+        Answer::Killed,
+        &jit(2),
+    );
+    rig.violate(
+        TASK,
+        ViolationKind::Foreign {
             number: 39,
             abi: Abi::I386,
         },
@@ -141,14 +146,11 @@ fn repeats_add_up_without_flooding_even_when_the_tallies_are_full() {
 fn a_process_that_ends_finds_its_repeats_in_the_log() {
     let mut rig = Rig::enforcing(true);
     (0..3).for_each(|_| rig.violate(TASK, MKDIR, EPERM, &jit(1)));
-    let file = fs::File::options()
-        .read(true)
-        .write(true)
-        .open(rig.collector.region_path())
-        .unwrap();
+    let file = rig.collector.take_region_file();
     let mapping = memmap2::MmapRaw::map_raw(&file).unwrap();
     // SAFETY: a whole region, mapped as the library maps it.
-    let region = unsafe { &*mapping.as_ptr().cast::<syscomb_events::Region>() };
+    let region =
+        unsafe { &*syscomb_events::Region::at(mapping.as_mut_ptr(), mapping.len()).unwrap() };
     region.await_written(1.try_into().unwrap(), || _ = rig.collector.drain());
     let log = fs::read_to_string(rig.directory.path().join("output")).unwrap();
     assert!(log.contains(r#""count":2,"repeat":true"#), "{log}");

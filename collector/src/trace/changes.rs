@@ -5,7 +5,7 @@ use std::sync::Arc;
 use syscomb_events::signatures::Kind;
 
 use crate::address::Address;
-use crate::calls::Call;
+use crate::calls::TracedCall;
 use crate::descriptors::{Descriptor, Table};
 use crate::vocabulary::syscall_name;
 
@@ -21,7 +21,7 @@ pub(super) struct Changes {
 
 impl Changes {
     /// `table` is the caller's, as it was before the call.
-    pub(super) fn of(call: &Call<'_>, table: Option<&Table>) -> Changes {
+    pub(super) fn of(call: &TracedCall<'_>, table: Option<&Table>) -> Changes {
         let connecting =
             i64::from(call.number) == libc::SYS_connect && call.errno() == Some(libc::EINPROGRESS);
         let Some(result) = call.result().filter(|&result| result >= 0 || connecting) else {
@@ -113,7 +113,7 @@ impl Changes {
 fn full_path(
     table: Option<&Table>,
     directory: i32,
-    call: &Call<'_>,
+    call: &TracedCall<'_>,
     index: usize,
 ) -> Option<Arc<[u8]>> {
     let path = call.pieces[index]?.bytes;

@@ -1,32 +1,19 @@
 //! The line for one call.
 
 use nix::errno::Errno;
-use syscomb_events::Outcome;
+use serde::{Serialize, Serializer};
 use syscomb_events::signatures::Kind;
+use syscomb_events::{Outcome, argument_count};
+use syscomb_records::{Text, mark};
 
-use super::arguments::{self, Arguments};
-use super::changes::Changes;
-use crate::calls::Call;
-use crate::descriptors::Table;
-use crate::text::Text;
+use super::argument::{self, Argument};
+use super::decode::{self, Context};
+use crate::calls::TracedCall;
+use crate::text::Append;
 use crate::vocabulary::{errno_name, syscall_name};
 
-pub(super) struct Context<'a> {
-    pub(super) descriptors: Option<&'a Table>,
-    pub(super) created: &'a Changes,
-    pub(super) state: Option<&'a str>,
-}
-
-impl Context<'_> {
-    pub(super) fn name(&self, call: &Call<'_>, fd: i32) -> Option<&[u8]> {
-        // After EBADF, whatever name is on record is out of date.
-        let current = fd >= 0 && call.errno() != Some(libc::EBADF);
-        self.descriptors.filter(|_| current)?.name(fd)
-    }
-}
-
 /// `12/13 openat(AT_FDCWD, "a", O_RDONLY) = 3</tmp/a>`
-pub(super) fn text(call: &Call<'_>, context: &Context<'_>, out: &mut Vec<u8>) {
+pub(super) fn text(call: &TracedCall<'_>, context: &Context<'_>, out: &mut Vec<u8>) {
     out.decimal(call.task.pid);
     if call.task.tid != call.task.pid {
         out.push(b'/');
@@ -40,13 +27,12 @@ pub(super) fn text(call: &Call<'_>, context: &Context<'_>, out: &mut Vec<u8>) {
     out.push(b' ');
     out.put(&syscall_name(call.number));
     out.push(b'(');
-    Arguments {
-        call,
-        context,
-        json: false,
-        out,
+    for index in 0..argument_count(call.number, &call.args).min(call.signature().args().len()) {
+        out.put(if index == 0 { "" } else { ", " });
+        let (argument, is_cut) = decode::argument(call, context, index);
+        argument.write(out);
+        out.put(if is_cut { "..." } else { "" });
     }
-    .write();
     out.put(") = ");
     match (call.errno(), call.result(), call.signature().result) {
         (Some(errno), ..) => {
@@ -62,10 +48,10 @@ pub(super) fn text(call: &Call<'_>, context: &Context<'_>, out: &mut Vec<u8>) {
         }
         (_, None, _) => out.push(b'?'),
         (_, Some(result), Kind::Ptr) => out.hex(result as u64),
-        (_, Some(result), Kind::Mode) => arguments::octal(result as u32, out),
+        (_, Some(result), Kind::Mode) => argument::octal(result as u32, out),
         (_, Some(result), _) => {
             out.decimal(result);
-            arguments::descriptor_name(
+            argument::descriptor_name(
                 context
                     .created
                     .name(result as i32)
@@ -81,64 +67,57 @@ pub(super) fn text(call: &Call<'_>, context: &Context<'_>, out: &mut Vec<u8>) {
     }
 }
 
-pub(super) fn json(call: &Call<'_>, context: &Context<'_>, out: &mut Vec<u8>) {
-    out.put("{\"pid\":");
-    out.decimal(call.task.pid);
-    out.key("tid");
-    out.decimal(call.task.tid);
-    if let Some(state) = context.state {
-        out.key("state");
-        out.json(state.as_bytes());
+syscomb_records::object! {
+    struct Line<'a> {
+        pid: u32,
+        tid: u32,
+        #[serde(skip_serializing_if = "Option::is_none")] state: Option<Text<'a>>,
+        syscall: Text<'a>,
+        /// With zeros for the unused ones, so that each syscall has one shape.
+        args: Vec<Argument<'a>>,
+        result: Option<i64>;
+        error: Option<String>,
+        denied: Option<bool>,
+        killed: Option<bool>,
+        truncated: Option<bool>,
+        fds: Option<DescriptorNames<'a>>,
     }
-    out.key("syscall");
-    out.json(syscall_name(call.number).as_bytes());
-    out.put(",\"args\":[");
-    let truncated = Arguments {
-        call,
-        context,
-        json: true,
-        out,
-    }
-    .write();
-    out.put("],\"result\":");
-    match call.result() {
-        Some(result) => out.decimal(result),
-        None => out.put("null"),
-    }
-    if let Some(errno) = call.errno() {
-        out.key("error");
-        out.json(errno_name(errno).as_bytes());
-    }
-    match call.outcome {
-        Outcome::Denied(_) => out.put(",\"denied\":true"),
-        Outcome::Killed => out.put(",\"killed\":true"),
-        _ => {}
-    }
-    if truncated {
-        out.put(",\"truncated\":true");
-    }
-    descriptor_names(call, context, out);
-    out.push(b'}');
 }
 
-/// `,"fds":{"3":"/etc/passwd"}`, which lets `args` and `result` stay numbers.
-fn descriptor_names(call: &Call<'_>, context: &Context<'_>, out: &mut Vec<u8>) {
-    let used = (call.signature().args().iter().zip(call.args))
+/// `{"3":"/etc/passwd"}`, which lets `args` and `result` stay numbers.
+struct DescriptorNames<'a>(Vec<(i32, &'a [u8])>);
+
+impl Serialize for DescriptorNames<'_> {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        out.collect_map((self.0.iter()).map(|(fd, name)| (fd, syscomb_records::text(name))))
+    }
+}
+
+pub(super) fn json(call: &TracedCall<'_>, context: &Context<'_>, out: &mut Vec<u8>) {
+    let kinds = call.signature().args();
+    let used = (kinds.iter().zip(call.args))
         .filter(|(kind, _)| matches!(kind, Kind::Fd | Kind::DirFd))
         .filter_map(|(_, fd)| Some((fd as i32, context.name(call, fd as i32)?)));
-    let mut listed = [0; 8];
-    let mut count = 0;
+    let mut fds = Vec::new();
     for (fd, name) in context.created.names().chain(used) {
-        if !listed[..count].contains(&fd) {
-            out.put(if count == 0 { ",\"fds\":{\"" } else { ",\"" });
-            out.decimal(fd);
-            out.put("\":");
-            out.json(name);
-            listed[count] = fd;
-            count += 1;
+        if fds.iter().all(|&(listed, _)| listed != fd) {
+            fds.push((fd, name));
         }
     }
-    if count > 0 {
-        out.push(b'}');
-    }
+    let line = Line {
+        pid: call.task.pid,
+        tid: call.task.tid,
+        state: context.state.map(syscomb_records::text),
+        syscall: syscall_name(call.number),
+        args: Vec::from_iter(
+            (0..kinds.len()).map(|index| decode::argument(call, context, index).0),
+        ),
+        result: call.result(),
+        error: call.errno().map(errno_name),
+        denied: mark(matches!(call.outcome, Outcome::Denied(_))),
+        killed: mark(call.outcome == Outcome::Killed),
+        truncated: mark(call.pieces.iter().flatten().any(|piece| piece.truncated)),
+        fds: (!fds.is_empty()).then_some(DescriptorNames(fds)),
+    };
+    syscomb_records::write(&line, out);
 }

@@ -1,10 +1,10 @@
 //! `trace`: one line for each call, or totals at the end.
 
-mod arguments;
+mod argument;
 mod changes;
+mod decode;
 mod line;
 mod names;
-mod tables;
 mod totals;
 
 use syscomb_events::Event;
@@ -12,11 +12,11 @@ use syscomb_policy::Policy;
 
 use self::changes::Changes;
 use self::totals::Totals;
-use crate::calls::{Call, Calls};
+use crate::calls::{Calls, TracedCall};
 use crate::descriptors::Descriptors;
+use crate::diagnostics::Diagnostics;
 use crate::sink::Sink;
 use crate::vocabulary::labels;
-use crate::voice::Voice;
 use crate::{CollectorError, TraceOutput};
 
 pub(crate) struct Trace {
@@ -47,37 +47,38 @@ impl Trace {
         })
     }
 
-    pub(crate) fn is_backlogged(&self, voice: &Voice) -> bool {
-        (self.file.as_ref().or(voice.standard_error.as_ref())).is_some_and(Sink::is_backlogged)
+    pub(crate) fn is_backlogged(&self, diagnostics: &Diagnostics) -> bool {
+        (self.file.as_ref().or(diagnostics.standard_error.as_ref()))
+            .is_some_and(Sink::is_backlogged)
     }
 
-    pub(crate) fn record(&mut self, event: &Event<'_>, voice: &mut Voice) {
+    pub(crate) fn record(&mut self, event: &Event<'_>, diagnostics: &mut Diagnostics) {
         if let Event::Forked { parent, child, .. } = *event {
             self.descriptors.child_started(parent.pid, child);
         }
         let mut calls = std::mem::take(&mut self.calls);
-        calls.take(event, |call| self.write(call, voice));
+        calls.take(event, |call| self.write(call, diagnostics));
         self.calls = calls;
     }
 
-    pub(crate) fn finish(&mut self, voice: &mut Voice) {
-        std::mem::take(&mut self.calls).finish(|call| self.write(call, voice));
+    pub(crate) fn finish(&mut self, diagnostics: &mut Diagnostics) {
+        std::mem::take(&mut self.calls).finish(|call| self.write(call, diagnostics));
         if let Some(totals) = &self.totals
-            && let Some(sink) = self.file.as_mut().or(voice.standard_error.as_mut())
+            && let Some(sink) = self.file.as_mut().or(diagnostics.standard_error.as_mut())
         {
             totals.write(self.json, sink);
         }
     }
 
-    fn write(&mut self, call: &Call<'_>, voice: &mut Voice) {
+    fn write(&mut self, call: &TracedCall<'_>, diagnostics: &mut Diagnostics) {
         if let Some(totals) = &mut self.totals {
             return totals.count(call);
         }
         // Arguments are named as they were before the call, and its result as after.
         let descriptors = self.descriptors.of(call.task.pid);
         let changes = Changes::of(call, descriptors);
-        if let Some(sink) = self.file.as_mut().or(voice.standard_error.as_mut()) {
-            let context = line::Context {
+        if let Some(sink) = self.file.as_mut().or(diagnostics.standard_error.as_mut()) {
+            let context = decode::Context {
                 descriptors,
                 created: &changes,
                 state: self.labels.get(call.state as usize).map(String::as_str),

@@ -1,87 +1,50 @@
 //! Numbers as the names of their constants.
 
+use syscomb_constants::families::*;
 use syscomb_events::signatures::Kind;
 
-pub(super) use super::tables::FAMILY;
-use super::tables::*;
-use crate::text::Text;
+use crate::text::Append;
 
-/// Holds its text inline: the library links these tables, and would have to
-/// relocate a pointer in every program that it is loaded into.
-pub(super) struct Name {
-    value: u64,
-    text: [u8; 31],
-    length: u8,
+/// The kernel ignores the upper half of the register.
+pub(super) fn write(family: &Family, value: u64, out: &mut Vec<u8>) {
+    write_wide(family, value & u64::from(u32::MAX), out);
 }
 
-impl Name {
-    pub(super) const fn new(name: &str, value: u64) -> Name {
-        let mut text = [0; 31];
-        text.split_at_mut(name.len())
-            .0
-            .copy_from_slice(name.as_bytes());
-        Name {
-            value,
-            text,
-            length: name.len() as u8,
+pub(super) fn write_wide(family: &Family, value: u64, out: &mut Vec<u8>) {
+    let start = out.len();
+    let separate = |out: &mut Vec<u8>| {
+        if out.len() > start {
+            out.push(b'|');
         }
+    };
+    let mut rest = value;
+    if let Some(choice) = family
+        .choices
+        .iter()
+        .find(|choice| choice.value == value & family.mask)
+    {
+        out.extend_from_slice(choice.bytes());
+        rest &= !family.mask;
     }
-
-    fn text(&self) -> &[u8] {
-        &self.text[..self.length.into()]
-    }
-}
-
-/// The bits under `mask` are one of `choices`, and the others are `flags`.
-pub(super) struct Names {
-    pub(super) mask: u64,
-    pub(super) choices: &'static [Name],
-    /// A flag of several bits comes before those that it includes.
-    pub(super) flags: &'static [Name],
-}
-
-impl Names {
-    /// The kernel ignores the upper half of the register.
-    pub(super) fn write(&self, value: u64, out: &mut Vec<u8>) {
-        self.write_wide(value & u64::from(u32::MAX), out);
-    }
-
-    pub(super) fn write_wide(&self, value: u64, out: &mut Vec<u8>) {
-        let start = out.len();
-        let separate = |out: &mut Vec<u8>| {
-            if out.len() > start {
-                out.push(b'|');
-            }
-        };
-        let mut rest = value;
-        if let Some(choice) = self
-            .choices
-            .iter()
-            .find(|choice| choice.value == value & self.mask)
-        {
-            out.extend_from_slice(choice.text());
-            rest &= !self.mask;
-        }
-        for flag in self.flags {
-            if rest & flag.value == flag.value {
-                separate(out);
-                out.extend_from_slice(flag.text());
-                rest &= !flag.value;
-            }
-        }
-        if rest != 0 || out.len() == start {
+    for flag in family.flags {
+        if rest & flag.value == flag.value {
             separate(out);
-            if self.flags.is_empty() && rest < 0x100 {
-                out.decimal(rest)
-            } else {
-                out.hex(rest)
-            }
+            out.extend_from_slice(flag.bytes());
+            rest &= !flag.value;
+        }
+    }
+    if rest != 0 || out.len() == start {
+        separate(out);
+        if family.flags.is_empty() && rest < 0x100 {
+            out.decimal(rest)
+        } else {
+            out.hex(rest)
         }
     }
 }
 
 /// The names for an argument of this kind, among these arguments.
-pub(super) fn of(kind: Kind, args: &[u64; 6]) -> Option<&'static Names> {
+pub(super) fn of(kind: Kind, args: &[u64; 6]) -> Option<&'static Family> {
     Some(match kind {
         Kind::AccessFlags => &ACCESS_FLAGS,
         Kind::AccessMode => &ACCESS_MODE,
@@ -106,7 +69,7 @@ pub(super) fn of(kind: Kind, args: &[u64; 6]) -> Option<&'static Names> {
         Kind::Resource => &RESOURCE,
         Kind::ShutdownHow => &SHUTDOWN_HOW,
         Kind::Signal => &SIGNAL,
-        Kind::SocketFamily => &FAMILY,
+        Kind::SocketFamily => &ADDRESS_FAMILY,
         Kind::SocketFlags => &SOCKET_FLAGS,
         Kind::SocketLevel => &SOCKET_LEVEL,
         Kind::SocketOption if args[1] as i32 == libc::SOL_SOCKET => &SOCKET_OPTION,
@@ -130,7 +93,7 @@ pub(super) fn signal_set(set: u64, out: &mut Vec<u8>) {
         if index > 0 {
             out.push(b' ');
         }
-        SIGNAL.write(bit + 1, out);
+        write(&SIGNAL, bit + 1, out);
     }
     out.push(b']');
 }
@@ -144,10 +107,10 @@ pub(super) fn wait_status(status: i32, out: &mut Vec<u8>) {
         out.put("continued");
     } else if libc::WIFSTOPPED(status) {
         out.put("stopped by ");
-        SIGNAL.write(libc::WSTOPSIG(status) as u64, out);
+        write(&SIGNAL, libc::WSTOPSIG(status) as u64, out);
     } else {
         out.put("killed by ");
-        SIGNAL.write(libc::WTERMSIG(status) as u64, out);
+        write(&SIGNAL, libc::WTERMSIG(status) as u64, out);
     }
     out.push(b']');
 }

@@ -1,4 +1,4 @@
-//! Violations: the first of each kind in full, and its repeats as counts.
+//! Violations: the first of each series in full, and its repeats as counts.
 
 mod report;
 mod sites;
@@ -8,36 +8,26 @@ use std::collections::BTreeMap;
 use std::time::Instant;
 
 use syscomb_events::{
-    Answer, Frame, Offence, Region, THREADS_PER_KEY, Task, VARIANTS_PER_KEY, own_arguments,
+    Answer, Frame, Region, THREADS_PER_KEY, VARIANTS_PER_KEY, ViolationKind, own_arguments,
     tested_bits,
 };
 use syscomb_policy::{Policy, syscalls};
 
-pub(crate) use self::report::begin_record;
+pub(crate) use self::report::Violation;
 use self::report::{Count, Reporter};
 use self::sites::{Site, Sites};
 use crate::Outputs;
 use crate::backoff::Backoff;
+use crate::diagnostics::Diagnostics;
 use crate::sink::Sink;
-use crate::voice::Voice;
 
-const MAX_KINDS: usize = 4096;
+const MAX_SERIES: usize = 4096;
 /// How often the exit of a process may bring a count forward.
 const REPORTS_AT_EXITS: u8 = 4;
 
 #[derive(Clone, Copy)]
-pub(crate) struct Violation {
-    pub(crate) task: Task,
-    pub(crate) state: u32,
-    pub(crate) offence: Offence,
-    pub(crate) answer: Answer,
-    /// The layer that saw it, if it did not come through the region.
-    pub(crate) witness: Option<&'static str>,
-}
-
-#[derive(Clone, Copy)]
-pub(crate) enum Occasion {
-    Review(Instant),
+pub(crate) enum FlushReason {
+    Tick(Instant),
     /// A process is about to end, and its parent may then read the log.
     Exit,
     End,
@@ -47,7 +37,7 @@ pub(crate) enum Occasion {
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Key {
     Tally(u32),
-    /// From a witness, or when the region's table is full. It has the arguments that the policy
+    /// From an event source, or when the region's table is full. It has the arguments that the policy
     /// tests, unless its origin has too many variants already.
     Untallied(Origin, Option<[u64; 6]>),
 }
@@ -55,13 +45,14 @@ enum Key {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Origin {
     state: u32,
-    offence: (u8, u32),
+    kind: (u8, u32),
     addresses: [Option<u64>; 4],
-    witness: Option<&'static str>,
+    source: Option<&'static str>,
     is_late: bool,
 }
 
-struct Kind {
+/// A violation and its repeats.
+struct Series {
     first: Violation,
     site: Site,
     threads: Vec<u32>,
@@ -74,11 +65,11 @@ struct Kind {
 
 pub(crate) struct Violations {
     pub(crate) log: Option<Sink>,
-    /// Violations of kinds for which there was no room.
+    /// Violations of series for which there was no room.
     pub(crate) unlisted: u64,
     reporter: Reporter,
     sites: Sites,
-    kinds: BTreeMap<Key, Kind>,
+    series: BTreeMap<Key, Series>,
     /// By syscall number, the bits of its arguments that the policy tests.
     tested: Vec<[u64; 6]>,
 }
@@ -90,7 +81,7 @@ impl Violations {
             unlisted: 0,
             reporter: Reporter::new(outputs),
             sites: Sites::default(),
-            kinds: BTreeMap::new(),
+            series: BTreeMap::new(),
             tested: (outputs.policy.as_ref())
                 .map_or_else(Vec::new, |(policy, _)| tested_by(policy)),
         }
@@ -101,10 +92,10 @@ impl Violations {
         mut violation: Violation,
         frames: &[Option<Frame<'_>>; 4],
         tally: Option<u32>,
-        voice: &mut Voice,
+        diagnostics: &mut Diagnostics,
     ) {
         let mut variant = [0; 6];
-        if let Offence::Syscall { number, args } = &mut violation.offence {
+        if let ViolationKind::Syscall { number, args } = &mut violation.kind {
             let tested = (self.tested.get(*number as usize).copied()).unwrap_or_default();
             let own = own_arguments(*number, args);
             variant = array::from_fn(|index| args[index] & tested[index]);
@@ -112,13 +103,13 @@ impl Violations {
             *args = array::from_fn(|index| own[index] | variant[index]);
         }
         let key = tally.map_or_else(|| self.key_of(&violation, frames, variant), Key::Tally);
-        // The process can fill the table with forged events, which must not hide a witness's.
-        let limit = MAX_KINDS << u8::from(violation.witness.is_some());
-        if self.kinds.len() >= limit && !self.kinds.contains_key(&key) {
+        // The process can fill the table with forged events, which must not hide an event source's.
+        let limit = MAX_SERIES << u8::from(violation.source.is_some());
+        if self.series.len() >= limit && !self.series.contains_key(&key) {
             self.unlisted += 1;
             return;
         }
-        let kind = self.kinds.entry(key).or_insert_with(|| Kind {
+        let series = self.series.entry(key).or_insert_with(|| Series {
             first: violation,
             site: self.sites.describe(frames),
             threads: Vec::new(),
@@ -127,19 +118,19 @@ impl Violations {
             backoff: Backoff::new(Instant::now()),
             reports_at_exits: 0,
         });
-        if kind.threads.len() == THREADS_PER_KEY || kind.threads.contains(&violation.task.tid) {
-            kind.posted_repeats += 1;
+        if series.threads.len() == THREADS_PER_KEY || series.threads.contains(&violation.task.tid) {
+            series.posted_repeats += 1;
             return;
         }
-        let count = if kind.threads.is_empty() {
+        let count = if series.threads.is_empty() {
             Count::First
         } else {
             Count::AnotherThread
         };
-        kind.threads.push(violation.task.tid);
+        series.threads.push(violation.task.tid);
         let site = self.sites.describe(frames);
         self.reporter
-            .report(&violation, &site, count, self.log.as_mut(), voice);
+            .report(&violation, &site, count, self.log.as_mut(), diagnostics);
     }
 
     fn key_of(
@@ -150,52 +141,61 @@ impl Violations {
     ) -> Key {
         let origin = Origin {
             state: violation.state,
-            offence: match violation.offence {
-                Offence::Syscall { number, .. } => (0, number),
-                Offence::Transition { to } => (1, to),
-                Offence::Foreign { number, abi } => (2 + abi as u8, number),
+            kind: match violation.kind {
+                ViolationKind::Syscall { number, .. } => (0, number),
+                ViolationKind::Transition { to } => (1, to),
+                ViolationKind::Foreign { number, abi } => (2 + abi as u8, number),
             },
             addresses: frames.map(|frame| frame.map(|frame| frame.address)),
-            witness: violation.witness,
+            source: violation.source,
             is_late: violation.answer == Answer::KilledLate,
         };
         let with = |variant| Key::Untallied(origin, Some(variant));
-        let has_room = self.kinds.contains_key(&with(variant))
-            || self.kinds.range(with([0; 6])..=with([u64::MAX; 6])).count() < VARIANTS_PER_KEY;
+        let has_room = self.series.contains_key(&with(variant))
+            || self
+                .series
+                .range(with([0; 6])..=with([u64::MAX; 6]))
+                .count()
+                < VARIANTS_PER_KEY;
         Key::Untallied(origin, has_room.then_some(variant))
     }
 
     pub(crate) fn report_repeats(
         &mut self,
-        occasion: Occasion,
+        reason: FlushReason,
         region: &Region,
-        voice: &mut Voice,
+        diagnostics: &mut Diagnostics,
     ) {
-        for (key, kind) in &mut self.kinds {
+        for (key, series) in &mut self.series {
             let counted = match key {
                 Key::Tally(index) => region.repeats(*index),
                 Key::Untallied(..) => 0,
             };
-            let repeats = counted.saturating_add(kind.posted_repeats);
-            if repeats > kind.reported_repeats && kind.is_due(occasion) {
-                let count = Count::Repeats(repeats - kind.reported_repeats);
-                kind.reported_repeats = repeats;
-                self.reporter
-                    .report(&kind.first, &kind.site, count, self.log.as_mut(), voice);
+            let repeats = counted.saturating_add(series.posted_repeats);
+            if repeats > series.reported_repeats && series.is_due(reason) {
+                let count = Count::Repeats(repeats - series.reported_repeats);
+                series.reported_repeats = repeats;
+                self.reporter.report(
+                    &series.first,
+                    &series.site,
+                    count,
+                    self.log.as_mut(),
+                    diagnostics,
+                );
             }
         }
     }
 }
 
-impl Kind {
-    fn is_due(&mut self, occasion: Occasion) -> bool {
-        match occasion {
-            Occasion::Review(now) => self.backoff.permits(now),
-            Occasion::Exit => {
+impl Series {
+    fn is_due(&mut self, reason: FlushReason) -> bool {
+        match reason {
+            FlushReason::Tick(now) => self.backoff.permits(now),
+            FlushReason::Exit => {
                 self.reports_at_exits = self.reports_at_exits.saturating_add(1);
                 self.reports_at_exits <= REPORTS_AT_EXITS
             }
-            Occasion::End => true,
+            FlushReason::End => true,
         }
     }
 }

@@ -2,20 +2,28 @@
 
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
-use std::time::SystemTime;
 
-use syscomb_events::{Abi, Answer, Offence};
+use syscomb_events::{Abi, Answer, Task, ViolationKind};
 use syscomb_policy::{Action, Policy, syscalls};
+use syscomb_records::log::Line;
+use syscomb_records::{mark, text};
 
-use super::Violation;
 use super::sites::Site;
 use crate::Outputs;
+use crate::diagnostics::Diagnostics;
 use crate::sink::Sink;
-use crate::text::{Text, counted};
+use crate::text::{Append, counted};
 use crate::vocabulary::{errno_name, syscall_name};
-use crate::voice::Voice;
 
-const LOG_VERSION: u32 = 1;
+#[derive(Clone, Copy)]
+pub(crate) struct Violation {
+    pub(crate) task: Task,
+    pub(crate) state: u32,
+    pub(crate) kind: ViolationKind,
+    pub(crate) answer: Answer,
+    /// The layer that saw it, if it did not come through the region.
+    pub(crate) source: Option<&'static str>,
+}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Count {
@@ -46,12 +54,12 @@ impl Reporter {
         site: &Site,
         count: Count,
         log: Option<&mut Sink>,
-        voice: &mut Voice,
+        diagnostics: &mut Diagnostics,
     ) {
         if let Some(log) = log {
-            return log.line(|out| self.json(violation, site, count, out));
+            return log.line(|out| self.line(violation, site, count).write(out));
         }
-        voice.say(
+        diagnostics.say(
             [
                 self.facts(violation, count).as_bytes(),
                 b", at ",
@@ -60,7 +68,7 @@ impl Reporter {
             .concat(),
         );
         if count == Count::First {
-            voice.say(self.advice(violation));
+            diagnostics.say(self.advice(violation));
         }
     }
 
@@ -75,18 +83,18 @@ impl Reporter {
 
     fn facts(&self, violation: &Violation, count: Count) -> String {
         let state = self.label(violation.state);
-        let (offence, refusal) = match (violation.offence, violation.answer) {
-            (Offence::Transition { to }, _) => (
+        let (attempt, refusal) = match (violation.kind, violation.answer) {
+            (ViolationKind::Transition { to }, _) => (
                 format!(
                     "the transition from state \"{state}\" to \"{}\"",
                     self.label(to)
                 ),
                 "the thread stays where it was".into(),
             ),
-            (offence, answer) => (
+            (kind, answer) => (
                 format!(
                     "{} in state \"{state}\"",
-                    call_name(offence).unwrap_or_default()
+                    call_name(kind).unwrap_or_default()
                 ),
                 format!("it failed with {}", error_name(answer).unwrap_or_default()),
             ),
@@ -100,24 +108,24 @@ impl Reporter {
             ),
             Answer::Allowed => ("logged", "the policy lacks it, but it went ahead".into()),
         };
-        let Violation { task, witness, .. } = violation;
-        let layer = witness.map_or(String::new(), |layer| format!(", {layer} layer"));
+        let Violation { task, source, .. } = violation;
+        let layer = source.map_or(String::new(), |layer| format!(", {layer} layer"));
         match count {
             Count::Repeats(repeats) => {
-                format!("{verb} {offence} {}", counted(repeats, "more time"))
+                format!("{verb} {attempt} {}", counted(repeats, "more time"))
             }
             _ => format!(
-                "{verb} {offence} (pid {}, thread {}{layer}): {ending}",
+                "{verb} {attempt} (pid {}, thread {}{layer}): {ending}",
                 task.pid, task.tid
             ),
         }
     }
 
     fn advice(&self, violation: &Violation) -> Vec<u8> {
-        let addition = match violation.offence {
-            Offence::Foreign { .. } => return b"  no policy can allow a 32-bit or x32 call".into(),
-            Offence::Transition { to } => format!("{to} to \"next\""),
-            Offence::Syscall { number, .. } => match syscalls::name(number) {
+        let addition = match violation.kind {
+            ViolationKind::Foreign { .. } => return b"  no policy can allow a 32-bit or x32 call".into(),
+            ViolationKind::Transition { to } => format!("{to} to \"next\""),
+            ViolationKind::Syscall { number, .. } => match syscalls::name(number) {
                 Some(name) => format!("\"{name}\" to \"syscalls\""),
                 None => return b"  no policy can allow a number that this version of syscomb does not know".into(),
             },
@@ -135,110 +143,57 @@ impl Reporter {
         words
     }
 
-    fn json(&self, violation: &Violation, site: &Site, count: Count, out: &mut Vec<u8>) {
-        let is_transition = matches!(violation.offence, Offence::Transition { .. });
-        begin_record(
-            if is_transition {
-                "transition"
-            } else {
-                "syscall"
-            },
-            out,
-        );
-        out.key("syscall");
-        match call_name(violation.offence) {
-            Some(name) => out.json(name.as_bytes()),
-            None => out.put("null"),
-        }
-        self.state_as_json(["state", "state_id"], violation.state, out);
-        match violation.offence {
-            Offence::Transition { to } => self.state_as_json(["to", "to_id"], to, out),
-            Offence::Syscall { number, .. } | Offence::Foreign { number, .. } => {
-                out.key("number");
-                out.decimal(number);
-                if let Some(error) = error_name(violation.answer) {
-                    out.key("error");
-                    out.json(error.as_bytes());
-                }
+    fn line<'a>(&self, violation: &Violation, site: &'a Site, count: Count) -> Line<'a> {
+        let label = |state| Some(text(&self.label(state)).into());
+        let repeats = match count {
+            Count::Repeats(repeats) => Some(repeats),
+            Count::First | Count::AnotherThread => None,
+        };
+        let args = match &violation.kind {
+            ViolationKind::Syscall { args, .. } => &args[..],
+            _ => &[],
+        };
+        let mut line = Line {
+            syscall: Some(call_name(violation.kind).map(Into::into)),
+            state: label(violation.state),
+            state_id: Some(violation.state.into()),
+            pid: Some(violation.task.pid),
+            tid: Some(violation.task.tid),
+            count: Some(repeats.unwrap_or(1).into()),
+            repeat: Some(repeats.is_some()),
+            action: Some(self.action.to_string().into()),
+            layer: Some(violation.source.unwrap_or(self.layer)),
+            late: mark(violation.answer == Answer::KilledLate),
+            args: Some(args.into()),
+            site: Some(text(&site.words()).into()),
+            callers: Some(site.callers().map(text).collect()),
+            ..Line::now("syscall")
+        };
+        match violation.kind {
+            ViolationKind::Transition { to } => {
+                line.event = "transition".into();
+                (line.to, line.to_id) = (label(to), Some(to.into()));
+            }
+            ViolationKind::Syscall { number, .. } | ViolationKind::Foreign { number, .. } => {
+                (line.number, line.error) = (Some(number), error_name(violation.answer));
             }
         }
-        let (count, repeat) = match count {
-            Count::Repeats(repeats) => (repeats, "true"),
-            _ => (1, "false"),
-        };
-        for (name, number) in [
-            ("pid", violation.task.pid.into()),
-            ("tid", violation.task.tid.into()),
-            ("count", count),
-        ] {
-            out.key(name);
-            out.decimal(number);
-        }
-        out.key("repeat");
-        out.put(repeat);
-        out.key("action");
-        out.json(self.action.to_string().as_bytes());
-        out.key("layer");
-        out.json(violation.witness.unwrap_or(self.layer).as_bytes());
-        if violation.answer == Answer::KilledLate {
-            out.key("late");
-            out.put("true");
-        }
-        out.key("args");
-        match violation.offence {
-            Offence::Syscall { args, .. } => array(args, out, |arg, out| out.decimal(arg)),
-            _ => out.put("[]"),
-        }
-        out.key("site");
-        out.json(&site.words());
-        out.key("callers");
-        array(site.callers(), out, |caller, out| out.json(caller));
-        out.push(b'}');
-    }
-
-    fn state_as_json(&self, [label, id]: [&str; 2], state: u32, out: &mut Vec<u8>) {
-        out.key(label);
-        out.json(self.label(state).as_bytes());
-        out.key(id);
-        out.decimal(state);
+        line
     }
 }
 
-pub(crate) fn begin_record(event: &str, out: &mut Vec<u8>) {
-    let time = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-    let (seconds, milliseconds) = (time.as_secs(), time.subsec_millis());
-    out.put(&format!(
-        r#"{{"version":{LOG_VERSION},"time":{seconds}.{milliseconds:03},"event":"{event}""#
-    ));
-}
-
-fn array<T>(
-    items: impl IntoIterator<Item = T>,
-    out: &mut Vec<u8>,
-    write: impl Fn(T, &mut Vec<u8>),
-) {
-    out.push(b'[');
-    for (index, item) in items.into_iter().enumerate() {
-        if index > 0 {
-            out.push(b',');
-        }
-        write(item, out);
-    }
-    out.push(b']');
-}
-
-fn call_name(offence: Offence) -> Option<String> {
-    match offence {
-        Offence::Syscall { number, .. } => Some(syscall_name(number).into()),
-        Offence::Foreign {
+fn call_name(kind: ViolationKind) -> Option<String> {
+    match kind {
+        ViolationKind::Syscall { number, .. } => Some(syscall_name(number).into()),
+        ViolationKind::Foreign {
             number,
             abi: Abi::I386,
         } => Some(format!("i386_syscall_{number}")),
-        Offence::Foreign {
+        ViolationKind::Foreign {
             number,
             abi: Abi::X32,
         } => Some(format!("x32_syscall_{number}")),
-        Offence::Transition { .. } => None,
+        ViolationKind::Transition { .. } => None,
     }
 }
 

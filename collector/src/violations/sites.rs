@@ -23,7 +23,7 @@ pub(super) struct Site {
     /// The site itself, then its callers.
     frames: Vec<Arc<[u8]>>,
     /// The first frame outside libc.
-    culprit: usize,
+    caller_frame: usize,
 }
 
 impl Site {
@@ -31,8 +31,13 @@ impl Site {
     pub(super) fn words(&self) -> Vec<u8> {
         match &self.frames[..] {
             [] => b"an unknown place".to_vec(),
-            [site, ..] if self.culprit == 0 => site.to_vec(),
-            [site, ..] => [site, &b", called from "[..], &self.frames[self.culprit]].concat(),
+            [site, ..] if self.caller_frame == 0 => site.to_vec(),
+            [site, ..] => [
+                site,
+                &b", called from "[..],
+                &self.frames[self.caller_frame],
+            ]
+            .concat(),
         }
     }
 
@@ -52,7 +57,7 @@ impl Sites {
         let frames = frames.iter().flatten();
         let last = frames.clone().count().saturating_sub(1);
         Site {
-            culprit: frames
+            caller_frame: frames
                 .clone()
                 .position(|frame| !is_wrapper(frame.object))
                 .unwrap_or(last),

@@ -1,4 +1,4 @@
-/* Which call a task is in, from the table that the loader made of those that are deeds. */
+/* Which call a task is in, from the table that the loader made of those that are audited. */
 #pragma once
 
 #include "../maps.h"
@@ -6,14 +6,14 @@
 
 #define I386_SOCKETCALL 102
 
-MAP(syscomb_calls, MAP_ARRAY, u32, struct call, CALL_ROWS, MAP_READ_ONLY_TO_PROGRAMS);
+MAP(syscomb_calls, MAP_ARRAY, u32, struct signature, CALL_ROWS, MAP_READ_ONLY_TO_PROGRAMS);
 
 INLINE bool is_i386(void)
 {
 	return current_task()->thread_info.status & TS_COMPAT;
 }
 
-INLINE struct call *call_of(struct pt_regs *registers)
+INLINE struct signature *call_of(struct pt_regs *registers)
 {
 	u32 row = registers->orig_ax & ~X32_BIT;
 	if (row >= ROWS_OF_ABI)
@@ -23,9 +23,9 @@ INLINE struct call *call_of(struct pt_regs *registers)
 	return map_lookup(&syscomb_calls, &row);
 }
 
-INLINE bool is_deed(struct call *call)
+INLINE bool is_audited(struct signature *call)
 {
-	return call && call->deed != DEED_NONE && call->deed != DEED_IO_URING;
+	return call && call->event != EVENT_NONE && call->event != EVENT_IO_URING;
 }
 
 /* Counts from 1, and gives `otherwise` for 0. */

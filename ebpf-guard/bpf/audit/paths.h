@@ -1,81 +1,81 @@
 /* A path as a part of a note: pieces that each end with a NUL, the innermost first. */
 #pragma once
 
-#include "desk.h"
+#include "scratch.h"
 
 /* Each name takes two bytes or more, which leaves as many steps for mounts and retries. */
 #define MOST_STEPS PATH_MAX
 
-static long climb(u32 step, struct desk **at)
+static long walk_step(u32 step, struct scratch **at)
 {
-	struct desk *desk = *at;
-	struct dentry *dentry = desk->dentry;
-	struct vfsmount *mount = desk->mount;
-	bool is_at_top = dentry == desk->root_dentry && mount == desk->root_mount;
+	struct scratch *scratch = *at;
+	struct dentry *dentry = scratch->dentry;
+	struct vfsmount *mount = scratch->mount;
+	bool is_at_top = dentry == scratch->root_dentry && mount == scratch->root_mount;
 	if (!is_at_top && dentry == READ(mount->mnt_root)) {
 		struct mount *outer = (void *)mount - OFFSET_OF(((struct mount *)0)->mnt);
 		struct mount *parent = READ(outer->mnt_parent);
-		desk->dentry = READ(outer->mnt_mountpoint);
-		desk->mount = &parent->mnt;
+		scratch->dentry = READ(outer->mnt_mountpoint);
+		scratch->mount = &parent->mnt;
 		/* What lies outside the task's root is named from the top of its mounts, as in /proc. */
 		is_at_top = parent == outer;
 		if (!is_at_top)
 			return 0;
 	}
 	if (is_at_top) {
-		desk->part_marks = (desk->part_marks & ~PART_TRUNCATED) | PART_ROOTED;
+		scratch->part_marks = (scratch->part_marks & ~PART_TRUNCATED) | PART_ROOTED;
 		return 1;
 	}
-	if (desk->used - desk->part_start >= PATH_MAX)
+	if (scratch->used - scratch->part_start >= PATH_MAX)
 		return 1;
 
 	u32 version = READ(*(u32 *)&dentry->d_seq), version_after;
 	struct dentry *parent = READ(dentry->d_parent);
-	long size = read_kernel_string(pen(desk), NAME_MAX + 1, READ(dentry->d_name.name));
+	long size = read_kernel_string(cursor(scratch), NAME_MAX + 1, READ(dentry->d_name.name));
 	version_after = READ(*(u32 *)&dentry->d_seq);
 	bool was_being_renamed = version & 1 || version != version_after;
 	if (was_being_renamed)
 		return 0;
-	desk->dentry = parent;
-	return parent == dentry || !advance(desk, size);
+	scratch->dentry = parent;
+	return parent == dentry || !advance(scratch, size);
 }
 
 /* Adds the names from `dentry` up to the task's root. */
-INLINE void walk(struct desk *desk, struct dentry *dentry, struct vfsmount *mount)
+INLINE void walk(struct scratch *scratch, struct dentry *dentry, struct vfsmount *mount)
 {
 	struct fs_struct *own = current_task()->fs;
-	desk->root_dentry = own->root.dentry, desk->root_mount = own->root.mnt;
-	desk->dentry = dentry, desk->mount = mount;
-	desk->part_marks |= PART_TRUNCATED;
-	repeat(MOST_STEPS, climb, &desk, 0);
+	scratch->root_dentry = own->root.dentry, scratch->root_mount = own->root.mnt;
+	scratch->dentry = dentry, scratch->mount = mount;
+	scratch->part_marks |= PART_TRUNCATED;
+	repeat(MOST_STEPS, walk_step, &scratch, 0);
 }
 
-INLINE void identify(struct desk *desk, const u32 part, struct inode *inode)
+INLINE void identify(struct scratch *scratch, const u32 part, struct inode *inode)
 {
 	if (!inode)
 		return;
-	desk->note.inodes[part] = inode->i_ino;
-	desk->note.devices[part] = inode->i_sb->s_dev;
+	scratch->note.inodes[part] = inode->i_ino;
+	scratch->note.devices[part] = inode->i_sb->s_dev;
 }
 
 /* For a hook that has a directory and an entry of it, which the kernel does not name for us. */
-INLINE void write_entry(struct desk *desk, const u32 part, const struct path *directory, struct dentry *entry)
+INLINE void write_entry(struct scratch *scratch, const u32 part, const struct path *directory, struct dentry *entry)
 {
-	walk(desk, entry, directory->mnt);
-	identify(desk, part, entry->d_inode);
-	end_part(desk, part);
+	walk(scratch, entry, directory->mnt);
+	identify(scratch, part, entry->d_inode);
+	end_part(scratch, part);
 }
 
-INLINE void write_file(struct desk *desk, struct file *file)
+INLINE void write_file(struct scratch *scratch, struct file *file)
 {
 	struct dentry *dentry = file->f_path.dentry;
-	long size = full_path(&file->f_path, pen(desk), PATH_MAX);
+	long size = full_path(&file->f_path, cursor(scratch), PATH_MAX);
 	/* The kernel would add " (deleted)", which a name can end with too. */
 	bool is_removed = !dentry->d_hash.pprev && dentry->d_parent != dentry && !dentry->d_op->d_dname;
-	if (is_removed || !advance(desk, size))
-		walk(desk, dentry, file->f_path.mnt);
-	identify(desk, 0, file->f_inode);
-	end_part(desk, 0);
+	if (is_removed || !advance(scratch, size))
+		walk(scratch, dentry, file->f_path.mnt);
+	identify(scratch, 0, file->f_inode);
+	end_part(scratch, 0);
 }
 
 /* Another thread may have closed or replaced it. */
@@ -87,22 +87,22 @@ INLINE struct file *file_at(u32 descriptor)
 }
 
 /* From the program's own memory, and so marked. Returns its first byte. */
-INLINE u8 write_claimed_text(struct desk *desk, u64 address)
+INLINE u8 write_claimed_text(struct scratch *scratch, u64 address)
 {
-	u8 *text = pen(desk);
+	u8 *text = cursor(scratch);
 	long size = read_user_string(text, PATH_MAX, (void *)address);
-	desk->part_marks = PART_CLAIMED | (size == PATH_MAX ? PART_TRUNCATED : 0);
-	return advance(desk, size) ? text[0] : '/';
+	scratch->part_marks = PART_CLAIMED | (size == PATH_MAX ? PART_TRUNCATED : 0);
+	return advance(scratch, size) ? text[0] : '/';
 }
 
-INLINE void write_claimed_path(struct desk *desk, int directory, u64 address)
+INLINE void write_claimed_path(struct scratch *scratch, int directory, u64 address)
 {
-	if (write_claimed_text(desk, address) == '/' || desk->part_marks & PART_TRUNCATED)
+	if (write_claimed_text(scratch, address) == '/' || scratch->part_marks & PART_TRUNCATED)
 		return;
 	struct fs_struct *own = current_task()->fs;
 	struct file *file = file_at(directory);
 	if (directory == AT_FDCWD)
-		walk(desk, own->pwd.dentry, own->pwd.mnt);
+		walk(scratch, own->pwd.dentry, own->pwd.mnt);
 	else if (file)
-		walk(desk, READ(file->f_path.dentry), READ(file->f_path.mnt));
+		walk(scratch, READ(file->f_path.dentry), READ(file->f_path.mnt));
 }

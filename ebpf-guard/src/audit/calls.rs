@@ -1,11 +1,11 @@
-//! The syscalls that are deeds, in each ABI, and where their arguments are.
+//! The syscalls that are audited, in each ABI, and where their arguments are.
 
 use libc::*;
 
 use crate::layout::*;
 
-const NONE: Call = Call {
-    deed: DEED_NONE,
+const NONE: Signature = Signature {
+    event: EVENT_NONE,
     directories: [0; 2],
     paths: [0; 2],
     flags: 0,
@@ -17,59 +17,59 @@ const NONE: Call = Call {
 const _: () =
     assert!(REMOVES_DIRECTORY == AT_REMOVEDIR as u32 && MAKES_THREAD == CLONE_THREAD as u32);
 
-impl Call {
-    const fn of(deed: u8) -> Call {
-        Call { deed, ..NONE }
+impl Signature {
+    const fn of(event: u8) -> Signature {
+        Signature { event, ..NONE }
     }
 
-    const fn path(mut self, directory: u8, path: u8) -> Call {
+    const fn path(mut self, directory: u8, path: u8) -> Signature {
         (self.directories[0], self.paths[0]) = (directory, path);
         self
     }
 
     /// A new name, or what a link leads to.
-    const fn other(mut self, directory: u8, path: u8) -> Call {
+    const fn other(mut self, directory: u8, path: u8) -> Signature {
         (self.directories[1], self.paths[1]) = (directory, path);
         self
     }
 
-    const fn flags(self, flags: u8) -> Call {
-        Call { flags, ..self }
+    const fn flags(self, flags: u8) -> Signature {
+        Signature { flags, ..self }
     }
 
-    const fn flags_behind(mut self, pointer: u8) -> Call {
+    const fn flags_behind(mut self, pointer: u8) -> Signature {
         self.has_flags_in_memory = 1;
         self.flags(pointer)
     }
 
-    const fn always(mut self, flags: c_int) -> Call {
+    const fn always(mut self, flags: c_int) -> Signature {
         self.fixed_flags = flags as u32;
         self
     }
 }
 
-const OPEN: Call = Call::of(DEED_OPEN);
-const DIRECTORY: Call = Call::of(DEED_DIRECTORY);
-const NODE: Call = Call::of(DEED_NODE);
-const SYMLINK: Call = Call::of(DEED_SYMLINK);
-const LINK: Call = Call::of(DEED_LINK);
-const RENAME: Call = Call::of(DEED_RENAME);
-const REMOVE: Call = Call::of(DEED_REMOVE);
-const EXECVE: Call = Call::of(DEED_EXEC).path(0, 1);
-const EXECVEAT: Call = Call::of(DEED_EXEC).path(1, 2);
-const BIND: Call = Call::of(DEED_BIND);
-const CONNECT: Call = Call::of(DEED_CONNECT);
+const OPEN: Signature = Signature::of(EVENT_OPEN);
+const DIRECTORY: Signature = Signature::of(EVENT_DIRECTORY);
+const NODE: Signature = Signature::of(EVENT_NODE);
+const SYMLINK: Signature = Signature::of(EVENT_SYMLINK);
+const LINK: Signature = Signature::of(EVENT_LINK);
+const RENAME: Signature = Signature::of(EVENT_RENAME);
+const REMOVE: Signature = Signature::of(EVENT_REMOVE);
+const EXECVE: Signature = Signature::of(EVENT_EXEC).path(0, 1);
+const EXECVEAT: Signature = Signature::of(EVENT_EXEC).path(1, 2);
+const BIND: Signature = Signature::of(EVENT_BIND);
+const CONNECT: Signature = Signature::of(EVENT_CONNECT);
 /// It connects if it is a Fast Open.
-const SEND: Call = Call {
+const SEND: Signature = Signature {
     is_optional: 1,
     ..CONNECT
 };
-const ACCEPT: Call = Call::of(DEED_ACCEPT);
-const SPAWN: Call = Call::of(DEED_SPAWN);
+const ACCEPT: Signature = Signature::of(EVENT_ACCEPT);
+const SPAWN: Signature = Signature::of(EVENT_SPAWN);
 
 /// Each call's number on x86-64, and on i386.
 #[rustfmt::skip]
-const CALLS: [(c_long, u32, Call); 32] = [
+const CALLS: [(c_long, u32, Signature); 32] = [
     (SYS_open,                5, OPEN.path(0, 1).flags(2)),
     (SYS_creat,               8, OPEN.path(0, 1).always(O_CREAT | O_WRONLY | O_TRUNC)),
     (SYS_openat,            295, OPEN.path(1, 2).flags(3)),
@@ -101,18 +101,18 @@ const CALLS: [(c_long, u32, Call); 32] = [
     (SYS_vfork,             190, SPAWN),
     (SYS_clone,             120, SPAWN.flags(1)),
     (SYS_clone3,            435, SPAWN.flags_behind(1)),
-    (SYS_io_uring_enter,    426, Call::of(DEED_IO_URING)),
+    (SYS_io_uring_enter,    426, Signature::of(EVENT_IO_URING)),
 ];
 
 /// i386 has no `accept`, and x32 has numbers of its own for exec and for sends.
-const NOT_ON_I386: [(u32, Call); 5] = [
+const NOT_ON_I386: [(u32, Signature); 5] = [
     (518, SEND),
     (538, SEND),
     (SYS_accept as u32, ACCEPT),
     (520, EXECVE),
     (545, EXECVEAT),
 ];
-const SOCKETCALLS: [(u32, Call); 7] = [
+const SOCKETCALLS: [(u32, Signature); 7] = [
     (2, BIND),
     (3, CONNECT),
     (5, ACCEPT),
@@ -123,7 +123,7 @@ const SOCKETCALLS: [(u32, Call); 7] = [
 ];
 
 /// The rows that are not empty.
-pub fn table_of_calls() -> impl Iterator<Item = (u32, Call)> {
+pub fn table_of_calls() -> impl Iterator<Item = (u32, Signature)> {
     let in_both =
         CALLS.map(|(native, i386, call)| [(native as u32, call), (ROWS_OF_ABI + i386, call)]);
     let socketcalls = SOCKETCALLS.map(|(number, call)| (2 * ROWS_OF_ABI + number, call));

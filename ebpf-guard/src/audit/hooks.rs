@@ -1,4 +1,4 @@
-//! The security hooks that show deeds, and how early each leaves other tasks out.
+//! The security hooks that show events, and how early each leaves other tasks out.
 
 use std::fmt;
 use std::fs::File;
@@ -8,7 +8,6 @@ use aya::Btf;
 use aya::maps::CgroupArray;
 use aya::programs::links::FdLink;
 use aya::programs::{LsmCgroup, ProgramError};
-use aya_obj::btf::BtfKind;
 
 use super::calls::table_of_calls;
 use crate::GuardError;
@@ -41,7 +40,7 @@ pub struct Filtering {
     /// The hooks whose programs the kernel runs only for that cgroup.
     pub attached: usize,
     /// Why some of them could not be attached so.
-    pub obstacle: Option<String>,
+    pub failure: Option<String>,
 }
 
 impl fmt::Display for Filtering {
@@ -51,25 +50,11 @@ impl fmt::Display for Filtering {
             f,
             "{attached} of the {all} hooks for files and programs are attached to the cgroup"
         )?;
-        if let Some(obstacle) = &self.obstacle {
-            write!(f, " ({obstacle})")?;
+        if let Some(failure) = &self.failure {
+            write!(f, " ({failure})")?;
         }
         f.write_str("; the other programs check the cgroup first")
     }
-}
-
-/// The error is what the kernel lacks.
-pub fn check_hooks(types: &Btf) -> Result<(), String> {
-    let options = [
-        ("path_unlink", "CONFIG_SECURITY_PATH"),
-        ("socket_connect", "CONFIG_SECURITY_NETWORK"),
-    ];
-    options.into_iter().try_for_each(|(hook, option)| {
-        let found = types.id_by_type_name_kind(&format!("bpf_lsm_{hook}"), BtfKind::Func);
-        found
-            .map(drop)
-            .map_err(|_| format!("the kernel lacks {option}"))
-    })
 }
 
 /// The links are never pinned, as their notes are of use only to the holder.
@@ -94,7 +79,7 @@ pub fn attach_hooks(
                 continue;
             }
             Some(Err(cause)) => {
-                filtering.obstacle = Some(format!("{hook}: {}", with_causes(&cause)))
+                filtering.failure = Some(format!("{hook}: {}", with_causes(&cause)))
             }
             None => {}
         }

@@ -1,10 +1,10 @@
-//! Capturing deeds: the programs of `bpf/audit/`, and what is made of their notes.
+//! Capturing audit events: the programs of `bpf/audit/`, and what is made of their notes.
 
 mod calls;
-mod deed;
 mod hooks;
+mod note;
 mod pairing;
 
-pub use self::deed::Noted;
-pub use self::hooks::{Filtering, attach_hooks, check_hooks};
+pub use self::hooks::{Filtering, attach_hooks};
+pub use self::note::FullNote;
 pub use self::pairing::Pairing;

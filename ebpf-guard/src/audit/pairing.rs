@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use syscomb_events::{Event, Outcome};
 
-use super::deed::Noted;
+use super::note::FullNote;
 use crate::layout::*;
 
 /// For calls that are blocked, and those whose results were lost.
@@ -15,36 +15,36 @@ const INTERRUPTIONS: std::ops::RangeInclusive<i64> = -516..=-512;
 #[derive(Default)]
 pub struct Pairing {
     /// By call, and so the oldest first.
-    begun: BTreeMap<u64, Vec<Noted>>,
+    begun: BTreeMap<u64, Vec<FullNote>>,
     bytes_waiting: usize,
 }
 
 impl Pairing {
-    pub fn take(&mut self, noted: Noted, hear: &mut dyn FnMut(Event<'_>)) {
-        match noted.note.stage {
+    pub fn take(&mut self, full: FullNote, emit: &mut dyn FnMut(Event<'_>)) {
+        match full.note.stage {
             STAGE_BEGUN => {
-                self.bytes_waiting += noted.size();
-                self.begun.entry(noted.note.call).or_default().push(noted);
-                self.give_up_beyond(MOST_BYTES_WAITING, hear);
+                self.bytes_waiting += full.size();
+                self.begun.entry(full.note.call).or_default().push(full);
+                self.flush_beyond(MOST_BYTES_WAITING, emit);
             }
-            STAGE_ASIDE => noted.tell(None, Outcome::Pending, hear),
-            _ => self.conclude(&noted, hear),
+            STAGE_UNPAIRED => full.emit_event(None, Outcome::Pending, emit),
+            _ => self.conclude(&full, emit),
         }
     }
 
-    /// Tells of the oldest deeds without their outcomes, until only `bytes` are waiting.
-    pub fn give_up_beyond(&mut self, bytes: usize, hear: &mut dyn FnMut(Event<'_>)) {
+    /// Emits the oldest events without their outcomes, until only `bytes` are waiting.
+    pub fn flush_beyond(&mut self, bytes: usize, emit: &mut dyn FnMut(Event<'_>)) {
         while self.bytes_waiting > bytes
             && let Some((_, oldest)) = self.begun.pop_first()
         {
-            for noted in oldest {
-                self.bytes_waiting -= noted.size();
-                noted.tell(None, Outcome::Pending, hear);
+            for full in oldest {
+                self.bytes_waiting -= full.size();
+                full.emit_event(None, Outcome::Pending, emit);
             }
         }
     }
 
-    fn conclude(&mut self, end: &Noted, hear: &mut dyn FnMut(Event<'_>)) {
+    fn conclude(&mut self, end: &FullNote, emit: &mut dyn FnMut(Event<'_>)) {
         let result = match end.note.result.cast_signed() {
             result if INTERRUPTIONS.contains(&result) => -i64::from(libc::EINTR),
             result => result,
@@ -57,21 +57,21 @@ impl Pairing {
         // The kernel starts over after a stale handle or a broken lease, so the last try counts.
         let own = begun
             .iter()
-            .rposition(|noted| noted.note.deed == end.note.deed);
-        // A birth has a note of its own. Its call has one too if it opened a file, such as a pidfd.
-        let is_told = end.note.deed == DEED_SPAWN && end.note.call != 0 && result >= 0;
-        if own.is_none() && !is_told {
-            end.tell(None, outcome, hear);
+            .rposition(|full| full.note.event == end.note.event);
+        // A clone has a note of its own. Its call has one too if it opened a file, such as a pidfd.
+        let is_emitted = end.note.event == EVENT_SPAWN && end.note.call != 0 && result >= 0;
+        if own.is_none() && !is_emitted {
+            end.emit_event(None, outcome, emit);
         }
-        for (nth, mut noted) in begun.into_iter().enumerate() {
-            noted.note.time = end.note.time;
-            self.bytes_waiting -= noted.size();
+        for (nth, mut full) in begun.into_iter().enumerate() {
+            full.note.time = end.note.time;
+            self.bytes_waiting -= full.size();
             // Such as a program's interpreter, or the file of a socket that is bound.
-            let was_needed = noted.note.deed != end.note.deed && result >= 0;
+            let was_needed = full.note.event != end.note.event && result >= 0;
             match own {
-                Some(own) if own == nth => noted.tell(Some(end), outcome, hear),
-                _ if was_needed => noted.tell(None, Outcome::Returned(0), hear),
-                _ => noted.tell(None, Outcome::Pending, hear),
+                Some(own) if own == nth => full.emit_event(Some(end), outcome, emit),
+                _ if was_needed => full.emit_event(None, Outcome::Returned(0), emit),
+                _ => full.emit_event(None, Outcome::Pending, emit),
             }
         }
     }
@@ -79,13 +79,13 @@ impl Pairing {
 
 #[cfg(test)]
 mod tests {
-    use syscomb_events::Deed;
+    use syscomb_events::AuditEvent;
 
     use super::*;
 
-    fn noted(deed: u8, stage: u8, call: u64, result: i64) -> Noted {
+    fn full(event: u8, stage: u8, call: u64, result: i64) -> FullNote {
         let note = Note {
-            deed,
+            event,
             stage,
             marks: [0; 2],
             lengths: [0; 2],
@@ -100,15 +100,15 @@ mod tests {
             result: result.cast_unsigned(),
         };
         let text = Vec::new();
-        Noted { note, text }
+        FullNote { note, text }
     }
 
-    fn births(notes: impl IntoIterator<Item = Noted>) -> Vec<Outcome> {
+    fn clones(notes: impl IntoIterator<Item = FullNote>) -> Vec<Outcome> {
         let (mut pairing, mut outcomes) = (Pairing::default(), Vec::new());
-        for noted in notes {
-            pairing.take(noted, &mut |event| {
-                if let Event::Deed { deed, outcome, .. } = event {
-                    outcomes.extend(matches!(deed, Deed::Spawned { .. }).then_some(outcome));
+        for full in notes {
+            pairing.take(full, &mut |event| {
+                if let Event::Audit { event, outcome, .. } = event {
+                    outcomes.extend(matches!(event, AuditEvent::Spawned { .. }).then_some(outcome));
                 }
             });
         }
@@ -116,13 +116,13 @@ mod tests {
     }
 
     #[test]
-    fn a_clone_that_opens_a_pidfd_is_told_once() {
-        let pidfd = || noted(DEED_OPEN, STAGE_BEGUN, 7, 0);
-        let end = |call, result| noted(DEED_SPAWN, STAGE_ENDED, call, result);
+    fn a_clone_that_opens_a_pidfd_is_reported_once() {
+        let pidfd = || full(EVENT_OPEN, STAGE_BEGUN, 7, 0);
+        let end = |call, result| full(EVENT_SPAWN, STAGE_ENDED, call, result);
         assert_eq!(
-            births([pidfd(), end(0, 2), end(7, 2)]),
+            clones([pidfd(), end(0, 2), end(7, 2)]),
             [Outcome::Returned(2)]
         );
-        assert_eq!(births([pidfd(), end(7, -12)]), [Outcome::Returned(-12)]);
+        assert_eq!(clones([pidfd(), end(7, -12)]), [Outcome::Returned(-12)]);
     }
 }

@@ -3,7 +3,7 @@
 
 mod table;
 
-use syscomb_policy::syscalls::LIMIT;
+use syscomb_config::syscalls::LIMIT;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {

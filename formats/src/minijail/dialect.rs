@@ -8,7 +8,7 @@ use anyhow::Result;
 
 use super::statement::{Action, Filter};
 use crate::names::{listed, name};
-use crate::rules::region::Region;
+use crate::rules::arg_set::ArgSet;
 use crate::rules::{Outcome, Rule, Rules};
 
 #[derive(Clone, Default)]
@@ -39,22 +39,22 @@ impl Dialect {
         notes: &mut Vec<String>,
     ) -> Result<Rules> {
         let mut rules = Rules::new(default);
-        let mut disputed = BTreeSet::new();
+        let mut ambiguous = BTreeSet::new();
         for (&call, lines) in lines {
             let [taken, other] = match self {
                 Self::Minijail0 => [as_minijail0(lines), as_compiler(lines)],
                 Self::Compiler(_) => [as_compiler(lines), as_minijail0(lines)],
             };
-            if is_disputed(lines) && !is_same(&taken, &other) {
-                disputed.insert(call);
+            if is_ambiguous(lines) && !is_same(&taken, &other) {
+                ambiguous.insert(call);
             }
             notes.extend(self.note_on_order(call, lines, &taken));
             for rule in taken {
                 rules.push(call, rule)?;
             }
         }
-        if !disputed.is_empty() {
-            let calls = listed(disputed);
+        if !ambiguous.is_empty() {
+            let calls = listed(ambiguous);
             notes.push(match self {
                 Self::Minijail0 => format!(
                     "{calls}: read as minijail0 does, where a call's first line decides, and \
@@ -95,7 +95,7 @@ impl Dialect {
 }
 
 /// Whether `minijail0` could make anything else of the lines.
-fn is_disputed(lines: &[Line]) -> bool {
+fn is_ambiguous(lines: &[Line]) -> bool {
     let has_errno = |line: &Line| {
         matches!(
             &*line.filters,
@@ -113,12 +113,12 @@ fn is_same(first: &[Rule], second: &[Rule]) -> bool {
 
 fn as_minijail0(lines: &[Line]) -> Vec<Rule> {
     let Line { filters, origin } = &lines[0];
-    let rule = |when: &Region, outcome| Rule::new(when.clone(), outcome, origin.clone());
+    let rule = |when: &ArgSet, outcome| Rule::new(when.clone(), outcome, origin.clone());
     match &filters[0] {
-        Filter::Always(outcome) => vec![rule(&Region::new(), *outcome)],
-        Filter::Where(regions, rest) => {
-            let allowed = regions.iter().map(|when| rule(when, Outcome::Allow));
-            let rest = rest.map(|rest| rule(&Region::new(), rest.outcome()));
+        Filter::Always(outcome) => vec![rule(&ArgSet::new(), *outcome)],
+        Filter::Where(arg_sets, rest) => {
+            let allowed = arg_sets.iter().map(|when| rule(when, Outcome::Allow));
+            let rest = rest.map(|rest| rule(&ArgSet::new(), rest.outcome()));
             allowed.chain(rest).collect()
         }
     }
@@ -128,22 +128,22 @@ fn as_minijail0(lines: &[Line]) -> Vec<Rule> {
 fn as_compiler(lines: &[Line]) -> Vec<Rule> {
     let mut rules = Vec::new();
     for Line { filters, origin } in lines {
-        let rule = |when: &Region, outcome| Rule::new(when.clone(), outcome, origin.clone());
+        let rule = |when: &ArgSet, outcome| Rule::new(when.clone(), outcome, origin.clone());
         for filter in filters.iter() {
             let rest = match filter {
                 Filter::Always(outcome) => Some(*outcome),
                 // Only minijail0 has a meaning for this.
-                Filter::Where(regions, Some(Action::BareReturn)) => {
-                    rules.extend(regions.iter().map(|when| rule(when, Outcome::Allow)));
+                Filter::Where(arg_sets, Some(Action::BareReturn)) => {
+                    rules.extend(arg_sets.iter().map(|when| rule(when, Outcome::Allow)));
                     Some(Outcome::Kill)
                 }
-                Filter::Where(regions, _) => {
-                    rules.extend(regions.iter().map(|when| rule(when, filter.outcome())));
+                Filter::Where(arg_sets, _) => {
+                    rules.extend(arg_sets.iter().map(|when| rule(when, filter.outcome())));
                     None
                 }
             };
             if let Some(outcome) = rest {
-                rules.push(rule(&Region::new(), outcome));
+                rules.push(rule(&ArgSet::new(), outcome));
                 return rules;
             }
         }

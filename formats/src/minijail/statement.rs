@@ -18,14 +18,14 @@ use super::tokens::{Text, tokens};
 use crate::constants::{lookup, parse_integer};
 use crate::limits;
 use crate::rules::Outcome;
-use crate::rules::region::{Region, any_bit, check_length, compare, masked};
+use crate::rules::arg_set::{ArgSet, any_bit, check_length, compare, masked};
 
 const ARCHITECTURE: &str = "x86_64";
 
 pub(super) enum Filter {
     Always(Outcome),
     /// An expression, with the action after its `;`.
-    Where(Vec<Region>, Option<Action>),
+    Where(Vec<ArgSet>, Option<Action>),
 }
 
 #[derive(Clone, Copy)]
@@ -47,7 +47,7 @@ impl Filter {
     pub fn rule_count(&self) -> usize {
         match self {
             Self::Always(_) => 1,
-            Self::Where(regions, _) => regions.len(),
+            Self::Where(arg_sets, _) => arg_sets.len(),
         }
     }
 }
@@ -142,11 +142,11 @@ impl<'a, 'b> Parser<'a, 'b> {
         {
             return Ok(Filter::Always(self.action()?.outcome()));
         }
-        let regions = self.separated("||", |parser| parser.separated("&&", Self::atom))?;
+        let arg_sets = self.separated("||", |parser| parser.separated("&&", Self::atom))?;
         // Here, since each call of the line gets a copy.
-        regions.iter().try_for_each(check_length)?;
+        arg_sets.iter().try_for_each(check_length)?;
         let action = self.accept(";").then(|| self.action());
-        Ok(Filter::Where(regions, action.transpose()?))
+        Ok(Filter::Where(arg_sets, action.transpose()?))
     }
 
     fn action(&mut self) -> Result<Action> {

@@ -10,12 +10,12 @@ use anyhow::{Context, Result, ensure};
 use syscomb_policy::seccomp::MAX_INSTRUCTIONS;
 use syscomb_policy::{Condition, Entry, Op};
 
-use super::profile::{Argument, Comparison, Rule, Target};
-use crate::flat::Call;
+use super::profile::{Argument, Comparison, ProfileRule, Target};
+use crate::flat::FlatCall;
 use crate::names::{listed, name};
 use crate::rules::Solver;
+use crate::rules::arg_set::{ArgSet, masked, negated, on_argument};
 use crate::rules::patterns::Pattern;
-use crate::rules::region::{Region, masked, negated, on_argument};
 
 /// For one entry. Each takes three to six of a filter's 4,096 instructions.
 const MOST_RULES: usize = 256;
@@ -36,11 +36,11 @@ struct Spelling<'a> {
 pub(super) fn conditional_rules(
     solver: &Solver,
     number: u32,
-    call: &Call,
+    call: &FlatCall,
     errno: Option<u16>,
     target: Target,
     notes: &mut Vec<String>,
-) -> Result<Vec<Rule>> {
+) -> Result<Vec<ProfileRule>> {
     let is_narrowed = &Cell::new(false);
     let spelt = |keeps_orderings| {
         Spelling {
@@ -68,9 +68,8 @@ pub(super) fn conditional_rules(
 /// Before version 2.6.1, libseccomp can merge the orderings of one call's rules into a filter
 /// that allows more than they do (GHSA-4q85-33p6-j5g6), or never finish. A lone rule is safe,
 /// and so are rules that each compare one argument with a 32-bit number.
-fn merge_correctly(rules: &[Rule]) -> bool {
-    let is_simple =
-        |rule: &Rule| matches!(rule.args.as_deref(), Some([only]) if only.value <= u32::MAX.into());
+fn merge_correctly(rules: &[ProfileRule]) -> bool {
+    let is_simple = |rule: &ProfileRule| matches!(rule.args.as_deref(), Some([only]) if only.value <= u32::MAX.into());
     rules.len() < 2 || rules.iter().all(is_simple)
 }
 
@@ -83,7 +82,7 @@ pub(super) fn too_long(calls: impl IntoIterator<Item = u32>) -> String {
 }
 
 /// A bound from below on the length of libseccomp's filter.
-pub(super) fn least_instructions(rules: &[Rule]) -> usize {
+pub(super) fn least_instructions(rules: &[ProfileRule]) -> usize {
     let last = rules.iter().filter_map(|rule| rule.args.as_ref()?.last());
     last.map(|each| {
         if each.op == Comparison::MaskedEq {
@@ -96,51 +95,51 @@ pub(super) fn least_instructions(rules: &[Rule]) -> usize {
 }
 
 impl Spelling<'_> {
-    fn rules(self, number: u32, call: &Call, errno: Option<u16>) -> Result<Vec<Rule>> {
-        let rules_for = |region: &Region, errno| {
-            let lists = self.lists(region);
+    fn rules(self, number: u32, call: &FlatCall, errno: Option<u16>) -> Result<Vec<ProfileRule>> {
+        let rules_for = |arg_set: &ArgSet, errno| {
+            let lists = self.lists(arg_set);
             self.solver.check_limit()?;
             let lists = lists?.into_iter();
             anyhow::Ok(Vec::from_iter(
-                lists.map(|args| Rule::new(vec![name(number)], errno, args)),
+                lists.map(|args| ProfileRule::new(vec![name(number)], errno, args)),
             ))
         };
         let failed = |entry: Entry| format!("cannot express the rule \"{entry}\"");
-        let check_length = |rules: &[Rule]| {
+        let check_length = |rules: &[ProfileRule]| {
             ensure!(rules.len() <= MAX_INSTRUCTIONS, too_long([number]));
             Ok(())
         };
         let mut rules = Vec::new();
-        for region in &call.allowed {
-            let conditions = region.clone();
-            let spelt = rules_for(region, None);
+        for arg_set in &call.allowed {
+            let conditions = arg_set.clone();
+            let spelt = rules_for(arg_set, None);
             rules.extend(spelt.with_context(|| failed(Entry::Conditional { number, conditions }))?);
             check_length(&rules)?;
         }
         if let Some(errno) = errno {
             let context =
                 || failed(Entry::Errno { number, errno }) + " beside that call's conditions";
-            for region in self
+            for arg_set in self
                 .solver
                 .subtract(&[], &call.allowed)
                 .with_context(context)?
             {
-                rules.extend(rules_for(&region, Some(errno)).with_context(context)?);
+                rules.extend(rules_for(&arg_set, Some(errno)).with_context(context)?);
                 check_length(&rules)?;
             }
         }
         Ok(rules)
     }
 
-    /// The `args` of the rules that together match `region`.
-    fn lists(self, region: &Region) -> Result<Vec<Vec<Argument>>> {
-        if !self.solver.is_inhabited(region) {
+    /// The `args` of the rules that together match `arg_set`.
+    fn lists(self, arg_set: &ArgSet) -> Result<Vec<Vec<Argument>>> {
+        if !self.solver.is_satisfiable(arg_set) {
             return Ok(Vec::new());
         }
-        let region = self.solver.simplified(region.clone());
+        let arg_set = self.solver.simplified(arg_set.clone());
         let mut lists = vec![Vec::new()];
         for index in 0..6 {
-            let conditions = on_argument(&region, index);
+            let conditions = on_argument(&arg_set, index);
             if conditions.is_empty() {
                 continue;
             }

@@ -9,7 +9,7 @@ use syscomb_policy::Policy;
 use syscomb_policy::seccomp::MAX_INSTRUCTIONS;
 
 use super::comparisons::{conditional_rules, least_instructions, too_long};
-use super::profile::{Action, Profile, Rule, Target};
+use super::profile::{Action, Profile, ProfileRule, Target};
 use crate::flat::Flat;
 use crate::names::sorted;
 use crate::rules::{Outcome, Solver};
@@ -52,7 +52,11 @@ pub(super) fn profile(
         syscomb_policy::Action::Log => (Action::Log, Outcome::Allow),
     };
 
-    let mut rules = vec![Rule::new(sorted(flat.always_allowed()), None, Vec::new())];
+    let mut rules = vec![ProfileRule::new(
+        sorted(flat.always_allowed()),
+        None,
+        Vec::new(),
+    )];
     let mut notes = mem::take(&mut flat.notes);
     let (solver, mut conditional) = (Solver::default(), Vec::new());
     let mut by_errno = BTreeMap::<u16, Vec<u32>>::new();
@@ -80,7 +84,9 @@ pub(super) fn profile(
         }
     }
     let refusals = by_errno.into_iter();
-    rules.extend(refusals.map(|(errno, calls)| Rule::new(sorted(calls), Some(errno), Vec::new())));
+    rules.extend(
+        refusals.map(|(errno, calls)| ProfileRule::new(sorted(calls), Some(errno), Vec::new())),
+    );
 
     if default != Outcome::Allow {
         notes.push(format!(

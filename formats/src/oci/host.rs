@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use anyhow::{Context, Error, Result};
 
-use super::profile::{Filter, Rule};
+use super::profile::{Filter, ProfileRule};
 
 /// Go's name for x86-64.
 const ARCHITECTURE: &str = "amd64";
@@ -33,7 +33,7 @@ pub struct Kernel(u32, u32);
 
 impl Host {
     /// A rule needs all that it includes, and none of what it excludes.
-    pub(super) fn takes(&self, rule: &Rule) -> Result<bool> {
+    pub(super) fn takes(&self, rule: &ProfileRule) -> Result<bool> {
         let included = self.answers(rule.includes.as_ref())?;
         let excluded = self.answers(rule.excludes.as_ref())?;
         Ok(!included.contains(&false) && !excluded.contains(&true))
@@ -59,7 +59,7 @@ impl Host {
     }
 
     /// What was assumed in answering for `rule`.
-    pub(super) fn assumptions(&self, rule: &Rule) -> Vec<String> {
+    pub(super) fn assumptions(&self, rule: &ProfileRule) -> Vec<String> {
         let filters = || rule.includes.iter().chain(&rule.excludes);
         let mut notes = Vec::new();
         if filters().any(|filter| filter.caps.is_some()) {

@@ -14,7 +14,7 @@ use super::profile::{self, Action, Argument, Other, Profile, Target};
 use super::resources::Resources;
 use super::tracers::is_tracer_name;
 use crate::names::{Names, listed, name};
-use crate::rules::region::{Region, compare, masked};
+use crate::rules::arg_set::{ArgSet, compare, masked};
 use crate::rules::{Outcome, Rule, Rules, Solver};
 use crate::{Converted, Inputs, limits, parse_integer};
 
@@ -148,7 +148,7 @@ impl Reader<'_> {
         };
         let later = Vec::from_iter(syscalls::all().filter(|&(call, _)| call > highest));
         for &(call, _) in &later {
-            rules.push(call, Rule::new(Region::new(), Outcome::ENOSYS, "runc"))?;
+            rules.push(call, Rule::new(ArgSet::new(), Outcome::ENOSYS, "runc"))?;
         }
         if !later.is_empty() {
             self.notes.push(format!(
@@ -180,7 +180,12 @@ impl Reader<'_> {
         Ok(())
     }
 
-    fn add(&mut self, rule: &profile::Rule, origin: &Rc<str>, rules: &mut Rules) -> Result<()> {
+    fn add(
+        &mut self,
+        rule: &profile::ProfileRule,
+        origin: &Rc<str>,
+        rules: &mut Rules,
+    ) -> Result<()> {
         self.notes.extend(self.options.host.assumptions(rule));
         if !self.options.host.takes(rule)? {
             return Ok(());
@@ -193,7 +198,7 @@ impl Reader<'_> {
         );
         let outcome = self.outcome((rule.action, rule.errno_ret, &rule.errno))?;
         let conditions = rule.args.iter().flatten().map(condition);
-        let regions = self.regions(conditions.collect::<Result<_>>()?, outcome, origin);
+        let arg_sets = self.arg_sets(conditions.collect::<Result<_>>()?, outcome, origin);
         for name in single.into_iter().chain(names) {
             if is_tracer_name(name) {
                 self.names.count(name)?;
@@ -203,7 +208,7 @@ impl Reader<'_> {
             let Some(call) = self.names.resolve(name)? else {
                 continue;
             };
-            for when in regions.iter().cloned() {
+            for when in arg_sets.iter().cloned() {
                 rules.push(call, Rule::new(when, outcome, origin.clone()))?;
             }
         }
@@ -213,11 +218,11 @@ impl Reader<'_> {
     /// With two conditions on one argument, the specification wants all to hold, while runc and
     /// crun are content with any. The narrower reading is taken, unless it leaves the rule
     /// without meaning.
-    fn regions(&mut self, conditions: Region, outcome: Outcome, origin: &str) -> Vec<Region> {
+    fn arg_sets(&mut self, conditions: ArgSet, outcome: Outcome, origin: &str) -> Vec<ArgSet> {
         let count = |index| conditions.iter().filter(|each| each.index == index).count();
         if (0..6).all(|index| count(index) < 2) {
             vec![conditions]
-        } else if outcome == Outcome::Allow && self.solver.is_inhabited(&conditions) {
+        } else if outcome == Outcome::Allow && self.solver.is_satisfiable(&conditions) {
             self.notes.push(format!(
                 "{origin} has two conditions on one argument; runc and crun allow the call when \
                  any condition holds, and the policy only when all do"

@@ -25,7 +25,7 @@ pub(super) struct Profile {
     #[serde(skip_serializing)]
     pub base_profile_name: Option<String>,
     pub architectures: Option<Vec<String>>,
-    pub syscalls: Option<Vec<Rule>>,
+    pub syscalls: Option<Vec<ProfileRule>>,
     #[serde(flatten, skip_serializing)]
     pub others: BTreeMap<String, Other>,
 }
@@ -40,7 +40,7 @@ pub(super) enum Other {
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, expecting = "a rule")]
-pub(super) struct Rule {
+pub(super) struct ProfileRule {
     #[serde(skip_serializing)]
     pub name: Option<String>,
     pub names: Option<Vec<String>>,
@@ -150,7 +150,7 @@ impl Profile {
     }
 }
 
-impl Rule {
+impl ProfileRule {
     /// It allows, unless there is an `errno`.
     pub fn new(names: Vec<&str>, errno: Option<u16>, args: Vec<Argument>) -> Self {
         Self {

@@ -8,7 +8,7 @@ use syscomb_policy::seccomp::whole_policy_program;
 use syscomb_policy::syscalls::{self, ALWAYS_ALLOWED};
 use syscomb_policy::{Action, Entry, MAX_CONDITIONS, Mode, Policy, State};
 
-use super::region::Region;
+use super::arg_set::ArgSet;
 use super::{Outcome, Rule, Rules, Solver};
 use crate::Converted;
 use crate::names::{listed, name};
@@ -17,7 +17,7 @@ const CLONE3: u32 = Sysno::clone3 as u32;
 
 /// What the rules of one call come to.
 struct Decision {
-    allowed: Vec<Region>,
+    allowed: Vec<ArgSet>,
     /// The refusals that some arguments get, in the order of their rules.
     refusals: Vec<Outcome>,
     /// Whether a rule asks for a refusal, and not just the default.
@@ -93,7 +93,7 @@ impl Rules {
 }
 
 fn decide(solver: &Solver, rules: &[Rule], default: Outcome) -> Result<Decision> {
-    let last = Rule::new(Region::new(), default, "the default");
+    let last = Rule::new(ArgSet::new(), default, "the default");
     let mut decision = Decision {
         allowed: Vec::new(),
         refusals: Vec::new(),
@@ -114,23 +114,25 @@ fn decide(solver: &Solver, rules: &[Rule], default: Outcome) -> Result<Decision>
         }
     }
     if decision.refusals.is_empty() {
-        decision.allowed = vec![Region::new()];
+        decision.allowed = vec![ArgSet::new()];
     }
     Ok(decision)
 }
 
-fn allowed_by(solver: &Solver, rule: &Rule, earlier: &[Rule]) -> Result<Vec<Region>> {
+fn allowed_by(solver: &Solver, rule: &Rule, earlier: &[Rule]) -> Result<Vec<ArgSet>> {
     let refusing = earlier.iter().filter(|rule| rule.outcome != Outcome::Allow);
-    let regions = solver.subtract(&rule.when, refusing.map(|rule| &rule.when))?;
-    let regions: Vec<_> = regions
+    let arg_sets = solver.subtract(&rule.when, refusing.map(|rule| &rule.when))?;
+    let arg_sets: Vec<_> = arg_sets
         .into_iter()
         .map(|each| solver.simplified(each))
         .collect();
     ensure!(
-        regions.iter().all(|region| region.len() <= MAX_CONDITIONS),
+        arg_sets
+            .iter()
+            .all(|arg_set| arg_set.len() <= MAX_CONDITIONS),
         "leaving out what earlier rules refuse takes more than {MAX_CONDITIONS} conditions"
     );
-    Ok(regions)
+    Ok(arg_sets)
 }
 
 /// When that is too hard to tell it is true, which keeps a refusal and so widens nothing.

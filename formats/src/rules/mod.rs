@@ -1,8 +1,8 @@
 //! What every importer produces: for each call, rules of which the first that matches decides.
 
+pub(crate) mod arg_set;
 mod convert;
 pub(crate) mod patterns;
-pub(crate) mod region;
 mod solver;
 
 use std::collections::BTreeMap;
@@ -13,7 +13,7 @@ use anyhow::{Result, bail, ensure};
 use syscomb_policy::{MAX_ERRNO, errno_name};
 
 use crate::limits;
-use region::Region;
+use arg_set::ArgSet;
 pub(crate) use solver::Solver;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,14 +52,14 @@ impl fmt::Display for Outcome {
 
 #[derive(Clone, Debug)]
 pub(crate) struct Rule {
-    pub when: Region,
+    pub when: ArgSet,
     pub outcome: Outcome,
     /// Where the source has this rule.
     pub origin: Rc<str>,
 }
 
 impl Rule {
-    pub fn new(when: Region, outcome: Outcome, origin: impl Into<Rc<str>>) -> Self {
+    pub fn new(when: ArgSet, outcome: Outcome, origin: impl Into<Rc<str>>) -> Self {
         let origin = origin.into();
         Self {
             when,
@@ -99,7 +99,7 @@ impl Rules {
             crate::names::name(call),
             limits::RULES_OF_A_CALL
         );
-        region::check_length(&rule.when)?;
+        arg_set::check_length(&rule.when)?;
         rules.push(rule);
         Ok(())
     }

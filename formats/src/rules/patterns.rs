@@ -52,7 +52,7 @@ impl Search<'_> {
         let low = u64::MAX.checked_shr(64 - remaining).unwrap_or(0);
         let mut open = Vec::with_capacity(tied.len());
         for condition in tied {
-            match foregone(&condition, low) {
+            match fixed_result(&condition, low) {
                 Some(true) => {}
                 Some(false) => return Some(()),
                 None => open.push(condition),
@@ -89,7 +89,7 @@ impl Search<'_> {
 }
 
 /// The result of a tied condition, if the `low` bits cannot change it.
-fn foregone(condition: &Condition, low: u64) -> Option<bool> {
+fn fixed_result(condition: &Condition, low: u64) -> Option<bool> {
     let (largest, value) = (condition.compared_bits() & low, condition.value & low);
     match condition.op {
         Op::Eq | Op::Ne if largest == 0 => Some(holds(condition.op, 0, value)),

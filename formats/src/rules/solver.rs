@@ -1,22 +1,22 @@
-//! Intersections, differences and emptiness of regions, within a bounded amount of work.
+//! Intersections, differences and emptiness of argument sets, within a bounded amount of work.
 
 use std::cell::Cell;
 
 use anyhow::{Result, ensure};
 use syscomb_policy::{Condition, MAX_CONDITIONS, Op};
 
+use super::arg_set::{ArgSet, negated, on_argument};
 use super::patterns::{Pattern, patterns};
-use super::region::{Region, negated, on_argument};
 use crate::limits;
 
-/// Subtraction can multiply regions. The kernel takes no filter with more than about this many.
+/// Subtraction can multiply argument sets. The kernel takes no filter with more than about this many.
 const MOST_REGIONS: usize = 1024;
 const LONGEST_REGION: usize = 4 * MAX_CONDITIONS;
 
 /// A step of the search for patterns takes about as long as this many plain comparisons.
 const COMPARISONS_A_STEP: usize = 4;
 
-/// Past the limit it finds every region inhabited, so its user ends with [`Solver::check_limit`].
+/// Past the limit it finds every argument set satisfiable, so its user ends with [`Solver::check_limit`].
 #[derive(Default)]
 pub(crate) struct Solver {
     comparisons: Cell<usize>,
@@ -46,33 +46,33 @@ impl Solver {
         })
     }
 
-    /// Whether some arguments lie in the region. When that is too hard to tell, they may.
-    pub fn is_inhabited(&self, region: &[Condition]) -> bool {
-        !self.count(1 + region.len()) || (0..6).all(|index| self.can_hold(region, index))
+    /// Whether some arguments lie in the argument set. When that is too hard to tell, they may.
+    pub fn is_satisfiable(&self, arg_set: &[Condition]) -> bool {
+        !self.count(1 + arg_set.len()) || (0..6).all(|index| self.can_hold(arg_set, index))
     }
 
-    fn can_hold(&self, region: &[Condition], index: u8) -> bool {
-        let conditions = || region.iter().filter(|each| each.index == index);
+    fn can_hold(&self, arg_set: &[Condition], index: u8) -> bool {
+        let conditions = || arg_set.iter().filter(|each| each.index == index);
         let admits = |value| conditions().all(|each| each.holds(&[value; 6]));
         // Most rules name one value, which spares the search.
         match conditions().find(|each| each.op == Op::Eq && each.compared_bits() == u64::MAX) {
             Some(exact) => admits(exact.value),
-            None => admits(0) || self.patterns(&on_argument(region, index), 0).is_none(),
+            None => admits(0) || self.patterns(&on_argument(arg_set, index), 0).is_none(),
         }
     }
 
     pub fn overlap(&self, first: &[Condition], second: &[Condition]) -> bool {
-        self.is_inhabited(&[first, second].concat())
+        self.is_satisfiable(&[first, second].concat())
     }
 
-    /// What is in `region` and in none of `holes`, as regions that do not overlap.
+    /// What is in `arg_set` and in none of `holes`, as argument sets that do not overlap.
     pub fn subtract<'a>(
         &self,
-        region: &[Condition],
-        holes: impl IntoIterator<Item = &'a Region>,
-    ) -> Result<Vec<Region>> {
-        let mut pieces = vec![region.to_vec()];
-        pieces.retain(|piece| self.is_inhabited(piece));
+        arg_set: &[Condition],
+        holes: impl IntoIterator<Item = &'a ArgSet>,
+    ) -> Result<Vec<ArgSet>> {
+        let mut pieces = vec![arg_set.to_vec()];
+        pieces.retain(|piece| self.is_satisfiable(piece));
         // Wide holes first, which leave fewer pieces for the rest to cut.
         let mut holes = Vec::from_iter(holes);
         self.count(holes.iter().map(|hole| hole.len()).sum());
@@ -81,7 +81,7 @@ impl Solver {
             let cut = pieces.into_iter().flat_map(|piece| self.cut(piece, hole));
             pieces = cut.take(MOST_REGIONS + 1).collect();
             self.check_limit()?;
-            let is_short = |piece: &Region| piece.len() <= LONGEST_REGION;
+            let is_short = |piece: &ArgSet| piece.len() <= LONGEST_REGION;
             ensure!(
                 pieces.len() <= MOST_REGIONS && pieces.iter().all(is_short),
                 "what the rules before it leave takes more than the limit of {MOST_REGIONS} \
@@ -91,14 +91,14 @@ impl Solver {
         Ok(pieces)
     }
 
-    fn cut(&self, mut inside: Region, hole: &Region) -> Vec<Region> {
+    fn cut(&self, mut inside: ArgSet, hole: &ArgSet) -> Vec<ArgSet> {
         if !self.overlap(&inside, hole) {
             return vec![inside];
         }
         let mut outside = Vec::new();
         for &condition in hole {
             let piece = [&inside[..], &[negated(condition)]].concat();
-            if self.is_inhabited(&piece) {
+            if self.is_satisfiable(&piece) {
                 outside.push(piece);
                 inside.push(condition);
             }
@@ -106,16 +106,16 @@ impl Solver {
         outside
     }
 
-    /// The same region, without the conditions that the others imply.
-    pub fn simplified(&self, mut region: Region) -> Region {
-        for position in (0..region.len()).rev() {
-            let condition = region.remove(position);
-            let others = on_argument(&region, condition.index);
+    /// The same argument set, without the conditions that the others imply.
+    pub fn simplified(&self, mut arg_set: ArgSet) -> ArgSet {
+        for position in (0..arg_set.len()).rev() {
+            let condition = arg_set.remove(position);
+            let others = on_argument(&arg_set, condition.index);
             if self.overlap(&others, &[negated(condition)]) {
-                region.insert(position, condition);
+                arg_set.insert(position, condition);
             }
         }
-        region
+        arg_set
     }
 }
 

@@ -9,7 +9,7 @@ use syscomb_policy::{Action, Entry, Group, Policy, errno_name};
 use crate::flat::Flat;
 use crate::names::{name, sorted};
 use crate::rules::Outcome;
-use crate::rules::region::Region;
+use crate::rules::arg_set::ArgSet;
 use crate::{Converted, Export, Startup};
 
 const NAMES_A_LINE: usize = 6;
@@ -97,7 +97,7 @@ fn drop_conditions(flat: &mut Flat, choice: Conditions, startup: Startup) -> Res
         .iter_mut()
         .filter(|(_, call)| !call.is_always_allowed());
     for (&number, call) in calls {
-        let rule = |conditions: &Region| Entry::Conditional {
+        let rule = |conditions: &ArgSet| Entry::Conditional {
             number,
             conditions: conditions.clone(),
         };
@@ -118,7 +118,7 @@ fn drop_conditions(flat: &mut Flat, choice: Conditions, startup: Startup) -> Res
                  --conditions allow widens such rules, and --conditions refuse drops them"
             ),
             Conditions::Allow => {
-                (call.allowed, call.errno) = (vec![Region::new()], None);
+                (call.allowed, call.errno) = (vec![ArgSet::new()], None);
                 format!("wider than the rule \"{rule}\": {call_name} is always allowed")
             }
             Conditions::Refuse => {

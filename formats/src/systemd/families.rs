@@ -7,7 +7,7 @@ use syscomb_policy::{Condition, MAX_CONDITIONS, Op, Width};
 
 use super::unit::Setting;
 use crate::constants;
-use crate::rules::region::{Region, compare};
+use crate::rules::arg_set::{ArgSet, compare};
 
 #[derive(Default)]
 pub(super) struct Families {
@@ -40,7 +40,7 @@ impl Families {
     }
 
     /// The arguments for which `socket` is refused.
-    pub fn refused(&self) -> Vec<Region> {
+    pub fn refused(&self) -> Vec<ArgSet> {
         let members = Vec::from_iter(self.members.iter().flatten().copied());
         if self.is_allow_list {
             // systemd never allows AF_UNSPEC.
@@ -53,11 +53,11 @@ impl Families {
             ..compare(0, op, family)
         };
         // "None of these" takes a condition for each, and the gaps between ranges take two.
-        let region = |family| match members.len() {
+        let arg_set = |family| match members.len() {
             ..=MAX_CONDITIONS => vec![as_int(Op::Eq, family)],
             _ => vec![as_int(Op::Ge, family), as_int(Op::Le, family)],
         };
-        members.iter().copied().map(region).collect()
+        members.iter().copied().map(arg_set).collect()
     }
 }
 

@@ -9,13 +9,13 @@ use syscomb_policy::{Condition, Group, Op};
 use super::families::Families;
 use super::namespaces::Namespaces;
 use super::unit::{Setting, boolean};
-use crate::rules::region::{Region, any_bit, compare, masked};
+use crate::rules::arg_set::{ArgSet, any_bit, compare, masked};
 use crate::rules::{Outcome, Rule};
 
 const PER_LINUX32: u64 = 8;
 
 /// A call, the arguments for which it is refused, and how.
-type Refusal = (u32, Region, Outcome);
+type Refusal = (u32, ArgSet, Outcome);
 
 #[derive(Default)]
 pub(super) struct Restrictions {
@@ -73,7 +73,7 @@ impl Restrictions {
         let group = |group: Group| {
             let calls = group.calls().into_iter();
             calls
-                .map(|call| (call, Region::new(), Outcome::EPERM))
+                .map(|call| (call, ArgSet::new(), Outcome::EPERM))
                 .collect()
         };
         let (executable, writable) = (libc::PROT_EXEC as u64, libc::PROT_WRITE as u64);
@@ -105,9 +105,9 @@ impl Restrictions {
 
     fn family_refusals(&self) -> Vec<Refusal> {
         let unsupported = Outcome::Errno(libc::EAFNOSUPPORT as u16);
-        let regions = self.families.refused().into_iter();
-        regions
-            .map(|region| (socket as u32, region, unsupported))
+        let arg_sets = self.families.refused().into_iter();
+        arg_sets
+            .map(|arg_set| (socket as u32, arg_set, unsupported))
             .collect()
     }
 
@@ -120,7 +120,7 @@ impl Restrictions {
             deny(unshare, [any_bit(0, refused)]),
             deny(clone, [any_bit(0, refused)]),
             // Its flags are behind a pointer, where no filter can look.
-            (clone3 as u32, Region::new(), Outcome::ENOSYS),
+            (clone3 as u32, ArgSet::new(), Outcome::ENOSYS),
         ];
         if self.namespaces.refuses_setns() {
             refusals.push(deny(setns, []));
@@ -132,7 +132,7 @@ impl Restrictions {
     }
 }
 
-fn deny(call: Sysno, when: impl Into<Region>) -> Refusal {
+fn deny(call: Sysno, when: impl Into<ArgSet>) -> Refusal {
     (call as u32, when.into(), Outcome::EPERM)
 }
 
@@ -144,7 +144,7 @@ fn set_id_refusals() -> Vec<Refusal> {
     let opens = [
         deny(open, [creates(1), sets_id(2)]),
         deny(openat, [creates(2), sets_id(3)]),
-        (openat2 as u32, Region::new(), Outcome::ENOSYS),
+        (openat2 as u32, ArgSet::new(), Outcome::ENOSYS),
     ];
     [&second[..], &third, &opens].concat()
 }

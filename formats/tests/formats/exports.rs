@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use syscomb_formats::systemd::{self, Conditions};
 use syscomb_formats::{Export, Startup, oci};
 use syscomb_policy::Verdict::{Allow, Deny, Errno};
-use syscomb_policy::{Action, Entry, Policy};
+use syscomb_policy::{Action, Entries, Entry, Policy};
 
 use crate::support::*;
 

@@ -8,7 +8,7 @@ use syscomb_formats::{Converted, Export, oci, systemd};
 use syscomb_policy::Action;
 use syscomb_session::refuse_overwrite;
 
-use super::{only_with, say_notes};
+use super::messages::{only_with, say_notes};
 use crate::console;
 use crate::shipped::read_policy;
 

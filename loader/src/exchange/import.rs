@@ -10,7 +10,7 @@ use syscomb_formats::{Converted, Disk, Inputs, Unknown, minijail, parse_integer,
 use syscomb_policy::Policy;
 use syscomb_session::refuse_overwrite;
 
-use super::{only_with, say_notes, shown};
+use super::messages::{only_with, say_notes, shown};
 use crate::console::{self, counted};
 use crate::output::Output;
 

@@ -10,7 +10,7 @@ use super::auto::{Choice, idle};
 use super::files::{with_builds, with_path};
 use super::fold::Folded;
 use super::observed::Observed;
-use super::outline::unused_name;
+use super::skeleton::unused_name;
 
 pub struct Draft {
     /// The states that were entered.
@@ -81,10 +81,10 @@ impl Draft {
 /// The largest sets of states that the threads of one process held at once.
 fn together(observed: &Observed, folded: &Folded, ids: &BTreeMap<Mark, usize>) -> Vec<Vec<usize>> {
     let states = |nodes: &Vec<u32>| -> BTreeSet<usize> {
-        let homes = nodes.iter().flat_map(|&node| folded.homes(node));
-        homes.map(|mark| ids[&mark]).collect()
+        let phases = nodes.iter().flat_map(|&node| folded.phases_of(node));
+        phases.map(|mark| ids[&mark]).collect()
     };
-    let sets: BTreeSet<_> = observed.gatherings.iter().map(states).collect();
+    let sets: BTreeSet<_> = observed.concurrent_states.iter().map(states).collect();
     let is_largest = |set: &&BTreeSet<usize>| {
         set.len() > 1
             && !sets

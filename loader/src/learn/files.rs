@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use syscomb_policy::{Point, Policy};
-use syscomb_session::pin_points;
+use syscomb_session::resolve_points;
 use syscomb_symbols::{HostFiles, build_id};
 
 /// Records the build of each file that a point names, as it is now.
@@ -31,6 +31,6 @@ pub fn with_path(policy: &Policy, id: usize, object: &Path) -> Option<Policy> {
     };
     *path = Some(object.to_owned()).filter(|object| is_lasting(object));
     let tied = Policy::new(policy.mode(), states).ok()?;
-    let errors = pin_points(&tied).err().unwrap_or_default();
+    let errors = resolve_points(&tied).err().unwrap_or_default();
     errors.iter().all(|error| error.state != id).then_some(tied)
 }

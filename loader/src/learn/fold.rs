@@ -50,9 +50,9 @@ impl Folded {
     }
 
     /// The marks of the phases in which a thread at `node` may be.
-    pub fn homes(&self, node: NodeId) -> impl Iterator<Item = Mark> {
-        let homes = self.phases.iter();
-        homes.filter_map(move |(&mark, phase)| phase.nodes.contains(&node).then_some(mark))
+    pub fn phases_of(&self, node: NodeId) -> impl Iterator<Item = Mark> {
+        let phases = self.phases.iter();
+        phases.filter_map(move |(&mark, phase)| phase.nodes.contains(&node).then_some(mark))
     }
 
     /// The marks that follow `mark` by one edge or more, through those that `may_enter` accepts.

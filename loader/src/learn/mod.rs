@@ -1,36 +1,35 @@
 //! `syscomb learn`
 
-mod account;
 mod append;
 mod auto;
 mod draft;
 mod files;
 mod fold;
+mod messages;
 mod observed;
 mod options;
-mod outline;
 mod rescue;
+mod skeleton;
 mod status;
-mod watch;
 
 use std::path::Path;
 
 use anyhow::{Context, anyhow};
-use syscomb_collector::Collector;
 use syscomb_policy::{Policy, State};
-use syscomb_session::{Request, Session};
+use syscomb_session::{Purpose, Request};
 
 use self::auto::Choice;
 use self::draft::Draft;
 use self::observed::Observed;
 pub use self::options::Options;
-use self::outline::Outline;
-use self::rescue::Rescued;
+use self::rescue::SavedCopy;
+use self::skeleton::Skeleton;
 use self::status::StatusLine;
+use crate::console;
 use crate::failure::{Failure, Status};
 use crate::inherited::Inherited;
 use crate::output::{self, Output};
-use crate::{console, library};
+use crate::supervise::Stopping;
 
 pub fn learn(options: Options, inherited: Inherited) -> Result<Status, Failure> {
     let path = options.output.clone();
@@ -38,30 +37,31 @@ pub fn learn(options: Options, inherited: Inherited) -> Result<Status, Failure> 
     let earlier = options.append.then(read_earlier);
     let earlier = earlier.transpose()?.flatten();
     let given = given_states(&options, earlier.as_ref())?;
-    let outline = Outline::new(&given, options.auto)?;
+    let skeleton = Skeleton::new(&given, options.auto)?;
     let request = Request {
-        policy: Some(path.clone()),
+        purpose: Purpose::Learn,
+        policy: Some((skeleton.policy, path.clone())),
+        landmarks: skeleton.landmarks,
         ..options.target.request()?
     };
     let output = Output::prepare(&path).with_context(|| cannot_write(&path))?;
     (output.check_room(!options.append)).with_context(|| cannot_write(&path))?;
-    let library = library::locate_for(request.layers)?;
-    let session = Session::learning(request, outline.policy, library)?;
 
-    let mut status_line = StatusLine::new(&given, outline.marks.len());
-    let (collector, status) = watch::watch(
-        session.with_landmarks(outline.landmarks),
-        options.target,
-        inherited,
-        options.duration,
-        // Owns the line, which so is gone before anything more is written.
-        &mut move |collector: &Collector| {
-            if let Some(line) = &mut status_line {
-                line.refresh(collector.region().learned());
-            }
-        },
-    )?;
-    let mut observed = Observed::new(collector.region().learned(), &outline.marks);
+    let setup = options.target.set_up(&request)?;
+    let stopping = Stopping {
+        is_enforced: true,
+        after: options.duration,
+        is_prompt: !setup.session.plan().layers.has_library(),
+    };
+    let mut status_line = StatusLine::new(&given, skeleton.marks.len());
+    // The closure owns the line, which so is gone before anything more is written.
+    let (collector, status) = setup.watch(inherited, stopping, &mut move |collector| {
+        if let Some(line) = &mut status_line {
+            line.refresh(collector.region().learned());
+        }
+    })?;
+    let status = status?;
+    let mut observed = Observed::new(collector.region().learned(), &skeleton.marks);
     let has_run = collector.region().was_entered();
     let summary = collector.finish();
     if observed.calls().is_empty() {
@@ -75,30 +75,30 @@ pub fn learn(options: Options, inherited: Inherited) -> Result<Status, Failure> 
     let mut choice = Choice::of_given(given.states().len());
     if options.auto {
         let settled = earlier.as_ref().map(append::settled).unwrap_or_default();
-        choice.add_points(&mut observed, &settled);
+        auto::add_points(&mut choice, &mut observed, &settled);
     }
     let draft = Draft::new(&given, &observed, &choice, &summary)?;
     let first_new = earlier.as_ref().map_or(0, |policy| policy.states().len());
-    let mut warnings = account::states_left_out(&given, first_new, &draft, &summary, has_run);
-    warnings.extend(account::gaps(&observed, &draft, &summary));
+    let mut warnings = messages::states_left_out(&given, first_new, &draft, &summary, has_run);
+    warnings.extend(messages::gaps(&observed, &draft, &summary));
     if status != 0 {
         warnings.push(format!(
             "the command ended with status {status}; if it failed early, the policy is incomplete"
         ));
     }
-    let mut notes = account::choices(&choice, &draft);
+    let mut notes = messages::choices(&choice, &draft);
     // Before any message, since nobody may be reading standard error.
     let written = match options.append {
         true => add_to_file(output, &path, earlier.as_ref(), &draft.policy),
         false => replace_file(output, &path, &draft.policy),
     };
-    let rescued = written.is_err().then(|| Rescued::new(&draft.policy));
+    let saved = written.is_err().then(|| SavedCopy::new(&draft.policy));
     let policy = written.as_ref().map_or(&draft.policy, |(policy, _)| policy);
-    console::report(&account::table_of_states(policy));
+    console::report(&messages::table_of_states(policy));
     notes.extend(written.iter().flat_map(|(_, notes)| notes.clone()));
     notes.extend(warnings.iter().map(|text| format!("warning: {text}")));
     notes.iter().for_each(console::say);
-    rescued.iter().for_each(Rescued::tell);
+    saved.iter().for_each(SavedCopy::tell);
     written?;
     console::say(format_args!("wrote {path:?}"));
     Ok(status)

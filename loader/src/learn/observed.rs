@@ -8,7 +8,7 @@ use syscomb_policy::syscalls;
 
 pub const START: Mark = Mark::State(0);
 
-/// A state of the outline, or a trail. The first is 0.
+/// A state of the skeleton, or a trail. The first is 0.
 pub type NodeId = u32;
 
 pub struct Node {
@@ -26,13 +26,13 @@ pub struct Observed {
     pub has_trails: bool,
     pub routines: Vec<(u16, Routine)>,
     /// Nodes that the threads of one process were at together.
-    pub gatherings: Vec<Vec<NodeId>>,
+    pub concurrent_states: Vec<Vec<NodeId>>,
     pub unfollowed_execs: u64,
     pub saw_unnamed_calls: bool,
 }
 
 impl Observed {
-    /// `marks` has one for each state of the outline.
+    /// `marks` has one for each state of the skeleton.
     pub fn new(learned: &Learned, marks: &[Mark]) -> Observed {
         let (states, trails) = (of_states(learned, marks), of_trails(learned));
         let kept_trails = !all_calls(&trails).is_empty();
@@ -40,12 +40,13 @@ impl Observed {
         let has_trails = kept_trails
             && !learned.trails.has_overflowed()
             && all_calls(&states).is_subset(&all_calls(&trails));
-        let gatherings = learned.gatherings.all();
+        let concurrent_states = learned.concurrent_states.all();
         let mut observed = Observed {
             nodes: if has_trails { trails } else { states },
             has_trails,
             routines: learned.routines.all().filter(|_| has_trails).collect(),
-            gatherings: (gatherings.filter(|_| has_trails == kept_trails)).unwrap_or_default(),
+            concurrent_states: (concurrent_states.filter(|_| has_trails == kept_trails))
+                .unwrap_or_default(),
             unfollowed_execs: learned.unfollowed_execs(),
             saw_unnamed_calls: learned.unnamed_calls() > 0,
         };

@@ -7,23 +7,23 @@ use syscomb_policy::Policy;
 use crate::console;
 use crate::output::save_aside;
 
-pub enum Rescued {
+pub enum SavedCopy {
     File(PathBuf),
     Text(String),
 }
 
-impl Rescued {
-    pub fn new(policy: &Policy) -> Rescued {
+impl SavedCopy {
+    pub fn new(policy: &Policy) -> SavedCopy {
         let json = policy.to_json();
-        save_aside(json.as_bytes()).map_or(Rescued::Text(json), Rescued::File)
+        save_aside(json.as_bytes()).map_or(SavedCopy::Text(json), SavedCopy::File)
     }
 
     pub fn tell(&self) {
         match self {
-            Rescued::File(path) => {
+            SavedCopy::File(path) => {
                 console::say(format_args!("what was learned is kept in {path:?}"));
             }
-            Rescued::Text(json) => {
+            SavedCopy::Text(json) => {
                 console::say("no file can be written, so here is what was learned:");
                 console::report(json);
             }

@@ -19,7 +19,7 @@ const REFRESH: Duration = Duration::from_millis(250);
 const USUAL_SIZE: (Width, Height) = (Width(80), Height(24));
 
 pub struct StatusLine {
-    /// For each state of the outline, with what `--append` starts from.
+    /// For each state of the skeleton, with what `--append` starts from.
     known: Vec<BTreeSet<u32>>,
     newest: Option<u32>,
     newest_at: Instant,

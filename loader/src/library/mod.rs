@@ -9,12 +9,9 @@ mod safety;
 use std::path::PathBuf;
 
 use anyhow::Context;
-use syscomb_session::Layers;
 
 use self::original::Original;
 use crate::console;
-
-const NAME: &str = "libsyscomb.so";
 
 /// The installed file where that is safe, and otherwise a copy.
 pub fn locate() -> anyhow::Result<PathBuf> {
@@ -24,23 +21,15 @@ pub fn locate() -> anyhow::Result<PathBuf> {
     };
     match safety::check_library(file) {
         Ok(()) => Ok(file.clone()),
-        Err(flaw) => places::copy(&original)
-            .with_context(|| format!("the library needs a copy, since {flaw:#}")),
-    }
-}
-
-/// Empty for the eBPF layer alone, which preloads nothing.
-pub fn locate_for(layers: Layers) -> anyhow::Result<PathBuf> {
-    match layers {
-        Layers::EBPF => Ok(PathBuf::new()),
-        _ => locate(),
+        Err(why) => places::copy(&original)
+            .with_context(|| format!("the library needs a copy, since {why:#}")),
     }
 }
 
 /// For a caller that may write the path down.
 pub fn locate_to_keep() -> anyhow::Result<PathBuf> {
     let library = locate()?;
-    if places::is_fleeting(&library) {
+    if places::is_temporary(&library) {
         console::say(format_args!(
             "warning: this copy may not outlast a restart; ask again each time, or set {}",
             places::VARIABLE

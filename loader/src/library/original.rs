@@ -9,8 +9,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, ensure};
 use syscomb_symbols::{HostFiles, is_shared_library};
 
-use super::{NAME, safety};
+use super::safety;
 
+pub const NAME: &str = "libsyscomb.so";
 /// Empty unless `build.rs` chose to carry the library.
 static CARRIED: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/carried.so"));
 
@@ -21,7 +22,7 @@ pub struct Original {
     /// Free of symbolic links.
     pub file: Option<PathBuf>,
     /// Differs between builds, so that an upgrade leaves running programs their copy.
-    pub edition: String,
+    pub build_hash: String,
     bytes: Box<dyn AsRef<[u8]>>,
 }
 
@@ -42,7 +43,7 @@ impl Original {
         let same = installed.ok().filter(|file| file.bytes() == CARRIED);
         Ok(Original {
             file: same.and_then(|same| same.file),
-            edition: env!("CARRIED_DIGEST").to_owned(),
+            build_hash: env!("CARRIED_DIGEST").to_owned(),
             bytes: Box::new(CARRIED),
         })
     }
@@ -59,7 +60,7 @@ impl Original {
             );
             Ok(())
         };
-        // From the top down, so that no stranger can redirect a step once it has passed.
+        // From the top down, so that no other user can redirect a step once it has passed.
         let is_own_step = |step: &&Path| !executable.starts_with(step) && !step.ends_with("..");
         for step in Vec::from_iter(path.ancestors().take_while(is_own_step))
             .into_iter()
@@ -80,7 +81,7 @@ impl Original {
         );
         Ok(Original {
             file: Some(fs::canonicalize(path)?),
-            edition: edition_of(&metadata),
+            build_hash: build_hash_of(&metadata),
             bytes: Box::new(bytes),
         })
     }
@@ -91,7 +92,7 @@ impl Original {
 }
 
 /// Reads no content. Every write moves the time of change, which no user can set.
-fn edition_of(file: &Metadata) -> String {
+fn build_hash_of(file: &Metadata) -> String {
     let mut digest = DefaultHasher::new();
     (file.ino(), file.size(), file.ctime(), file.ctime_nsec()).hash(&mut digest);
     format!("{:016x}", digest.finish())

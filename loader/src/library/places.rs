@@ -12,12 +12,12 @@ use nix::unistd::geteuid;
 use syscomb_symbols::HostFiles;
 use tempfile::{Builder, NamedTempFile};
 
-use super::original::Original;
-use super::{NAME, safety};
+use super::original::{NAME, Original};
+use super::safety;
 
 pub const VARIABLE: &str = "SYSCOMB_LIBRARY_DIR";
 
-const EDITION_PREFIX: &str = concat!(env!("CARGO_PKG_VERSION"), "-");
+const BUILD_PREFIX: &str = concat!(env!("CARGO_PKG_VERSION"), "-");
 const DIRECTORY_MODE: u32 = 0o755;
 
 /// systemd-tmpfiles does not remove a sticky file for its age. A confined program of the same user
@@ -41,15 +41,15 @@ const PLACES: [Place; 6] = [
     Place::InShared("/dev/shm"),
 ];
 
-pub fn is_fleeting(library: &Path) -> bool {
+pub fn is_temporary(library: &Path) -> bool {
     let is_within = |top| library.starts_with(top);
-    let is_our_choice = named_place().is_none() && library.parent().is_some_and(is_edition);
+    let is_our_choice = named_place().is_none() && library.parent().is_some_and(is_build_directory);
     is_our_choice && ["/run", "/tmp", "/dev/shm"].into_iter().any(is_within)
 }
 
-fn is_edition(directory: &Path) -> bool {
+fn is_build_directory(directory: &Path) -> bool {
     let name = directory.file_name().and_then(|name| name.to_str());
-    name.is_some_and(|name| name.starts_with(EDITION_PREFIX))
+    name.is_some_and(|name| name.starts_with(BUILD_PREFIX))
 }
 
 fn named_place() -> Option<PathBuf> {
@@ -126,8 +126,8 @@ fn own_directory_in(shared: &Path) -> anyhow::Result<PathBuf> {
 }
 
 fn copy_into(place: &Path, original: &Original) -> anyhow::Result<PathBuf> {
-    let edition = format!("{EDITION_PREFIX}{}", original.edition);
-    let copy = settle(&path::absolute(place)?.join(edition))?.join(NAME);
+    let name = format!("{BUILD_PREFIX}{}", original.build_hash);
+    let copy = settle(&path::absolute(place)?.join(name))?.join(NAME);
     if !is_whole(&copy, original) {
         write(&copy, original).with_context(|| format!("cannot write {copy:?}"))?;
     }

@@ -45,8 +45,8 @@ pub fn check_mount(path: &Path) -> anyhow::Result<()> {
 
 /// From the root down, so that no other user can undo a step once it has passed.
 pub fn check_path(path: &Path) -> anyhow::Result<()> {
-    // In a user namespace, root's files and every stranger's show one unmapped owner.
-    // That is taken for root until a directory in which strangers can make entries.
+    // In a user namespace, root's files and every other user's show one unmapped owner.
+    // That is taken for root until a directory in which other users can make entries.
     let mut apparent_root = Some(fs::metadata("/")?.uid());
     for step in Vec::from_iter(path.ancestors()).into_iter().rev() {
         let entry = step.symlink_metadata();

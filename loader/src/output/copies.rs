@@ -11,8 +11,8 @@ use std::path::{Path, PathBuf};
 
 use tempfile::Builder;
 
-use super::new_file::NewFile;
-use super::{attributes, directory_of};
+use super::attributes;
+use super::new_file::{NewFile, directory_of};
 
 /// Fails if [`keep`] would.
 pub fn check_room(old: &File, path: &Path) -> io::Result<()> {

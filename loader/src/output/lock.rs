@@ -13,7 +13,7 @@ use nix::errno::Errno;
 use nix::fcntl::{FcntlArg, fcntl};
 
 /// The wait must end: anyone who can read the file can lock it, and `learn` has its signals blocked.
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 const PAUSE: Duration = Duration::from_millis(5);
 
 #[derive(Clone, Copy, PartialEq)]
@@ -35,7 +35,7 @@ pub fn open(path: &Path, access: Access) -> io::Result<Option<File>> {
 /// The file at `path`, which no writer changes or replaces until it is dropped.
 pub fn locked(path: &Path, access: Access) -> io::Result<Option<File>> {
     let start = Instant::now();
-    while start.elapsed() < PATIENCE {
+    while start.elapsed() < TIMEOUT {
         let Some(file) = open(path, access)? else {
             return Ok(None);
         };
@@ -47,7 +47,7 @@ pub fn locked(path: &Path, access: Access) -> io::Result<Option<File>> {
     }
     Err(io::Error::other(format!(
         "another process has kept it locked for {} s",
-        PATIENCE.as_secs()
+        TIMEOUT.as_secs()
     )))
 }
 

@@ -22,7 +22,7 @@ use syscomb_session::refuse_program;
 
 pub use self::copies::save_aside;
 use self::lock::Access;
-use self::new_file::NewFile;
+use self::new_file::{NewFile, directory_of};
 
 /// Enough for what a short run teaches.
 const SMALL_POLICY: usize = 4096;
@@ -170,10 +170,6 @@ fn holds(file: &File, text: &str) -> bool {
     (file.metadata()).is_ok_and(|file| file.len() == text.len() as u64)
         && file.read_exact_at(&mut found, 0).is_ok()
         && found == text.as_bytes()
-}
-
-fn directory_of(path: &Path) -> &Path {
-    path.parent().unwrap_or(path)
 }
 
 /// Replacing the file behind a descriptor would cut off whoever else holds it.

@@ -88,3 +88,7 @@ impl Drop for BlockedSignals {
         let _ = self.0.thread_set_mask();
     }
 }
+
+pub fn directory_of(path: &Path) -> &Path {
+    path.parent().unwrap_or(path)
+}

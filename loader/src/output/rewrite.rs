@@ -12,8 +12,8 @@ use rustix::fs::{AtFlags, FallocateFlags, StatxAttributes, StatxFlags, fallocate
 use rustix::io::Errno;
 use syscomb_policy::MAX_BYTES;
 
-use super::new_file::{BlockedSignals, NewFile};
-use super::{attributes, directory_of};
+use super::attributes;
+use super::new_file::{BlockedSignals, NewFile, directory_of};
 
 /// `old` is the file at `path`, locked for writing.
 pub fn rewrite(old: &File, path: &Path, json: &[u8]) -> io::Result<()> {

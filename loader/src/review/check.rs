@@ -5,7 +5,8 @@ use std::path::Path;
 use syscomb_policy::Policy;
 use syscomb_session::SessionError;
 
-use super::{files, refuse_printing_to};
+use super::files;
+use super::printing::refuse_printing_to;
 use crate::console::{self, counted, printable};
 use crate::failure::{FINDINGS, Failure, Status};
 use crate::shipped::read_policy;

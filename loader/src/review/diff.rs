@@ -6,8 +6,8 @@ use std::path::Path;
 use syscomb_policy::{Entry, Policy};
 use syscomb_review::{Change, Diff, StateDiff};
 
+use super::printing::{marked, quoted, refuse_printing_to};
 use super::show::labels;
-use super::{marked, quoted, refuse_printing_to};
 use crate::console::{self, field, printable};
 use crate::failure::{FINDINGS, Failure, Status};
 use crate::shipped::read_policy;

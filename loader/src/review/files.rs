@@ -6,16 +6,16 @@ use std::path::{Path, PathBuf};
 
 use syscomb_guard::split_instruction;
 use syscomb_policy::{Point, Policy};
-use syscomb_session::pin_points;
+use syscomb_session::resolve_points;
 use syscomb_symbols::{HostFiles, build_id, function_at};
 
 /// The points with which a program would not start.
 pub fn point_errors(policy: &Policy) -> Vec<String> {
     let point_of = |state: usize| policy.states()[state].probe.as_ref();
-    let pins = match pin_points(policy) {
-        Ok(pins) => pins,
+    let points = match resolve_points(policy) {
+        Ok(points) => points,
         Err(errors) => {
-            let explain = |error: &syscomb_session::PinError| match point_of(error.state)
+            let explain = |error: &syscomb_session::ResolveError| match point_of(error.state)
                 .and_then(Point::path)
                 .and_then(successor)
             {
@@ -25,9 +25,9 @@ pub fn point_errors(policy: &Policy) -> Vec<String> {
             return errors.iter().map(explain).collect();
         }
     };
-    let misplaced = pins.iter().enumerate().filter_map(|(state, pin)| {
+    let misplaced = points.iter().enumerate().filter_map(|(state, resolved)| {
         let point = point_of(state).filter(|point| point.is_positional())?;
-        let mut addresses = pin.as_ref()?.addresses.iter();
+        let mut addresses = resolved.as_ref()?.addresses.iter();
         let start = addresses.find_map(|&address| instruction_around(point.path()?, address))?;
         Some(format!(
             "state {:?}, point {point}: it is in the middle of the instruction at {start}",
@@ -87,14 +87,15 @@ pub fn changed_builds(policy: &Policy) -> (Vec<String>, Vec<String>) {
 /// `policy`, with its points spelt as in `model` wherever the two resolve to the same code: an
 /// address for a symbol, say, or a mangled name for a demangled one.
 pub fn respelt(policy: Policy, model: &Policy) -> Policy {
-    let (Ok(pins), Ok(model_pins)) = (pin_points(&policy), pin_points(model)) else {
+    let (Ok(points), Ok(model_points)) = (resolve_points(&policy), resolve_points(model)) else {
         return policy;
     };
-    let place =
-        |pin: &Option<syscomb_session::Pin>| pin.clone().map(|pin| (pin.version, pin.addresses));
-    let model_places: Vec<_> = model_pins.iter().map(place).collect();
+    let place = |point: &Option<syscomb_session::Resolved>| {
+        point.clone().map(|point| (point.version, point.addresses))
+    };
+    let model_places: Vec<_> = model_points.iter().map(place).collect();
     let mut states = policy.states().to_vec();
-    for (state, own) in states.iter_mut().zip(pins.iter().map(place)) {
+    for (state, own) in states.iter_mut().zip(points.iter().map(place)) {
         if let Some(id) = model_places
             .iter()
             .position(|other| own.is_some() && *other == own)

@@ -16,7 +16,7 @@ use crate::shipped::read_policy;
 
 /// No policy is longer.
 const MAX_POLICY: u64 = 64 << 20;
-/// Enough to get past a torn first line.
+/// Enough to get past a partial first line.
 const HEAD: u64 = 256 << 10;
 /// Records that follow each other in a file have their warnings each.
 const MAX_WARNINGS: usize = 32;

@@ -8,7 +8,8 @@ use syscomb_policy::Policy;
 use syscomb_review::Diff;
 use syscomb_session::refuse_overwrite;
 
-use super::{files, new_findings, quoted};
+use super::files;
+use super::printing::{new_findings, quoted};
 use crate::console::{self, counted};
 use crate::failure::{Failure, Status};
 use crate::output::Output;
@@ -53,7 +54,7 @@ pub fn merge(options: &Options) -> Result<Status, Failure> {
     let (merged, inputs) = output.modify(unite).with_context(cannot_write)??;
 
     for (path, input) in paths.iter().zip(&inputs) {
-        surprises(path, input, &merged)
+        merge_warnings(path, input, &merged)
             .iter()
             .for_each(console::say);
     }
@@ -80,7 +81,7 @@ fn union(paths: &[&PathBuf], early: &[Option<Policy>]) -> anyhow::Result<(Policy
 }
 
 /// What became of `input` that its author would not expect of a union.
-fn surprises(path: &Path, input: &Policy, merged: &Policy) -> Vec<String> {
+fn merge_warnings(path: &Path, input: &Policy, merged: &Policy) -> Vec<String> {
     let diff = Diff::state_by_state(input, merged);
     let mut lines = Vec::new();
     for state in diff.states {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use syscomb_review::{Report, Surface, excerpt, html};
 
-use super::refuse_printing_to;
+use super::printing::refuse_printing_to;
 use crate::console::{self, counted, field};
 use crate::failure::{Failure, Status};
 use crate::shipped::read_policy;

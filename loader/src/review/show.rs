@@ -5,10 +5,10 @@ use std::path::Path;
 
 use syscomb_policy::seccomp::runtime_list;
 use syscomb_policy::syscalls::ALWAYS_ALLOWED;
-use syscomb_policy::{Compiled, Entry, Mode, Policy, Table};
+use syscomb_policy::{Compiled, Entries, Entry, Mode, Policy, Table};
 use syscomb_review::{MAX_MENTION, excerpt};
 
-use super::refuse_printing_to;
+use super::printing::refuse_printing_to;
 use crate::console::{self, counted, field, printable};
 use crate::failure::{Failure, Status};
 use crate::shipped::read_policy;

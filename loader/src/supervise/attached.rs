@@ -9,20 +9,20 @@ use syscomb_collector::Collector;
 use super::signals::{self, Signals};
 use crate::{console, inherited};
 
-/// From here on a signal to end waits for [`stay`], which ends in good order.
+/// From here on a signal to end waits for [`wait`], which ends in good order.
 pub fn hold_signals() -> anyhow::Result<Signals> {
     Signals::block()
 }
 
 /// Returns when the tasks have ended, the guard is detached, `duration` has passed, or on a signal to end.
-pub fn stay(
+pub fn wait(
     collector: &mut Collector,
     duration: Option<Duration>,
     after_drain: &mut dyn FnMut(&Collector),
 ) -> anyhow::Result<()> {
     let signals = hold_signals()?;
     let started = Instant::now();
-    while !collector.is_deserted() && duration.is_none_or(|limit| started.elapsed() < limit) {
+    while !collector.is_unused() && duration.is_none_or(|limit| started.elapsed() < limit) {
         let pause = collector.drain();
         after_drain(collector);
         console::flush();

@@ -5,7 +5,7 @@
 //! daemon, a child that can be signalled and waited for.
 
 pub mod attached;
-mod family;
+mod children;
 mod notify;
 mod service;
 mod signals;
@@ -17,7 +17,7 @@ use libc::{SIGCHLD, SIGCONT, SIGINT, SIGKILL, SIGTERM, SIGTSTP};
 use nix::sys::signal::Signal;
 use syscomb_collector::{Collector, Summary};
 
-use self::family::{Change, Family};
+use self::children::{Change, Children};
 use self::notify::Relay;
 use self::signals::{Received, Signals};
 use crate::console;
@@ -28,18 +28,16 @@ use crate::launch::Launch;
 /// How long a command has to act on SIGINT or SIGTERM before it gets the next.
 const GRACE: Duration = Duration::from_secs(10);
 /// How long descendants may outlive the command before we explain the wait.
-const PATIENCE: Duration = Duration::from_secs(1);
+const EXPLAIN_AFTER: Duration = Duration::from_secs(1);
 
-#[derive(Clone, Copy)]
-pub enum Stopping {
-    /// Signals are only passed on.
-    LeftToCommand,
+/// By default, signals are only passed on.
+#[derive(Clone, Copy, Default)]
+pub struct Stopping {
     /// Ctrl-C, or the end of the time given, ends the command by force if need be.
-    Enforced {
-        after: Option<Duration>,
-        /// Whether SIGTERM follows Ctrl-C at once, as it does under the guard.
-        is_prompt: bool,
-    },
+    pub is_enforced: bool,
+    pub after: Option<Duration>,
+    /// Whether SIGTERM follows Ctrl-C at once, as it does under the guard.
+    pub is_prompt: bool,
 }
 
 /// The value of `--duration`.
@@ -59,10 +57,9 @@ pub fn supervise(
     after_drain: &mut dyn FnMut(&Collector),
 ) -> Result<Status, Failure> {
     let signals = Signals::block()?;
-    let relay = Relay::open(collector.region_path())
-        .context("cannot pass on messages for NOTIFY_SOCKET")?;
+    let relay = Relay::open().context("cannot pass on messages for NOTIFY_SOCKET")?;
     let mut supervisor = Supervisor {
-        family: Family::start(launch, relay.as_ref().map(Relay::address))?,
+        children: Children::start(launch, relay.as_ref().map(Relay::address))?,
         stopping,
         started: Instant::now(),
         ending: None,
@@ -78,7 +75,7 @@ pub fn supervise(
         // After the command's end the caller is waiting for ours, and for what we have to say then.
         if has_standard_error
             && console::flush()
-            && let Some(command) = supervisor.family.command()
+            && let Some(command) = supervisor.children.command()
             && collector.release_standard_error(Some(command))
         {
             has_standard_error = false;
@@ -93,7 +90,7 @@ pub fn supervise(
             }) => {
                 supervisor.reap(collector);
                 if let Some(status) = supervisor.status
-                    && supervisor.family.is_gone()
+                    && supervisor.children.is_gone()
                 {
                     collector.drain();
                     return Ok(status);
@@ -127,7 +124,7 @@ pub fn conclude(
 }
 
 struct Supervisor {
-    family: Family,
+    children: Children,
     stopping: Stopping,
     started: Instant,
     /// The signal with which we last tried to end the command, and when.
@@ -141,7 +138,7 @@ struct Supervisor {
 impl Supervisor {
     fn reap(&mut self, collector: &mut Collector) {
         while let Some(change) = self
-            .family
+            .children
             .next_change(|pid, status| collector.reaped(pid, status))
         {
             match change {
@@ -157,17 +154,10 @@ impl Supervisor {
     }
 
     fn pass_on(&mut self, received: Received) {
-        let enforced = matches!(self.stopping, Stopping::Enforced { .. });
-        let is_prompt = matches!(
-            self.stopping,
-            Stopping::Enforced {
-                is_prompt: true,
-                ..
-            }
-        );
+        let (enforced, is_prompt) = (self.stopping.is_enforced, self.stopping.is_prompt);
         let interrupt_ignored = received.number == SIGINT && inherited::is_ignored(Signal::SIGINT);
         match received.number {
-            SIGCONT => self.family.resume(),
+            SIGCONT => self.children.resume(),
             // A script's background job: Ctrl-C is not meant for it, but `kill -INT` is.
             SIGINT if interrupt_ignored && received.reached_group => {}
             SIGINT if (interrupt_ignored && enforced) || is_prompt => {
@@ -176,12 +166,12 @@ impl Supervisor {
                 }
             }
             number => {
-                self.family.signal(number, received.reached_group);
+                self.children.signal(number, received.reached_group);
                 if matches!(number, SIGINT | SIGTERM) && !interrupt_ignored {
                     self.ends_orphans = true;
                 }
                 if number == SIGINT && enforced {
-                    self.family.resume();
+                    self.children.resume();
                     self.ending.get_or_insert((SIGINT, Instant::now()));
                 }
                 if number == SIGTSTP {
@@ -193,14 +183,14 @@ impl Supervisor {
 
     fn suspend(&self) {
         signals::stop_until_continued();
-        self.family.resume();
+        self.children.resume();
     }
 
     fn keep_time(&mut self) {
         let seconds = GRACE.as_secs();
-        match (self.ending, self.stopping) {
+        match (self.ending, self.stopping.after) {
             // Each round of deaths hands us the next generation.
-            (Some((SIGKILL, _)), _) => self.family.signal(SIGKILL, false),
+            (Some((SIGKILL, _)), _) => self.children.signal(SIGKILL, false),
             (Some((SIGTERM, at)), _) if at.elapsed() >= GRACE => {
                 console::say(format_args!(
                     "the command is still running {seconds} s after SIGTERM; sending SIGKILL, \
@@ -214,22 +204,15 @@ impl Supervisor {
                 ));
                 self.end_with(SIGTERM);
             }
-            (
-                None,
-                Stopping::Enforced {
-                    after: Some(limit), ..
-                },
-            ) if self.started.elapsed() >= limit => {
-                self.end_with(SIGTERM);
-            }
-            _ if self.ends_orphans && self.status.is_some() => self.family.terminate_untold(),
+            (None, Some(limit)) if self.started.elapsed() >= limit => self.end_with(SIGTERM),
+            _ if self.ends_orphans && self.status.is_some() => self.children.terminate_untold(),
             _ => self.explain_wait(),
         }
     }
 
     fn end_with(&mut self, number: libc::c_int) {
-        self.family.signal(number, false);
-        self.family.resume();
+        self.children.signal(number, false);
+        self.children.resume();
         self.ending = Some((number, Instant::now()));
         self.ends_orphans = true;
     }
@@ -237,7 +220,7 @@ impl Supervisor {
     fn explain_wait(&mut self) {
         if self
             .unexplained_since
-            .take_if(|since| since.elapsed() >= PATIENCE)
+            .take_if(|since| since.elapsed() >= EXPLAIN_AFTER)
             .is_some()
         {
             console::say(

@@ -5,16 +5,17 @@
 
 use std::ffi::OsStr;
 use std::fs::{self, Permissions};
-use std::io::{self, IoSlice, IoSliceMut};
+use std::io::{self, IoSlice, IoSliceMut, Read};
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::UnixDatagram;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 use std::{cmp, env};
 
 use nix::sys::socket::{ControlMessage, ControlMessageOwned, MsgFlags, UnixAddr, recvmsg, sendmsg};
+use tempfile::TempDir;
 
 pub const NOTIFY_SOCKET: &str = "NOTIFY_SOCKET";
 
@@ -24,12 +25,13 @@ const MESSAGE_LIMIT: usize = libc::PIPE_BUF;
 const DESCRIPTOR_LIMIT: usize = 253;
 /// So that no sender keeps us from our other work.
 const MESSAGES_AT_ONCE: usize = 64;
-const PATIENCE: Duration = Duration::from_secs(1);
+const WRITE_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub struct Relay {
     socket: UnixDatagram,
     address: PathBuf,
     manager: UnixAddr,
+    _folder: TempDir,
 }
 
 struct Message {
@@ -39,9 +41,9 @@ struct Message {
 }
 
 impl Relay {
-    /// `None` unless the variable names a Unix socket. Ours lies beside the `region` and goes with
-    /// it. Like that, it is open to any user who has been told its name.
-    pub fn open(region: &Path) -> io::Result<Option<Relay>> {
+    /// `None` unless the variable names a Unix socket. Ours is open to any user who has been
+    /// told its name, in a folder that nobody else can list.
+    pub fn open() -> io::Result<Option<Relay>> {
         let manager = match env::var_os(NOTIFY_SOCKET).unwrap_or_default().as_bytes() {
             [b'@', name @ ..] => UnixAddr::new_abstract(name).ok(),
             path @ [b'/', ..] => UnixAddr::new(path).ok(),
@@ -50,19 +52,23 @@ impl Relay {
         let Some(manager) = manager else {
             return Ok(None);
         };
+        let folder_in = |parent| TempDir::with_prefix_in("syscomb-notify-", parent);
+        let folder = folder_in("/dev/shm").or_else(|_| folder_in("/tmp"))?;
+        fs::set_permissions(&folder, Permissions::from_mode(0o711))?;
         // /proc/net/unix shows everyone the name that it is bound to.
-        let (bound, address) = (
-            region.with_file_name("notify"),
-            region.with_extension("notify"),
-        );
+        let mut secret = [0; 16];
+        fs::File::open("/dev/urandom")?.read_exact(&mut secret)?;
+        let secret = format!("{:032x}", u128::from_ne_bytes(secret));
+        let (bound, address) = (folder.path().join("notify"), folder.path().join(secret));
         let socket = UnixDatagram::bind(&bound)?;
-        socket.set_write_timeout(Some(PATIENCE))?;
+        socket.set_write_timeout(Some(WRITE_TIMEOUT))?;
         fs::rename(bound, &address)?;
         fs::set_permissions(&address, Permissions::from_mode(0o666))?;
         Ok(Some(Relay {
             socket,
             address,
             manager,
+            _folder: folder,
         }))
     }
 

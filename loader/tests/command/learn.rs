@@ -1,7 +1,7 @@
 //! From observations to a file.
 
 use syscomb_events::Event;
-use syscomb_policy::{Point, Policy};
+use syscomb_policy::Policy;
 
 use crate::{Site, WAITS, call, text};
 
@@ -81,16 +81,16 @@ fn states_that_never_fired_are_left_out_and_the_rest_renumbered() {
     }
 }
 
-/// As under a layer that knows only the outline's points.
+/// As under a layer that knows only the skeleton's points.
 #[test]
 fn auto_needs_no_more_than_the_bitmaps() {
     let site = Site::new();
     let running = site.start(&format!("exec syscomb learn --auto -o o -- {WAITS}"));
-    let outline = running.plan().policy.unwrap();
+    let states = running.config().states;
     let state_at = |name: &str| {
-        let point = Some(Point::Syscall(call(name)));
-        let mut states = outline.states().iter();
-        states.position(|state| state.probe == point).unwrap() as u32
+        let is_at =
+            |point| matches!(point, &Some(syscomb_config::Point::Syscall(it)) if it == call(name));
+        states.iter().position(|state| is_at(&state.point)).unwrap() as u32
     };
     running.observe(|region| {
         let mut state = 0;

@@ -12,9 +12,10 @@ use std::os::unix::fs::PermissionsExt;
 use std::process::{Child, ChildStdout, Command, Output, Stdio};
 
 use memmap2::MmapRaw;
+use syscomb_config::Config;
+use syscomb_config::handover::{CONFIG_FILE, HANDOVER, Handover, REGION_FILE};
 use syscomb_events::Region;
 use syscomb_policy::{Policy, syscalls};
-use syscomb_session::{Plan, handover};
 use tempfile::TempDir;
 
 /// A directory with `bin/syscomb`, `bin/libsyscomb.so` and a policy `p.json`, and
@@ -118,13 +119,18 @@ impl Running {
         line.trim().to_owned()
     }
 
-    fn plan(&self) -> Plan {
+    /// The link to one of the files that the command was handed.
+    fn file(&self, index: usize) -> String {
         let environment = fs::read(format!("/proc/{}/environ", self.command)).unwrap();
-        let variables = environment.split(|&byte| byte == 0);
-        let pieces: Vec<_> = variables
-            .filter_map(|one| one.strip_prefix(handover::PLAN))
-            .collect();
-        serde_json::from_slice(&pieces.concat()).unwrap()
+        let mut variables = environment.split(|&byte| byte == 0);
+        let handover =
+            Handover::decode(variables.find_map(|it| it.strip_prefix(HANDOVER)).unwrap());
+        let number = handover.unwrap().descriptors[index].unwrap().number;
+        format!("/proc/{}/fd/{number}", self.command)
+    }
+
+    fn config(&self) -> Config {
+        Config::decode(&fs::read(self.file(CONFIG_FILE)).unwrap()).unwrap()
     }
 
     /// Reaches the region as the library would.
@@ -132,10 +138,10 @@ impl Running {
         let file = File::options()
             .read(true)
             .write(true)
-            .open(self.plan().region.unwrap());
+            .open(self.file(REGION_FILE));
         let mapping = MmapRaw::map_raw(&file.unwrap()).unwrap();
         // SAFETY: the file holds a `Region`, which is all atomics.
-        let region = unsafe { &*mapping.as_ptr().cast::<Region>() };
+        let region = unsafe { &*Region::at(mapping.as_mut_ptr(), mapping.len()).unwrap() };
         region.begin_exec(self.command);
         region.end_exec(self.command);
         record(region);

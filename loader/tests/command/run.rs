@@ -174,7 +174,7 @@ fn a_32_bit_program_is_refused() {
 
 #[test]
 #[ignore = "needs root, and a build directory that honours setuid"]
-fn setuid_is_an_obstacle_only_without_no_new_privs() {
+fn setuid_prevents_preloading_only_without_no_new_privs() {
     let site = Site::new();
     assert_eq!(site.0.path().metadata().unwrap().uid(), 0);
     site.succeeds("cp /usr/bin/id id; chown 65534 id; chmod u+s id");

@@ -6,12 +6,10 @@ use std::fmt;
 use serde::de::{self, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
-use super::document::State;
 use crate::Limit;
 
 /// The list of states, whose errors say which state they are in.
-#[derive(Default)]
-pub(super) struct States<'a>(pub Vec<State<'a>>);
+pub(super) struct States<T>(pub Vec<T>);
 
 #[derive(Default)]
 pub(super) struct Together(pub Vec<Vec<usize>>);
@@ -19,13 +17,13 @@ pub(super) struct Together(pub Vec<Vec<usize>>);
 #[derive(Default)]
 pub(super) struct Builds(pub BTreeMap<String, String>);
 
-impl<'de> Deserialize<'de> for States<'de> {
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for States<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_seq(Self::default())
+        deserializer.deserialize_seq(States(Vec::new()))
     }
 }
 
-impl<'de> Visitor<'de> for States<'de> {
+impl<'de, T: Deserialize<'de>> Visitor<'de> for States<T> {
     type Value = Self;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

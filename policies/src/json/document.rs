@@ -127,7 +127,9 @@ impl<'de> Visitor<'de> for DocumentVisitor {
             let repeated = match key.as_str() {
                 "version" => version.replace(map.next_value()?).is_some(),
                 "mode" => mode.replace(map.next_value()?).is_some(),
-                "states" => states.replace(map.next_value::<States>()?.0).is_some(),
+                "states" => states
+                    .replace(map.next_value::<States<State>>()?.0)
+                    .is_some(),
                 "builds" => builds.replace(map.next_value::<Builds>()?.0).is_some(),
                 "together" => together.replace(map.next_value::<Together>()?.0).is_some(),
                 // Other tools describe the application here.

@@ -14,7 +14,7 @@ use crate::entry::parse_errno;
 use crate::input::decode_noting_damage;
 use crate::{
     Condition, Entry, EntryError, Limit, MAX_BYTES, Op, Point, PointError, Policy, PolicyError,
-    State, StateError, StateName, VERSION, Width, refuse_compressed, syscalls, text,
+    State, StateError, StateName, VERSION, Width, entry, refuse_compressed, syscalls, text,
 };
 
 impl Policy {
@@ -240,8 +240,11 @@ fn condition(written: &Argument) -> Result<Condition, EntryError> {
     Ok(Condition {
         index: u8::try_from(written.index).or(Err(EntryError::NoSuchArgument(written.index)))?,
         op,
-        value: width.fit(written.value.0)?,
-        mask: written.mask.map(|mask| width.fit(mask.0)).transpose()?,
+        value: entry::fit(width, written.value.0)?,
+        mask: written
+            .mask
+            .map(|mask| entry::fit(width, mask.0))
+            .transpose()?,
         width,
     })
 }

@@ -3,8 +3,8 @@
 //! Jumps only go forward, so each target is in place before the jump to it, and its distance is
 //! known. A target beyond a branch's 8-bit reach gets a stand-in right behind that branch.
 
-use super::bpf::*;
 use crate::{Condition, Op};
+use syscomb_config::seccomp::bpf::*;
 
 /// Leaves room for the stand-in of the branch's other target.
 const REACH: usize = u8::MAX as usize - 1;

@@ -1,23 +1,17 @@
 //! What each filter answers.
 
 use ::syscalls::{Errno, Sysno};
+use syscomb_config::seccomp::bpf::*;
+use syscomb_config::seccomp::{QUERY, query_answer};
 use thiserror::Error;
 
 use super::assembler::{Assembler, Target};
-use super::bpf::*;
 use super::runtime::{Runtime, runtime_list};
 use super::search::search;
 use crate::syscalls::{self, LIMIT, X32};
-use crate::{Action, Compiled, Condition, Entry, MAX_ERRNO, MAX_STATES, Table, Verdict};
+use crate::{Action, Compiled, Condition, Entries, Entry, Table, Verdict};
 
-/// `seccomp` with this as its fourth argument asks which filter is the newest, and fails with
-/// the [`query_answer`]. The host program's filter can fake success for an installation, so the
-/// library asks after each. Being a refusal, the query grants nothing.
-pub const QUERY: u64 = u64::from_be_bytes(*b"syscomb?");
-
-/// Above every errno that the kernel uses.
-const FIRST_ANSWER: usize = 2048;
-const _: () = assert!(FIRST_ANSWER + MAX_STATES <= MAX_ERRNO as usize);
+const _: () = assert!(query_answer(crate::MAX_STATES) <= crate::MAX_ERRNO);
 
 const ALLOW: Target = Target::Return(RET_ALLOW);
 
@@ -28,11 +22,6 @@ const ALLOW: Target = Target::Return(RET_ALLOW);
 )]
 pub struct TooLong {
     pub instructions: usize,
-}
-
-/// The errno with which a state's `filter` answers the [`QUERY`].
-pub fn query_answer(filter: usize) -> u16 {
-    (FIRST_ANSWER + filter) as u16
 }
 
 /// The filter of `state`: its reachable set and its runtime list. Under [`Action::Log`] it
@@ -86,7 +75,7 @@ fn assemble(
     let mut assembler = Assembler::default();
     let mut steps = Vec::with_capacity(LIMIT + 3);
     for number in (0..=LIMIT as u32).chain([X32.start, X32.end]) {
-        let mut target = judge(&mut assembler, table, number, action);
+        let mut target = verdict_code(&mut assembler, table, number, action);
         if let Some(errno) = query_answer.filter(|_| number == Sysno::seccomp as u32) {
             let answer = Target::Return(RET_ERRNO | u32::from(errno));
             target = assembler.test_all(&[Condition::equals(3, QUERY)], answer, target);
@@ -107,7 +96,7 @@ fn assemble(
 }
 
 /// [`Table::verdict`] for one number, as code.
-fn judge(assembler: &mut Assembler, table: &Table, number: u32, action: Action) -> Target {
+fn verdict_code(assembler: &mut Assembler, table: &Table, number: u32, action: Action) -> Target {
     if table.always_allows(number) || action == Action::Log {
         return ALLOW;
     }

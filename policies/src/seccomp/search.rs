@@ -4,7 +4,7 @@
 //! then skips the program for each call that is allowed whatever its arguments.
 
 use super::assembler::{Assembler, Target};
-use super::bpf::{IF_AT_LEAST, IF_EQUAL};
+use syscomb_config::seccomp::bpf::{IF_AT_LEAST, IF_EQUAL};
 
 /// Bounds the comparisons that a call makes in a row at the end of the search.
 const MAX_EXCEPTIONS: usize = 6;

@@ -7,7 +7,7 @@ use std::ops::RangeInclusive;
 use maud::{Markup, html};
 use syscomb_policy::{Point, Policy, printable};
 
-use super::name;
+use super::name::name;
 use crate::{MAX_MENTION, Report, StateReport, excerpt};
 
 /// In pixels. The style sheet gets the first two as variables.

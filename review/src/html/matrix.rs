@@ -4,7 +4,7 @@ use maud::{Markup, html};
 use syscomb_policy::syscalls::{self, ALWAYS_ALLOWED, is_sensitive};
 use syscomb_policy::{CompiledState, Entry, Policy, Verdict};
 
-use super::name;
+use super::name::name;
 use crate::{Report, StateReport, cves};
 
 /// With more states than this, their names stand upright.

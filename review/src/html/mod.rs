@@ -5,10 +5,12 @@
 
 mod graph;
 mod matrix;
+mod name;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use syscomb_policy::{Mode, Policy, printable};
 
+use self::name::name;
 use crate::{Report, Surface, excerpt};
 
 const STYLE: &str = include_str!("style.css");
@@ -143,10 +145,4 @@ fn surface_cells(surface: &Surface) -> Markup {
         @for figure in others { td { (figure) } }
         td.list { @if surface.sensitive_allowed.is_empty() { "none" } (surface.sensitive_allowed.join(", ")) }
     }
-}
-
-/// Cut to fit by the style sheet, with all of it on hovering.
-fn name(text: &str) -> Markup {
-    let text = printable(text);
-    html! { bdi.name title=(text) { (text) } }
 }

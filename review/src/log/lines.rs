@@ -3,16 +3,35 @@
 //! A crash leaves zeros where data was not yet on disk. So does truncating a file whose writer
 //! keeps its offset.
 
-use std::io::{BufRead, BufReader, Read};
+use std::io::{self, BufRead, BufReader, Read};
 
-use syscomb_policy::{decode_stream, refuse_compressed};
-
-use super::Problem;
+use syscomb_policy::{Compressed, decode_stream, refuse_compressed};
+use syscomb_records::log::VERSION;
+use thiserror::Error;
 
 /// Many times the longest line that a collector writes.
-pub const MAX_LINE: usize = 1 << 20;
+const MAX_LINE: usize = 1 << 20;
 /// Something must end `/dev/zero`.
-pub const MAX_HOLE: u64 = 1 << 30;
+const MAX_HOLE: u64 = 1 << 30;
+
+#[derive(Debug, Error)]
+pub enum Problem {
+    #[error("{0}")]
+    Unreadable(#[from] io::Error),
+    #[error(transparent)]
+    Compressed(#[from] Compressed),
+    #[error("more than {} GiB of zeros, so this is no violation log", MAX_HOLE >> 30)]
+    HoleTooLong,
+    #[error("longer than {} MiB, so this is no violation log", MAX_LINE >> 20)]
+    TooLong,
+    #[error(
+        "{0}; if this is a violation log, as `run --log FILE` writes, remove that line; \
+         saved standard error is no such log"
+    )]
+    Malformed(String),
+    #[error("unknown log version {0}; this syscomb reads version {VERSION}")]
+    UnknownVersion(u64),
+}
 
 pub struct Lines<'a> {
     decoded: BufReader<Box<dyn Read + 'a>>,

@@ -3,20 +3,16 @@
 mod lines;
 
 use std::collections::VecDeque;
-use std::io::{self, BufRead};
+use std::io::BufRead;
 use std::mem;
 
-use serde::Deserialize;
 use serde_json::Value;
-use syscomb_policy::Compressed;
+use syscomb_records::log::{LINE_START, Line, VERSION};
 use thiserror::Error;
 
-use self::lines::{Lines, MAX_HOLE, MAX_LINE};
+use self::lines::Lines;
+pub use self::lines::Problem;
 use crate::excerpt;
-
-const VERSION: u64 = 1;
-/// How a collector begins each line. Inside a string its quotes would be escaped.
-const LINE_START: &str = r#"{"version":"#;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Record {
@@ -32,7 +28,7 @@ pub enum Record {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Violation {
     pub state: StateRef,
-    pub offence: Offence,
+    pub kind: ViolationKind,
     pub count: u64,
     pub site: String,
     /// Whether it went ahead, under the action `log`.
@@ -40,7 +36,7 @@ pub struct Violation {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Offence {
+pub enum ViolationKind {
     Syscall {
         name: String,
         args: Option<[u64; 6]>,
@@ -60,25 +56,6 @@ pub struct StateRef {
 pub struct LogError {
     pub line: u64,
     pub problem: Problem,
-}
-
-#[derive(Debug, Error)]
-pub enum Problem {
-    #[error("{0}")]
-    Unreadable(#[from] io::Error),
-    #[error(transparent)]
-    Compressed(#[from] Compressed),
-    #[error("more than {} GiB of zeros, so this is no violation log", MAX_HOLE >> 30)]
-    HoleTooLong,
-    #[error("longer than {} MiB, so this is no violation log", MAX_LINE >> 20)]
-    TooLong,
-    #[error(
-        "{0}; if this is a violation log, as `run --log FILE` writes, remove that line; \
-         saved standard error is no such log"
-    )]
-    Malformed(String),
-    #[error("unknown log version {0}; this syscomb reads version {VERSION}")]
-    UnknownVersion(u64),
 }
 
 /// All the records of a log that is in memory, with their line numbers.
@@ -127,7 +104,7 @@ impl Iterator for Records<'_> {
 /// Runs may have appended to a line that lacked its end, one after another.
 fn records_in(text: &str) -> Result<Vec<Record>, Problem> {
     if let Ok(whole) = object(text) {
-        return Ok(vec![whole.record()?]);
+        return Ok(vec![record(whole)?]);
     }
     let ends = text.match_indices(LINE_START).map(|(start, _)| start);
     let mut start = 0;
@@ -142,7 +119,7 @@ fn records_in(text: &str) -> Result<Vec<Record>, Problem> {
 fn record_or_part(text: &str) -> Result<Record, Problem> {
     let lacks_start = text.ends_with('}') && !text.contains("{\"");
     match object(text) {
-        Ok(written) => written.record(),
+        Ok(written) => record(written),
         Err(Some(error)) if error.is_eof() => Ok(Record::HalfWritten),
         Err(Some(error)) => Err(malformed(&error.to_string().replace(" line 1 ", " "))),
         Err(None) if lacks_start => Ok(Record::HalfWritten),
@@ -152,59 +129,34 @@ fn record_or_part(text: &str) -> Result<Record, Problem> {
 
 /// The error is `None` for what does not even begin as an object. Serde would take an array for
 /// the fields in order.
-fn object(text: &str) -> Result<Line, Option<serde_json::Error>> {
+fn object(text: &str) -> Result<Line<'static>, Option<serde_json::Error>> {
     match text.starts_with('{') {
         true => serde_json::from_str(text).map_err(Some),
         false => Err(None),
     }
 }
 
-/// The fields that matter here. Those that only inform may be missing or of any kind.
-#[derive(Deserialize)]
-struct Line {
-    version: Option<u64>,
-    event: String,
-    syscall: Option<String>,
-    state: Option<Value>,
-    state_id: Option<u64>,
-    to: Option<Value>,
-    to_id: Option<u64>,
-    #[serde(default)]
-    args: Value,
-    #[serde(default)]
-    count: Value,
-    #[serde(default)]
-    action: Value,
-    #[serde(default)]
-    site: Value,
-    #[serde(default)]
-    text: Value,
-}
-
-impl Line {
-    fn record(self) -> Result<Record, Problem> {
-        if let Some(version) = self.version.filter(|&version| version != VERSION) {
-            return Err(Problem::UnknownVersion(version));
-        }
-        let offence = match self.event.to_ascii_lowercase().as_str() {
-            "syscall" => Offence::Syscall {
-                name: self
-                    .syscall
-                    .ok_or_else(|| malformed("it names no syscall"))?,
-                args: serde_json::from_value(self.args).ok(),
-            },
-            "transition" => Offence::Transition(state_ref("to", self.to, self.to_id)?),
-            "loss" => return Ok(Record::Loss(words(self.text))),
-            _ => return Ok(Record::Other(self.event)),
-        };
-        Ok(Record::Violation(Violation {
-            state: state_ref("state", self.state, self.state_id)?,
-            offence,
-            count: self.count.as_u64().unwrap_or(1),
-            site: words(self.site),
-            went_ahead: self.action == "log",
-        }))
+fn record(line: Line<'_>) -> Result<Record, Problem> {
+    if let Some(version) = line.version.filter(|&version| version != VERSION) {
+        return Err(Problem::UnknownVersion(version));
     }
+    let kind = match line.event.to_ascii_lowercase().as_str() {
+        "syscall" => ViolationKind::Syscall {
+            name: (line.syscall.flatten().map(String::from))
+                .ok_or_else(|| malformed("it names no syscall"))?,
+            args: line.args.and_then(|args| serde_json::from_value(args).ok()),
+        },
+        "transition" => ViolationKind::Transition(state_ref("to", line.to, line.to_id)?),
+        "loss" => return Ok(Record::Loss(words(line.text))),
+        _ => return Ok(Record::Other(line.event.into())),
+    };
+    Ok(Record::Violation(Violation {
+        state: state_ref("state", line.state, line.state_id)?,
+        kind,
+        count: line.count.and_then(|count| count.as_u64()).unwrap_or(1),
+        site: words(line.site),
+        went_ahead: line.action.is_some_and(|action| action == "log"),
+    }))
 }
 
 fn state_ref(key: &str, label: Option<Value>, id: Option<u64>) -> Result<StateRef, Problem> {
@@ -223,11 +175,11 @@ fn state_ref(key: &str, label: Option<Value>, id: Option<u64>) -> Result<StateRe
     }
 }
 
-fn words(value: Value) -> String {
+fn words(value: Option<Value>) -> String {
     match value {
-        Value::String(text) => text,
-        Value::Null => String::new(),
-        other => other.to_string(),
+        Some(Value::String(text)) => text,
+        None => String::new(),
+        Some(other) => other.to_string(),
     }
 }
 

@@ -1,21 +1,32 @@
 //! From the lines of a record to nodes and edges.
 
 use std::collections::HashMap;
+use std::io::BufRead;
 
 use syscomb_policy::MAX_STATES;
+use syscomb_records::audit::{Address, EventKind, File};
 
-use super::Relation::{self, *};
-use super::line::{Address, File, Kind, Line};
-use super::record::Problem;
-use super::{Account, Activity, Edge, Entity, Node, Occurrences, Provenance, Time};
+use super::graph::Relation::{self, *};
+use super::graph::{Activity, Edge, Entity, Node, Occurrences, Provenance};
+use super::line::{Line, Time, names};
+use super::record::{self, Problem, RecordError};
+use super::summary::Summary;
 
 const MAX_NODES: usize = 1_000_000;
 const MAX_EDGES: usize = 1_000_000;
 const MAX_TEXT_MIB: usize = 64;
 
+impl Provenance {
+    pub fn read(input: impl BufRead) -> Result<Provenance, RecordError> {
+        let mut builder = Builder::default();
+        record::read(input, |line| builder.take(line))?;
+        Ok(builder.graph)
+    }
+}
+
 #[derive(Default)]
-pub(super) struct Builder {
-    pub(super) graph: Provenance,
+struct Builder {
+    graph: Provenance,
     /// By pid: the activities of the program that it runs now, the first one first.
     processes: HashMap<u32, Vec<usize>>,
     files: HashMap<FileKey, Version>,
@@ -35,10 +46,10 @@ struct Version {
 }
 
 impl Builder {
-    /// `None` stands for a torn line.
-    pub(super) fn take(&mut self, line: Option<Line>) -> Result<(), Problem> {
+    /// `None` stands for a partial line.
+    fn take(&mut self, line: Option<Line>) -> Result<(), Problem> {
         let Some(line) = line else {
-            self.account().torn += 1;
+            self.summary().partial += 1;
             return Ok(());
         };
         let (pid, activities, entities) = (
@@ -48,7 +59,7 @@ impl Builder {
         );
         self.time = line.time;
         match line.event {
-            Kind::Start => self.start(line),
+            EventKind::Start => self.start(line),
             _ => self.add(line),
         }
         let graph = &self.graph;
@@ -83,19 +94,19 @@ impl Builder {
         let last = self.graph.records.last();
         if !last.is_some_and(|last| last.started == Some(line.time) && !last.has_end) {
             self.processes = HashMap::new();
-            self.text += line.names().map(String::len).sum::<usize>();
-            self.graph.records.push(Account::begun_by(line));
+            self.text += names(&line).map(str::len).sum::<usize>();
+            self.graph.records.push(Summary::begun_by(line));
         }
     }
 
-    fn account(&mut self) -> &mut Account {
+    fn summary(&mut self) -> &mut Summary {
         let records = &mut self.graph.records;
-        records.resize_with(records.len().max(1), Account::default);
+        records.resize_with(records.len().max(1), Summary::default);
         records.last_mut().expect("there is one by now")
     }
 
     fn add(&mut self, mut line: Line) {
-        self.account().count(&line);
+        self.summary().count(&line);
         let (Some(pid), Some(state)) = (line.pid, &line.state) else {
             return;
         };
@@ -103,14 +114,14 @@ impl Builder {
             || matches!(line.error.as_deref(), Some("EACCES" | "EPERM"));
         let is_done = matches!(line.outcome.as_deref(), Some("ok" | "pending" | "unknown"));
         match (line.event, &line.file) {
-            (Kind::Unknown, _) => {}
-            (Kind::Executed, Some(file)) if is_done => {
+            (EventKind::Unknown, _) => {}
+            (EventKind::Executed, Some(file)) if is_done => {
                 let arguments = line.arguments.take().map(|arguments| arguments.0);
                 self.execute(pid, state, file, arguments.unwrap_or_default());
             }
             _ => {
                 let actor = self.activity(pid, state);
-                self.graph.activities[actor].has_gap |= line.event == Kind::Gap;
+                self.graph.activities[actor].has_gap |= line.event == EventKind::Gap;
                 if is_refused {
                     self.refuse(actor, &line);
                 } else if is_done {
@@ -123,7 +134,7 @@ impl Builder {
     fn act(&mut self, actor: usize, line: &Line) {
         let activity = Node::Activity(actor);
         match (line.event, &line.file, &line.to) {
-            (Kind::Opened, Some(file), _) => {
+            (EventKind::Opened, Some(file), _) => {
                 let (access, created) = (line.access.as_deref(), line.created == Some(true));
                 if matches!(access, Some("read" | "read-write")) && !created {
                     let entity = self.file(actor, file);
@@ -138,14 +149,14 @@ impl Builder {
                     );
                 }
             }
-            (Kind::Created, Some(file), original) => {
+            (EventKind::Created, Some(file), original) => {
                 let original = original.as_ref().map(|original| self.file(actor, original));
                 let entity = self.write(actor, file, true, "created");
                 original
                     .into_iter()
                     .for_each(|to| self.link(WasDerivedFrom, entity, to, "linked"));
             }
-            (Kind::Renamed, Some(from), Some(to)) => {
+            (EventKind::Renamed, Some(from), Some(to)) => {
                 let moved = self.remove(actor, from, "renamed");
                 let exchanged = line.exchanged == Some(true);
                 if exchanged || self.files.contains_key(&key(actor, to)) {
@@ -159,21 +170,21 @@ impl Builder {
                 let entity = self.write(actor, to, true, "renamed");
                 self.link(WasDerivedFrom, entity, moved, "renamed");
             }
-            (Kind::Removed, Some(file), _) => _ = self.remove(actor, file, "removed"),
-            (Kind::Bound | Kind::Accepted | Kind::Connected, ..) => {
-                for (socket, deed) in self.ends(line) {
-                    self.link(Used, activity, socket, deed);
+            (EventKind::Removed, Some(file), _) => _ = self.remove(actor, file, "removed"),
+            (EventKind::Bound | EventKind::Accepted | EventKind::Connected, ..) => {
+                for (socket, label) in self.ends(line) {
+                    self.link(Used, activity, socket, label);
                 }
             }
-            (Kind::Spawned, ..) if line.kind.as_deref() == Some("thread") => {
+            (EventKind::Spawned, ..) if line.kind.as_deref() == Some("thread") => {
                 self.graph.activities[actor].threads += 1;
             }
-            (Kind::Spawned, ..) if let Some(child) = line.child_pid => {
+            (EventKind::Spawned, ..) if let Some(child) = line.child_pid => {
                 let state = self.graph.activities[actor].state.clone();
                 self.end(child);
                 self.begin(child, &state, Some((actor, "spawned")));
             }
-            (Kind::Exited, ..) => self.end(self.graph.activities[actor].pid),
+            (EventKind::Exited, ..) => self.end(self.graph.activities[actor].pid),
             _ => {}
         }
     }
@@ -194,7 +205,7 @@ impl Builder {
         self.end(pid);
         let actor = self.begin(pid, state, before.map(|before| (before, "executed")));
         let activity = &mut self.graph.activities[actor];
-        activity.program.clone_from(&file.path);
+        activity.program = file.path.to_string();
         activity.arguments = arguments;
         let program = self.file(actor, file);
         self.link(Used, Node::Activity(actor), program, "executed");
@@ -231,12 +242,12 @@ impl Builder {
         };
         self.graph.activities.push(activity);
         self.processes.entry(pid).or_default().push(index);
-        if let Some((cause, deed)) = cause {
+        if let Some((cause, label)) = cause {
             self.link(
                 WasInformedBy,
                 Node::Activity(index),
                 Node::Activity(cause),
-                deed,
+                label,
             );
         }
         index
@@ -260,7 +271,7 @@ impl Builder {
     }
 
     /// Unless it `is_new`, the file keeps something of its last version.
-    fn write(&mut self, actor: usize, file: &File, is_new: bool, deed: &'static str) -> Node {
+    fn write(&mut self, actor: usize, file: &File, is_new: bool, label: &'static str) -> Node {
         let last = self
             .files
             .get(&key(actor, file))
@@ -277,31 +288,31 @@ impl Builder {
                 writer: Some(actor),
             },
         );
-        self.link(WasGeneratedBy, entity, Node::Activity(actor), deed);
+        self.link(WasGeneratedBy, entity, Node::Activity(actor), label);
         last.into_iter()
             .for_each(|last| self.link(WasDerivedFrom, entity, last.entity, "revised"));
         entity
     }
 
-    fn remove(&mut self, actor: usize, file: &File, deed: &'static str) -> Node {
+    fn remove(&mut self, actor: usize, file: &File, label: &'static str) -> Node {
         let entity = self.file(actor, file);
         self.files.remove(&key(actor, file));
-        self.link(WasInvalidatedBy, entity, Node::Activity(actor), deed);
+        self.link(WasInvalidatedBy, entity, Node::Activity(actor), label);
         entity
     }
 
     /// A client goes by its host alone, or each connection would be a node.
     fn ends(&mut self, line: &Line) -> Vec<(Node, &'static str)> {
         let ends = match line.event {
-            Kind::Bound => vec![(&line.local, true, "bound")],
-            Kind::Connected => vec![(&line.peer, true, "connected")],
-            Kind::Accepted => vec![
+            EventKind::Bound => vec![(&line.local, true, "bound")],
+            EventKind::Connected => vec![(&line.peer, true, "connected")],
+            EventKind::Accepted => vec![
                 (&line.local, true, "accepted on"),
                 (&line.peer, false, "accepted from"),
             ],
             _ => Vec::new(),
         };
-        let node = |(address, has_port, deed): (&Option<Address>, bool, _)| {
+        let node = |(address, has_port, label): (&Option<Address>, bool, _)| {
             let name = socket_name(address.as_ref()?, has_port);
             let socket = self.sockets.entry(name).or_insert_with_key(|name| {
                 let entity = Entity {
@@ -312,17 +323,17 @@ impl Builder {
                 };
                 add(&mut self.graph.entities, entity)
             });
-            Some((*socket, deed))
+            Some((*socket, label))
         };
         ends.into_iter().filter_map(node).collect()
     }
 
-    fn link(&mut self, relation: Relation, from: Node, to: Node, deed: &'static str) {
+    fn link(&mut self, relation: Relation, from: Node, to: Node, label: &'static str) {
         let edge = self.graph.edges.entry(Edge {
             relation,
             from,
             to,
-            deed,
+            label,
         });
         edge.or_insert(Occurrences {
             first: self.time,
@@ -333,19 +344,19 @@ impl Builder {
 }
 
 fn key(actor: usize, file: &File) -> FileKey {
-    let is_whole = file.path.starts_with('/') && !file.truncated;
-    (file.path.clone(), (!is_whole).then_some(actor))
+    let is_whole = file.path.starts_with('/') && file.truncated != Some(true);
+    (file.path.to_string(), (!is_whole).then_some(actor))
 }
 
 fn add_file(entities: &mut Vec<Entity>, file: &File) -> Node {
-    let (name, naming) = (file.path.clone(), Some(file.naming.clone()));
+    let (name, naming) = (file.path.to_string(), Some(file.naming.to_string()));
     add(
         entities,
         Entity {
             is_socket: false,
             name,
             naming,
-            truncated: file.truncated,
+            truncated: file.truncated == Some(true),
         },
     )
 }
@@ -364,6 +375,6 @@ fn socket_name(socket: &Address, has_port: bool) -> String {
         _ if let Some(path) = &socket.path => format!("{family}:{path}"),
         _ if let Some(name) = &socket.abstract_name => format!("abstract:{name}"),
         _ if let Some(number) = socket.number => format!("family {number}"),
-        _ => family.clone(),
+        _ => family.to_string(),
     }
 }

@@ -2,12 +2,15 @@
 
 use std::fmt::{self, Display};
 use std::io::{self, Write};
+use std::iter::once;
 use std::time::{Duration, SystemTime};
 
 use serde_json::{Value, json};
 use syscomb_policy::printable;
 
-use super::{Account, Activity, Edge, Entity, Node, Occurrences, Provenance, Relation, Time};
+use super::graph::{Activity, Edge, Entity, Node, Occurrences, Provenance, Relation};
+use super::line::Time;
+use super::summary::Summary;
 use crate::diagram::dot_text;
 
 const NAMESPACE: &str = "urn:syscomb:audit:1:";
@@ -39,21 +42,12 @@ impl Provenance {
     pub fn prov_json(&self, out: &mut impl Write) -> io::Result<()> {
         write!(out, "{{\n\"prefix\":{}", json!({"syscomb": NAMESPACE}))?;
         let activities = self.activities.iter().enumerate();
-        section(
-            out,
-            "activity",
-            activities.map(|(index, activity)| (id(Node::Activity(index)), activity.prov())),
-        )?;
-        let records = self
-            .records
-            .iter()
-            .enumerate()
-            .map(|(index, record)| (format!("syscomb:record{index}"), record.prov()));
-        let entities = self
-            .entities
-            .iter()
-            .enumerate()
-            .map(|(index, entity)| (id(Node::Entity(index)), entity.prov()));
+        let activities = activities.map(|(index, it)| (id(Node::Activity(index)), it.prov()));
+        section(out, "activity", activities)?;
+        let records = self.records.iter().enumerate();
+        let records = records.map(|(index, it)| (format!("syscomb:record{index}"), it.prov()));
+        let entities = self.entities.iter().enumerate();
+        let entities = entities.map(|(index, it)| (id(Node::Entity(index)), it.prov()));
         section(out, "entity", records.chain(entities))?;
         for (relation, name, from, to) in RELATIONS {
             let edges = self
@@ -65,7 +59,7 @@ impl Provenance {
                 let mut members = json!({
                     from: id(edge.from),
                     to: id(edge.to),
-                    "syscomb:deed": edge.deed,
+                    "syscomb:deed": edge.label,
                     "syscomb:count": occurrences.count,
                 });
                 if relation <= Relation::WasInvalidatedBy {
@@ -89,33 +83,16 @@ impl Provenance {
         label(captures.chain(self.warnings()), out)?;
         out.write_all(b";\n")?;
         for (index, activity) in self.activities.iter().enumerate() {
-            let Activity {
-                pid,
-                state,
-                program,
-                ..
-            } = activity;
+            let place = format!("pid {} in {}", activity.pid, activity.state);
             let gap = activity.has_gap.then(|| "(not all is seen)".into());
-            let lines = [program.clone(), format!("pid {pid} in {state}")];
-            node(
-                Node::Activity(index),
-                "box",
-                lines.into_iter().chain(gap),
-                out,
-            )?;
+            let lines = [activity.program.clone(), place].into_iter().chain(gap);
+            node(Node::Activity(index), "box", lines, out)?;
         }
         for (index, entity) in self.entities.iter().enumerate() {
-            let doubts = [
-                entity
-                    .naming
-                    .as_ref()
-                    .filter(|_| !entity.name.starts_with('/'))
-                    .map(|naming| format!("({naming})")),
-                entity.truncated.then(|| "(truncated)".into()),
-            ];
-            let lines = [entity.name.clone()]
-                .into_iter()
-                .chain(doubts.into_iter().flatten());
+            let naming = (entity.naming.as_ref()).filter(|_| !entity.name.starts_with('/'));
+            let lines = once(entity.name.clone())
+                .chain(naming.map(|naming| format!("({naming})")))
+                .chain(entity.truncated.then(|| "(truncated)".into()));
             let shape = if entity.is_socket {
                 "diamond"
             } else {
@@ -123,30 +100,18 @@ impl Provenance {
             };
             node(Node::Entity(index), shape, lines, out)?;
         }
-        for (
-            &Edge {
-                relation,
-                from,
-                to,
-                deed,
-            },
-            occurrences,
-        ) in &self.edges
-        {
+        for (edge, occurrences) in &self.edges {
+            let (from, to, verb) = (edge.from, edge.to, edge.label);
             let times = (occurrences.count > 1).then(|| format!(" x{}", occurrences.count));
-            let style = if relation == Relation::WasInfluencedBy {
-                ", style=dashed"
-            } else {
-                ""
-            };
-            let times = times.unwrap_or_default();
-            writeln!(out, "  {from} -> {to} [label=\"{deed}{times}\"{style}];")?;
+            let style = (edge.relation == Relation::WasInfluencedBy).then_some(", style=dashed");
+            let (times, style) = (times.unwrap_or_default(), style.unwrap_or_default());
+            writeln!(out, "  {from} -> {to} [label=\"{verb}{times}\"{style}];")?;
         }
         out.write_all(b"}\n")
     }
 }
 
-impl Account {
+impl Summary {
     fn prov(&self) -> Value {
         json!({
             "prov:type": kind("Record"),

@@ -4,19 +4,16 @@ use std::io::{self, BufRead, Read};
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
+use syscomb_records::audit::{EventKind, FORMAT, LINE_START, VERSION};
 use thiserror::Error;
 
-use super::line::{Kind, Line};
+use super::line::{Line, faulty_member, names};
 use crate::excerpt;
 
-const FORMAT: &str = "syscomb-audit";
-const VERSION: u64 = 1;
 /// Room for the longest command line, with every byte escaped.
 const MAX_LINE: usize = 32 << 20;
 /// Room for the longest path, likewise.
 const MAX_NAME: usize = 128 << 10;
-/// How a collector begins each line. Inside a string its quotes would be escaped.
-const LINE_START: &[u8] = br#"{"event":"#;
 
 #[derive(Debug, Error)]
 #[error("line {line}: {problem}")]
@@ -63,10 +60,10 @@ pub fn begins_record(head: &[u8]) -> bool {
 }
 
 fn is_known_line(text: &[u8]) -> bool {
-    serde_json::from_slice::<Line>(text).is_ok_and(|line| line.event != Kind::Unknown)
+    serde_json::from_slice::<Line>(text).is_ok_and(|line| line.event != EventKind::Unknown)
 }
 
-/// `take` gets `None` for a torn line.
+/// `take` gets `None` for a partial line.
 pub(super) fn read(
     mut input: impl BufRead,
     mut take: impl FnMut(Option<Line>) -> Result<(), Problem>,
@@ -77,7 +74,7 @@ pub(super) fn read(
         if !next_line(&mut input, &mut text).map_err(at)? {
             break;
         }
-        // After a tear, the next run goes on in the same line.
+        // After a partial line, the next run goes on in the same line.
         let starts = |window: &[u8]| window == LINE_START;
         let parts = match text.windows(LINE_START.len()).rposition(starts) {
             Some(start @ 1..) if !is_json(&text) => text.split_at(start).into(),
@@ -90,7 +87,7 @@ pub(super) fn read(
         {
             let parsed = parse(part).map_err(at)?;
             is_record |= match &parsed {
-                Some(line) => line.event != Kind::Unknown,
+                Some(line) => line.event != EventKind::Unknown,
                 None => part.starts_with(LINE_START),
             };
             take(parsed).map_err(at)?;
@@ -123,29 +120,29 @@ fn is_json(text: &[u8]) -> bool {
 
 fn parse(text: &[u8]) -> Result<Option<Line>, Problem> {
     let line = match serde_json::from_slice::<Line>(text) {
-        Ok(line) if line.event != Kind::Start => line,
+        Ok(line) if line.event != EventKind::Start => line,
         _ if !text.starts_with(b"{") || !is_json(text) => return Ok(None),
         parsed => match check_head(text)? {
             // An event that is not known may give a member's name to a value of another type.
-            Kind::Unknown => Line::default(),
+            EventKind::Unknown => Line::default(),
             _ => parsed.map_err(|error| malformed(&error))?,
         },
     };
-    if let Some(member) = line.faulty_member() {
+    if let Some(member) = faulty_member(&line) {
         return Err(Problem::Malformed(format!("it has no valid {member:?}")));
     }
-    if line.names().any(|name| name.len() > MAX_NAME) {
+    if names(&line).any(|name| name.len() > MAX_NAME) {
         return Err(Problem::LongName);
     }
     Ok(Some(line))
 }
 
 /// The line's event. Refuses a first line of another format or version.
-fn check_head(text: &[u8]) -> Result<Kind, Problem> {
+fn check_head(text: &[u8]) -> Result<EventKind, Problem> {
     #[derive(Deserialize)]
     struct Head {
         #[serde(default)]
-        event: Kind,
+        event: EventKind,
     }
     #[derive(Deserialize)]
     struct Start {
@@ -158,7 +155,7 @@ fn check_head(text: &[u8]) -> Result<Kind, Problem> {
             VERSION => Ok(event),
             _ => Err(Problem::Version(version)),
         },
-        _ if event != Kind::Start => Ok(event),
+        _ if event != EventKind::Start => Ok(event),
         Ok(_) => Err(Problem::NoRecord),
         Err(error) => Err(malformed(&error)),
     }

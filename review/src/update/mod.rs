@@ -2,101 +2,20 @@
 //!
 //! `tally` sums up the log against the policy, and `widen` decides what to add for it.
 
+mod outcome;
 mod tally;
 mod widen;
 
 use std::collections::BTreeSet;
 use std::io::BufRead;
 
-use syscomb_policy::{Entry, Policy, PolicyError};
-use thiserror::Error;
+use syscomb_policy::{Entry, Policy};
 
+pub use self::outcome::{
+    Addition, Evidence, Grant, Reason, Update, UpdateError, Withheld, WithheldReason,
+};
 use self::tally::Tally;
 use crate::Diff;
-use crate::log::LogError;
-
-#[derive(Debug)]
-pub struct Update {
-    /// The policy with all the additions. Its states have the ids that they had.
-    pub policy: Policy,
-    pub additions: Vec<Addition>,
-    pub withheld: Vec<Withheld>,
-    /// How many lines of the log were violations.
-    pub violations: u64,
-    /// What the reader should know about the log, as printable sentences.
-    pub warnings: Vec<String>,
-}
-
-#[derive(Debug, PartialEq, Eq)]
-pub struct Addition {
-    pub state: usize,
-    pub grant: Grant,
-    pub reason: Reason,
-}
-
-#[derive(Debug, PartialEq, Eq)]
-pub enum Grant {
-    Entry(Entry),
-    Edge(usize),
-}
-
-#[derive(Debug, PartialEq, Eq)]
-pub enum Reason {
-    Logged(Evidence),
-    /// The logged call cannot work everywhere without it.
-    NeededBy(&'static str),
-    Companion,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Evidence {
-    pub count: u64,
-    /// The first line that reports it, and that line's site.
-    pub line: u64,
-    pub site: String,
-}
-
-/// Something in the log that stays refused.
-#[derive(Debug, PartialEq, Eq)]
-pub struct Withheld {
-    pub state: usize,
-    /// Printable.
-    pub subject: String,
-    pub obstacle: Obstacle,
-    pub evidence: Evidence,
-}
-
-#[derive(Clone, Copy, Debug, Error, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Obstacle {
-    #[error("no policy can allow a 32-bit or x32 call")]
-    OtherAbi,
-    #[error("this version of syscomb knows no such syscall")]
-    Unknown,
-    #[error("the start state has no point, so no thread can enter it")]
-    EdgeToStart,
-    #[error("an errno entry refuses it on purpose")]
-    Errno,
-    #[error("it would bypass the entries for clone, on which libc falls back")]
-    RestrictedClone,
-    #[error(
-        "the policy has conditions on it, and the log's arguments are missing, are addresses or \
-         vary too much to become conditions; edit the entry"
-    )]
-    Conditions,
-}
-
-#[derive(Debug, Error)]
-pub enum UpdateError {
-    #[error(transparent)]
-    Log(#[from] LogError),
-    #[error(
-        "line {line}: the policy has no state {state}, so the log is from another policy or an \
-         earlier version of this one; run again with a new log, or remove such lines"
-    )]
-    UnknownState { line: u64, state: String },
-    #[error("the additions would make the policy invalid: {0}")]
-    Invalid(#[from] PolicyError),
-}
 
 impl Update {
     /// What `policy` needs so that nothing in `log` is a violation. Memory does not grow with
@@ -127,14 +46,4 @@ fn lifted(before: &Policy, after: &Policy) -> BTreeSet<(Option<usize>, Entry)> {
         lifted.extend(entries.map(|entry| (state.before, entry.clone())));
     }
     lifted
-}
-
-impl Evidence {
-    fn absorb(&mut self, other: &Self) {
-        let count = self.count.saturating_add(other.count);
-        if self.line == 0 || other.line < self.line {
-            self.clone_from(other);
-        }
-        self.count = count;
-    }
 }

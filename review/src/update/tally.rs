@@ -5,8 +5,8 @@ use std::io::BufRead;
 
 use syscomb_policy::{Compiled, Entry, Policy, Verdict, syscalls};
 
-use super::{Evidence, Obstacle, UpdateError};
-use crate::log::{Offence, Record, Records, StateRef, Violation};
+use super::outcome::{Evidence, UpdateError, WithheldReason};
+use crate::log::{Record, Records, StateRef, Violation, ViolationKind};
 use crate::{excerpt, expanded};
 
 /// How many values of one call's tested arguments are kept, in each state.
@@ -26,7 +26,7 @@ pub(super) struct Tally {
     pub calls: BTreeMap<(usize, u32), Variants>,
     pub edges: BTreeMap<(usize, usize), Evidence>,
     /// By state, name and cause.
-    pub impossible: BTreeMap<(usize, String, Obstacle), Evidence>,
+    pub impossible: BTreeMap<(usize, String, WithheldReason), Evidence>,
     pub violations: u64,
     /// The first warning of each kind, and how many lines deserved it.
     warnings: BTreeMap<Warning, (String, u64)>,
@@ -42,7 +42,7 @@ enum Warning {
 }
 
 /// The policy, as each line is held against it.
-struct Judge<'a> {
+struct Checker<'a> {
     compiled: Compiled,
     ids: BTreeMap<String, usize>,
     /// For each call with conditions in any state, each argument that they test, to its width.
@@ -50,7 +50,7 @@ struct Judge<'a> {
     policy: &'a Policy,
 }
 
-impl<'a> Judge<'a> {
+impl<'a> Checker<'a> {
     fn new(policy: &'a Policy) -> Self {
         let compiled = policy.compile();
         let mut tested = BTreeMap::<u32, [u64; 6]>::new();
@@ -75,11 +75,11 @@ impl<'a> Judge<'a> {
 
 impl Tally {
     pub fn of(policy: &Policy, log: impl BufRead) -> Result<Self, UpdateError> {
-        let judge = Judge::new(policy);
+        let checker = Checker::new(policy);
         let mut tally = Self::default();
         for record in Records::new(log)? {
             match record? {
-                (line, Record::Violation(violation)) => tally.add(&judge, line, violation)?,
+                (line, Record::Violation(violation)) => tally.add(&checker, line, violation)?,
                 (line, Record::Loss(text)) => tally.warn(Warning::Loss, || {
                     let text = excerpt(&text, MAX_SITE);
                     format!("line {line}: reports were lost, so the policy may need more: {text}")
@@ -110,17 +110,22 @@ impl Tally {
         self.warnings.entry(kind).or_insert_with(|| (words(), 0)).1 += 1;
     }
 
-    fn add(&mut self, judge: &Judge, line: u64, violation: Violation) -> Result<(), UpdateError> {
+    fn add(
+        &mut self,
+        checker: &Checker,
+        line: u64,
+        violation: Violation,
+    ) -> Result<(), UpdateError> {
         self.violations += 1;
-        let state = self.resolve(judge, line, &violation.state)?;
-        let evidence = match &violation.offence {
-            Offence::Syscall { name, args } => self.call(judge, state, name, *args),
-            Offence::Transition(to) => match self.resolve(judge, line, to)? {
-                to if to == state || judge.compiled.states[state].next.contains(&to) => None,
+        let state = self.resolve(checker, line, &violation.state)?;
+        let evidence = match &violation.kind {
+            ViolationKind::Syscall { name, args } => self.call(checker, state, name, *args),
+            ViolationKind::Transition(to) => match self.resolve(checker, line, to)? {
+                to if to == state || checker.compiled.states[state].next.contains(&to) => None,
                 0 => Some(self.impossible(
                     state,
                     "the transition to the start",
-                    Obstacle::EdgeToStart,
+                    WithheldReason::EdgeToStart,
                 )),
                 to => Some(self.edges.entry((state, to)).or_default()),
             },
@@ -146,33 +151,33 @@ impl Tally {
     /// Where to count a call, unless the state allows it by now.
     fn call(
         &mut self,
-        judge: &Judge,
+        checker: &Checker,
         state: usize,
         name: &str,
         args: Option<[u64; 6]>,
     ) -> Option<&mut Evidence> {
         let Some(number) = syscalls::number(name) else {
-            let obstacle = match name.split_once("_syscall_") {
-                Some(("i386" | "x32", _)) => Obstacle::OtherAbi,
-                _ => Obstacle::Unknown,
+            let reason = match name.split_once("_syscall_") {
+                Some(("i386" | "x32", _)) => WithheldReason::OtherAbi,
+                _ => WithheldReason::Unknown,
             };
-            return Some(self.impossible(state, name, obstacle));
+            return Some(self.impossible(state, name, reason));
         };
-        let table = &judge.compiled.states[state].table;
+        let table = &checker.compiled.states[state].table;
         if table.always_allows(number)
             || args.is_some_and(|args| table.verdict(number, &args) == Verdict::Allow)
         {
             return None;
         }
-        let tested = judge.tested.get(&number).copied().unwrap_or_default();
+        let tested = checker.tested.get(&number).copied().unwrap_or_default();
         let args = args.map(|args| std::array::from_fn(|i| args[i] & tested[i]));
         let variants = self.calls.entry((state, number)).or_default();
         let has_room = variants.len() < MAX_VARIANTS || variants.contains_key(&args);
         Some(variants.entry(args.filter(|_| has_room)).or_default())
     }
 
-    fn impossible(&mut self, state: usize, name: &str, obstacle: Obstacle) -> &mut Evidence {
-        let mut key = (state, excerpt(name, MAX_WORD), obstacle);
+    fn impossible(&mut self, state: usize, name: &str, reason: WithheldReason) -> &mut Evidence {
+        let mut key = (state, excerpt(name, MAX_WORD), reason);
         if self.impossible.len() >= MAX_IMPOSSIBLE && !self.impossible.contains_key(&key) {
             key.1 = "others".to_owned();
         }
@@ -182,14 +187,14 @@ impl Tally {
     /// A name outranks an id, since editing a policy renumbers its states.
     fn resolve(
         &mut self,
-        judge: &Judge,
+        checker: &Checker,
         line: u64,
         state: &StateRef,
     ) -> Result<usize, UpdateError> {
         let logged_id = state.id.and_then(|id| usize::try_from(id).ok());
         let found = match &state.label {
-            Some(label) => judge.ids.get(label).copied(),
-            None => logged_id.filter(|&id| id < judge.policy.states().len()),
+            Some(label) => checker.ids.get(label).copied(),
+            None => logged_id.filter(|&id| id < checker.policy.states().len()),
         };
         let name = || match &state.label {
             Some(label) => format!("\"{}\"", excerpt(label, MAX_WORD)),

@@ -4,11 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use syscalls::Sysno;
 use syscomb_policy::{
-    Compiled, Condition, Entry, Group, Policy, PolicyError, Table, Verdict, Width, companions,
+    Compiled, Condition, Entries, Entry, Group, Policy, PolicyError, Table, Verdict, Width,
+    companions,
 };
 
+use super::outcome::{Addition, Evidence, Grant, Reason, Update, Withheld, WithheldReason};
 use super::tally::{Tally, Variants};
-use super::{Addition, Evidence, Grant, Obstacle, Reason, Update, Withheld};
 
 /// How many entries with conditions one update adds for one call in one state.
 const MAX_ALTERNATIVES: usize = 8;
@@ -24,7 +25,7 @@ struct Widening {
     routed: Policy,
     before: Compiled,
     /// For each state, the states whose tables take in its entries.
-    heirs: Vec<Vec<usize>>,
+    inheritors: Vec<Vec<usize>>,
     /// For each state and call, the arguments that the author's conditions test there.
     tested: Vec<BTreeMap<u32, Tested>>,
     additions: Vec<Addition>,
@@ -38,10 +39,10 @@ pub(super) fn widen(policy: &Policy, tally: Tally) -> Result<Update, PolicyError
         grant: Grant::Edge(to),
         reason: Reason::Logged(evidence),
     };
-    let impossible = |((state, subject, obstacle), evidence)| Withheld {
+    let impossible = |((state, subject, reason), evidence)| Withheld {
         state,
         subject,
-        obstacle,
+        reason,
         evidence,
     };
     let additions: Vec<_> = tally.edges.into_iter().map(edge).collect();
@@ -49,7 +50,7 @@ pub(super) fn widen(policy: &Policy, tally: Tally) -> Result<Update, PolicyError
     let before = policy.compile();
     let tables = before.states.iter().map(|state| &state.table);
     let mut widening = Widening {
-        heirs: heirs(&routed),
+        inheritors: inheritors(&routed),
         routed,
         tested: tables.map(tested_in).collect(),
         before,
@@ -80,14 +81,14 @@ pub(super) fn apply(policy: &Policy, additions: &[Addition]) -> Result<Policy, P
     policy.with_states(states)
 }
 
-fn heirs(policy: &Policy) -> Vec<Vec<usize>> {
-    let mut heirs = vec![Vec::new(); policy.states().len()];
-    for id in 0..heirs.len() {
+fn inheritors(policy: &Policy) -> Vec<Vec<usize>> {
+    let mut inheritors = vec![Vec::new(); policy.states().len()];
+    for id in 0..inheritors.len() {
         for source in policy.sources_of(id) {
-            heirs[source].push(id);
+            inheritors[source].push(id);
         }
     }
-    heirs
+    inheritors
 }
 
 fn tested_in(table: &Table) -> BTreeMap<u32, Tested> {
@@ -119,9 +120,9 @@ impl Widening {
         variants.values().for_each(|evidence| all.absorb(evidence));
         let tested = self.tested_arguments(state, number);
         if matches!(table.refusal(number), Verdict::Errno(_)) {
-            self.withhold(state, number, Obstacle::Errno, all);
+            self.withhold(state, number, WithheldReason::Errno, all);
         } else if number == CLONE3 && self.is_restricted(state, CLONE) {
-            self.withhold(state, number, Obstacle::RestrictedClone, all);
+            self.withhold(state, number, WithheldReason::RestrictedClone, all);
         } else if tested.is_empty() {
             self.add(state, Entry::Call(number), Reason::Logged(all));
         } else {
@@ -154,7 +155,7 @@ impl Widening {
             }
         }
         if let Some(evidence) = rest {
-            self.withhold(state, number, Obstacle::Conditions, evidence);
+            self.withhold(state, number, WithheldReason::Conditions, evidence);
         }
     }
 
@@ -192,8 +193,11 @@ impl Widening {
     /// The arguments tested by the author's conditions that a plain entry in `state` would undo.
     fn tested_arguments(&self, state: usize, number: u32) -> Tested {
         let mut tested = Tested::new();
-        let heirs = self.heirs[state].iter();
-        for (&index, &width) in heirs.flat_map(|&id| self.tested[id].get(&number)).flatten() {
+        let inheritors = self.inheritors[state].iter();
+        for (&index, &width) in inheritors
+            .flat_map(|&id| self.tested[id].get(&number))
+            .flatten()
+        {
             note(&mut tested, index, width);
         }
         tested
@@ -202,7 +206,7 @@ impl Widening {
     /// Whether a plain entry in `state` would undo a condition or an errno entry.
     fn is_restricted(&self, state: usize, number: u32) -> bool {
         let refuses = |id: usize| self.before.states[id].table.refusal(number);
-        self.heirs[state]
+        self.inheritors[state]
             .iter()
             .any(|&id| matches!(refuses(id), Verdict::Errno(_)))
             || !self.tested_arguments(state, number).is_empty()
@@ -216,11 +220,11 @@ impl Widening {
         });
     }
 
-    fn withhold(&mut self, state: usize, number: u32, obstacle: Obstacle, evidence: Evidence) {
+    fn withhold(&mut self, state: usize, number: u32, reason: WithheldReason, evidence: Evidence) {
         self.withheld.push(Withheld {
             state,
             subject: Entry::Call(number).name().to_owned(),
-            obstacle,
+            reason,
             evidence,
         });
     }

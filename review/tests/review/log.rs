@@ -6,7 +6,7 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::Index;
 use serde_json::{Value, json};
-use syscomb_review::log::{Offence, Problem, Record, Records, StateRef, parse};
+use syscomb_review::log::{Problem, Record, Records, StateRef, ViolationKind, parse};
 
 use crate::generate::seeded;
 use crate::{lines, transition, violation};
@@ -50,7 +50,7 @@ fn a_line_of_the_kernel_layer_is_read() {
     };
     let (label, name) = (Some("a\\x".to_owned()), "bind".to_owned());
     assert_eq!(read.state, StateRef { label, id: Some(2) });
-    assert_eq!(read.offence, Offence::Syscall { name, args: None });
+    assert_eq!(read.kind, ViolationKind::Syscall { name, args: None });
     assert_eq!(
         (read.count, &*read.site, read.went_ahead),
         (1, "4096", false)
@@ -142,11 +142,11 @@ proptest! {
         for (read, written) in read.iter().zip(&written) {
             let Record::Violation(read) = read else { panic!("{read:?}") };
             prop_assert_eq!(&json!(read.state.label), &written["state"]);
-            match &read.offence {
-                Offence::Syscall { name, args } => {
+            match &read.kind {
+                ViolationKind::Syscall { name, args } => {
                     prop_assert_eq!(json!([name, args]), json!([written["syscall"], written["args"]]));
                 }
-                Offence::Transition(to) => prop_assert_eq!(&json!(to.label), &written["to"]),
+                ViolationKind::Transition(to) => prop_assert_eq!(&json!(to.label), &written["to"]),
             }
         }
     }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use syscomb_policy::Policy;
-use syscomb_review::{Diff, Grant, Obstacle, Reason, Update};
+use syscomb_review::{Diff, Grant, Reason, Update, WithheldReason};
 
 use crate::support::{policy, read};
 use crate::{lines, transition, violation, words};
@@ -30,8 +30,8 @@ fn added(update: &Update) -> Vec<String> {
     }))
 }
 
-fn obstacles(update: &Update) -> Vec<Obstacle> {
-    update.withheld.iter().map(|each| each.obstacle).collect()
+fn obstacles(update: &Update) -> Vec<WithheldReason> {
+    update.withheld.iter().map(|each| each.reason).collect()
 }
 
 fn only_if(name: &str, index: u8, value: u64) -> Value {
@@ -77,10 +77,10 @@ fn a_call_brings_what_learning_would_add() {
 fn clone3_never_gets_past_the_entries_for_clone() {
     for (clone, withheld) in [
         (json!("clone"), &[][..]),
-        (only_if("clone", 0, 17), &[Obstacle::RestrictedClone]),
+        (only_if("clone", 0, 17), &[WithheldReason::RestrictedClone]),
         (
             json!({"name": "clone", "errno": 1}),
-            &[Obstacle::RestrictedClone],
+            &[WithheldReason::RestrictedClone],
         ),
     ] {
         let update = update(
@@ -130,7 +130,7 @@ fn arguments_that_make_no_condition_are_withheld() {
     ] {
         let update = update(&policy, &log);
         assert_eq!(update.policy, policy);
-        assert_eq!(obstacles(&update), [Obstacle::Conditions]);
+        assert_eq!(obstacles(&update), [WithheldReason::Conditions]);
         assert_eq!(update.withheld[0].evidence.count, log.len() as u64);
     }
 }
@@ -163,7 +163,7 @@ fn an_errno_entry_holds_in_its_state_and_its_loss_elsewhere_shows() {
     );
     let same_state = update(&policy, &[call(0, "bpf")]);
     assert_eq!(same_state.policy, policy);
-    assert_eq!(obstacles(&same_state), [Obstacle::Errno]);
+    assert_eq!(obstacles(&same_state), [WithheldReason::Errno]);
 
     let diff = Diff::between(&policy, &update(&policy, &[call(1, "bpf")]).policy);
     assert_eq!(words(diff.states[0].lifted()), ["bpf fails with EPERM"]);
@@ -175,7 +175,7 @@ fn what_no_policy_can_allow_is_withheld_and_bounded() {
     let names = ["@exec", "i386_syscall_11", "x32_syscall_520"];
     let mut log = names.map(|name| call(0, name)).to_vec();
     log.push(transition(1, 0));
-    use Obstacle::*;
+    use WithheldReason::*;
     let expected = [Unknown, OtherAbi, OtherAbi, EdgeToStart];
     assert_eq!(obstacles(&update(&policy, &log)), expected);
 

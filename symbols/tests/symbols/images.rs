@@ -31,7 +31,7 @@ fn programs_are_told_apart_by_their_loader() {
         assert_eq!(image_of(&linked(flags)), image, "{flags}");
     }
     let loader = fs::read("/lib64/ld-linux-x86-64.so.2").unwrap();
-    assert_eq!(image_of(&loader), Image::Glibc);
+    assert_eq!(image_of(&loader), Image::GlibcLoader);
     assert_eq!(image_of(&linked("-pie")[..100]), Image::Unknown);
 }
 

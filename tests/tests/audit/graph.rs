@@ -147,7 +147,7 @@ fn every_member_that_is_written_is_in_the_stored_record() {
     let added_since = json!({"event": "opened", "loaded": true});
     let stored = of(&[json_lines(source_path(FIXTURE)), vec![added_since]].concat());
     for group in ["files", "sockets", "tasks"] {
-        let mut written = of(&Audit::of(&[], compile("programs/deeds.c"), &[group]).lines);
+        let mut written = of(&Audit::of(&[], compile("programs/operations.c"), &[group]).lines);
         written.retain(|shape| !stored.contains(shape));
         assert_eq!(written, [""; 0]);
     }
@@ -265,17 +265,17 @@ fn a_part_of_a_record_says_that_there_are_others() {
 #[test]
 fn a_record_past_a_limit_is_refused() {
     let scratch = Scratch::new();
-    let deed = |state: usize, rest: &str| {
+    let operation = |state: usize, rest: &str| {
         format!(r#"{{"time":1,"pid":1,"state":"{state}","outcome":"ok",{rest}}}"#) + "\n"
     };
     let executed = |length| {
         let path = "p".repeat(length);
-        deed(
+        operation(
             0,
             &format!(r#""event":"executed","file":{{"path":"{path}","naming":"named"}}"#),
         )
     };
-    let spawned = |state| deed(state, r#""event":"spawned","child_pid":2"#);
+    let spawned = |state| operation(state, r#""event":"spawned","child_pid":2"#);
     for (text, limit) in [
         (spawned(0) + &executed(33 << 20), "longer than 32 MiB"),
         (executed(129 << 10), "longer than 128 KiB"),

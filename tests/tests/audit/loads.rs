@@ -104,7 +104,7 @@ fn what_a_stopped_collector_misses_is_counted() {
         .map(|line| line["count"].as_u64().unwrap());
     assert_eq!(counts.sum::<u64>(), lost);
 
-    // A file is three deeds, of two events each, and two closes.
+    // A file is three operations, of two events each, and two closes.
     let story = audit.story("opened removed", "file/path");
     let missing = 3 * FILES - story.matches("file-").count() as u64;
     assert!(

@@ -1,10 +1,10 @@
 //! `syscomb audit`, captured in the interposer, and `syscomb graph` of its record.
 #![forbid(unsafe_code)]
 
-mod deeds;
 mod file;
 mod graph;
 mod loads;
+mod operations;
 mod programs;
 mod unseen;
 mod violations;

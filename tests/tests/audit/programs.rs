@@ -31,7 +31,7 @@ fn nginx_binds_in_one_state_and_serves_in_the_next() {
             .count(),
         20
     );
-    // The daemon's last deed.
+    // The daemon's last operation.
     assert!(audit.story("removed", "file/path").ends_with("nginx.pid\n"));
 }
 

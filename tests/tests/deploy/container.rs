@@ -101,16 +101,12 @@ fn pid_1_does_not_wait_for_the_collector() {
 }
 
 #[test]
-fn reports_need_room_in_dev_shm_or_tmp() {
+fn reports_need_no_writable_folder() {
     let Some(mut container) = Container::new() else {
         return;
     };
     for shm in ["size=64k", "ro"] {
         (container.shm, container.has_tmp) = (shm, false);
-        (without_mkdir(&container, "-- steps pid").assert_code(125))
-            .assert_stdout("")
-            .assert_stderr_has("/dev/shm");
-        container.has_tmp = true;
         without_mkdir(&container, "-- steps mkdir denied").assert_stderr_has("denied mkdir");
     }
 }

@@ -282,3 +282,30 @@ fn an_ordinary_user_is_told_that_it_takes_root() {
     }
     assert!(DOCTOR.contains("ebpf: does not work") && DOCTOR.contains("needs root"));
 }
+
+/// The kernel's types take more than that to parse.
+#[test]
+fn under_a_small_address_space_auto_still_enforces_and_the_guard_is_refused_in_words() {
+    let Some(machine) = Machine::get() else {
+        return;
+    };
+    let policy = Policy::everything_but(&["mkdir"]).save(&machine.scratch);
+    let limited = |options: &str| {
+        let script = format!("ulimit -v 60000; exec \"$0\" run --policy \"$1\" {options} mkdir a");
+        let mut shell = native("sh");
+        shell.current_dir(machine.scratch.root());
+        shell.args(["-c", &script]).arg(syscomb_path());
+        shell.arg(&policy).run()
+    };
+    let outcome = limited("--");
+    outcome.assert_code(1).assert_stderr_has("not permitted");
+    assert_eq!(
+        outcome.stderr.contains("going on with interposer,seccomp"),
+        machine.stopper > Stopper::Nothing,
+        "{outcome}"
+    );
+    limited("--layers ebpf --action kill --")
+        .assert_code(125)
+        .assert_stderr_has("cannot read the kernel's types");
+    assert!(!machine.has("a"));
+}

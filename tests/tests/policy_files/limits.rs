@@ -111,6 +111,32 @@ fn sets_in_together() {
 }
 
 #[test]
+fn a_report_of_the_most_states_and_sets() {
+    let (scratch, calls) = (Scratch::new(), Vec::from_iter(every_syscall()));
+    let state = |id: usize| {
+        let next = Vec::from_iter((id < 255).then_some(id + 1));
+        let mut state = json!({"id": id, "syscalls": calls, "next": next});
+        if id > 0 {
+            state["probe"] = json!({"symbol": format!("f{id}")});
+        }
+        state
+    };
+    let set = |bits: usize| Vec::from_iter((0..256).filter(|id| (bits + 1) >> (id % 13) & 1 == 1));
+    let policy = |sets| {
+        let together = Vec::from_iter((0..sets).map(set));
+        json!({"states": Vec::from_iter((0..256).map(state)), "together": together}).to_string()
+    };
+    scratch.write("p.json", policy(4096));
+    for format in ["", "--json", "--html"] {
+        capped(&scratch, &format!("report p.json {format} >/dev/null")).assert_success();
+    }
+    scratch.write("p.json", policy(4097));
+    capped(&scratch, "report p.json")
+        .assert_code(125)
+        .assert_stderr_has("limit of 4096 sets");
+}
+
+#[test]
 fn extra_keys() {
     assert_limit(4096, 500_000, "limit of 4096 extra", |count| {
         beside_states(&list(count, |n| format!(r#""x{n}":0"#)))

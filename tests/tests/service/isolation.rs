@@ -47,7 +47,7 @@ fn the_collector_and_the_supervisors_are_closed_to_their_user() {
 }
 
 #[test]
-fn truncating_the_shared_memory_does_not_end_the_supervisor() {
+fn a_program_can_neither_truncate_the_shared_memory_nor_write_its_tables() {
     let scratch = Scratch::new();
     let mut audit = syscomb();
     audit.args(["audit", "-o", "record", "--layers", "interposer", "--"]);
@@ -63,17 +63,24 @@ fn truncating_the_shared_memory_does_not_end_the_supervisor() {
         .nth(1)
         .unwrap()
         .to_owned();
-    let maps = std::fs::read_to_string(format!("/proc/{pid}/maps")).unwrap();
-    let region = maps
-        .lines()
-        .find(|line| line.contains("/syscomb-events-"))
-        .unwrap();
-    std::fs::write(&region[region.find('/').unwrap()..], "").unwrap();
+    let open = |name| {
+        let link = descriptor_of(pid.parse().unwrap(), name);
+        std::fs::File::options().write(true).open(link).unwrap()
+    };
+    let refusals = [
+        open("syscomb-events").set_len(0),
+        open("syscomb-config").set_len(0),
+        std::io::Write::write_all(&mut open("syscomb-config"), b"x"),
+    ];
+    assert_eq!(
+        refusals.map(|it| it.unwrap_err().raw_os_error()),
+        [Some(libc::EPERM); 3]
+    );
     running.signal(libc::SIGTERM);
-    running.finish().assert_stderr_has("truncated");
+    running.finish();
     let record = json_lines(scratch.path("record"));
     assert_eq!(record.last().unwrap()["event"], "end");
-    assert!(record.iter().any(|line| line["event"] == "lost"));
+    assert!(!record.iter().any(|line| line["event"] == "lost"));
 }
 
 #[test]
@@ -95,7 +102,7 @@ fn overwriting_the_library_does_not_reach_a_collector() {
     std::fs::write(copy, "").unwrap();
     running.signal(libc::SIGKILL);
     running.finish();
-    // A collector sums up repeats as it ends, and removes the region.
+    // A collector sums up repeats as it ends.
     let log = json_lines(scratch.path("log"));
     assert_eq!(
         log.iter()

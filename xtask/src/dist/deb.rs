@@ -6,7 +6,7 @@ use std::{env, fs};
 
 use anyhow::{Context, Result};
 
-use super::{COMMAND, DOCUMENTS, LIBRARY, VERSION, copy, open_to_all};
+use super::tree::{COMMAND, DOCUMENTS, LIBRARY, VERSION, copy, open_to_all};
 use crate::cargo;
 use crate::command::Checked;
 

@@ -2,33 +2,18 @@
 
 mod deb;
 pub mod rehearsal;
+mod tree;
 
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use tempfile::TempDir;
 
+use self::tree::{VERSION, lay_out};
 use crate::command::Checked;
 use crate::{cargo, install};
-
-const VERSION: &str = env!("CARGO_PKG_VERSION");
-const COMMAND: &str = "bin/syscomb";
-const LIBRARY: &str = "lib/syscomb/libsyscomb.so";
-const DOCUMENTS: &str = "share/doc/syscomb";
-
-/// They keep their paths, so that links between them hold.
-const DOCUMENT_SOURCES: [&str; 8] = [
-    "CHANGELOG.md",
-    "LICENSE-APACHE",
-    "LICENSE-MIT",
-    "README.md",
-    "deploy",
-    "docs",
-    "policies/policy.schema.json",
-    "policies/servers",
-];
 
 pub struct Archives {
     deb: PathBuf,
@@ -65,36 +50,4 @@ fn build(output: &Path) -> Result<Archives> {
         deb: publish(&deb)?,
         tarball: publish(&tarball)?,
     })
-}
-
-/// Fills `prefix` as `/usr` or `/usr/local` would be.
-fn lay_out(release: &Path, prefix: &Path) -> Result<()> {
-    let workspace = cargo::workspace();
-    copy(&release.join("syscomb"), &prefix.join(COMMAND))?;
-    copy(&release.join("libsyscomb.so"), &prefix.join(LIBRARY))?;
-    copy(&workspace.join("hook/include"), &prefix.join("include"))?;
-    for name in DOCUMENT_SOURCES {
-        copy(&workspace.join(name), &prefix.join(DOCUMENTS).join(name))?;
-    }
-    let in_prefix = |program: &Path, arguments: &[&str]| {
-        let mut command = Command::new(program);
-        command.current_dir(prefix).args(arguments).succeed()
-    };
-    in_prefix(&prefix.join(COMMAND), &["manuals", "share"])?;
-    in_prefix("gzip".as_ref(), &["-9nr", "share/man"])?;
-    in_prefix("strip".as_ref(), &["--strip-unneeded", COMMAND, LIBRARY])?;
-    in_prefix("chmod".as_ref(), &["a-x", LIBRARY])?;
-    open_to_all(prefix)
-}
-
-fn copy(source: &Path, target: &Path) -> Result<()> {
-    fs::create_dir_all(target.parent().context("a copy needs a name")?)?;
-    let mut copy = Command::new("cp");
-    copy.arg("-RL").args([source, target]).succeed()
-}
-
-/// Whatever the umask was.
-fn open_to_all(tree: &Path) -> Result<()> {
-    let mut chmod = Command::new("chmod");
-    chmod.args(["-R", "u=rwX,go=rX,g-s"]).arg(tree).succeed()
 }

@@ -8,7 +8,8 @@ use std::process::Command;
 use anyhow::{Context, Result};
 use tempfile::TempDir;
 
-use super::{build, open_to_all};
+use super::build;
+use super::tree::open_to_all;
 use crate::command::Checked;
 use crate::{cargo, install};
 

@@ -66,7 +66,7 @@ fn configure(tree: &Path) -> Result<()> {
     Ok(())
 }
 
-/// make, set to end with this process, and deaf to variables such as `ARCH`.
+/// make, set to end with this process, and ignoring variables such as `ARCH`.
 fn make(tree: &Path) -> Command {
     let mut make = Command::new("setpriv");
     make.args(["--pdeathsig", "TERM", "make", "--silent", COMPILER_FLAGS]);

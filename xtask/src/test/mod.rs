@@ -125,7 +125,7 @@ pub fn run_long_form(files: &[String]) -> Result<ExitCode> {
 fn prepare(wanted: &[String], length: Length) -> Result<(Stage, Vec<String>, Vec<TestBinary>)> {
     install::for_tests()?;
     let release = cargo::build_release()?;
-    cargo::build_example_hooks()?;
+    cargo::build_test_programs()?;
     let is_end_to_end = |test: &TestBinary| test.package == "tests" && test.name != "lib";
     let (mut tests, crates): (Vec<_>, _) =
         cargo::build_tests()?.into_iter().partition(is_end_to_end);

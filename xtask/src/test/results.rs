@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 
 use super::stage;
-use super::step::{Step, Verdict};
+use super::step::{Step, TestResult};
 
 #[derive(Default)]
 pub struct Results(Mutex<Table>);
@@ -17,12 +17,12 @@ pub struct Results(Mutex<Table>);
 #[derive(Default)]
 struct Table {
     /// By file, and then by test.
-    verdicts: BTreeMap<String, BTreeMap<String, Verdict>>,
+    results: BTreeMap<String, BTreeMap<String, TestResult>>,
     failures: Vec<String>,
 }
 
 /// The only tests that `--all` lets run nowhere, since no pass can supply what they need and
-/// nothing can fetch it. The lack is established here, so no test can excuse itself.
+/// nothing can fetch it. The lack is established here, so no test can skip itself.
 fn is_beyond_this_machine(file: &str, test: &str) -> bool {
     let is = |wanted, prefix| file == wanted && test.starts_with(prefix);
     // QEMU does not emulate it.
@@ -38,8 +38,8 @@ fn subject<'a>(file: &str, test: &'a str) -> &'a str {
     }
 }
 
-fn has_run(verdict: &Verdict) -> bool {
-    !matches!(verdict, Verdict::NotRun(_))
+fn has_run(result: &TestResult) -> bool {
+    !matches!(result, TestResult::NotRun(_))
 }
 
 impl Results {
@@ -49,24 +49,24 @@ impl Results {
 
     /// Prints the step's line, and its whole output if it failed.
     pub fn add(&self, file: &str, place: &str, step: &Step) {
-        let (mut table, verdicts) = (self.table(), step.verdicts());
+        let (mut table, results) = (self.table(), step.test_results());
         if !step.succeeded {
             println!("\n==== {file}, {place}\n{}{}", step.stdout, step.stderr);
         }
-        let ran = verdicts.values().filter(|verdict| has_run(verdict)).count();
+        let ran = results.values().filter(|result| has_run(result)).count();
         if ran > 0 {
             let ending = if step.succeeded { "ok" } else { "FAILED" };
-            let (seconds, listed) = (step.time.as_secs_f64(), verdicts.len());
+            let (seconds, listed) = (step.time.as_secs_f64(), results.len());
             println!("{seconds:6.1} s  {file}, {place}: {ending}, ran {ran} of {listed}");
         }
-        for (test, verdict) in verdicts {
-            if verdict == Verdict::Failed {
+        for (test, result) in results {
+            if result == TestResult::Failed {
                 table.failures.push(format!("{file} {test}, {place}"));
             }
-            let tests = table.verdicts.entry(file.into()).or_default();
-            let known = tests.entry(test).or_insert(verdict.clone());
-            if !has_run(known) || verdict > *known {
-                *known = verdict;
+            let tests = table.results.entry(file.into()).or_default();
+            let known = tests.entry(test).or_insert(result.clone());
+            if !has_run(known) || result > *known {
+                *known = result;
             }
         }
     }
@@ -74,8 +74,8 @@ impl Results {
     /// Makes the file's binary leave out the tests that have run.
     pub fn arguments_for_the_rest(&self, file: &str) -> Vec<String> {
         let table = self.table();
-        let tests = table.verdicts.get(file).into_iter().flatten();
-        let done = tests.filter(|(_, verdict)| has_run(verdict));
+        let tests = table.results.get(file).into_iter().flatten();
+        let done = tests.filter(|(_, result)| has_run(result));
         let skips = done.map(|(test, _)| format!("--skip={test}"));
         skips.chain(["--exact".into()]).collect()
     }
@@ -89,7 +89,7 @@ impl Results {
     /// In a run that `is_complete`, no other pass is left for a test to run in.
     pub fn conclude(&self, is_complete: bool, time: Duration) -> Result<ExitCode> {
         let table = self.table();
-        ensure!(!table.verdicts.is_empty(), "that selection holds no test");
+        ensure!(!table.results.is_empty(), "that selection holds no test");
         let (summary, succeeded) = table.summary(is_complete, time)?;
         print!("{summary}");
         Ok(ExitCode::from(u8::from(!succeeded)))
@@ -100,11 +100,11 @@ impl Table {
     /// Each with its file, its name and the last reason that it gave.
     fn ran_nowhere(&self) -> Vec<[String; 3]> {
         let mut list = Vec::new();
-        for (file, tests) in &self.verdicts {
-            let ran = tests.iter().filter(|(_, verdict)| has_run(verdict));
+        for (file, tests) in &self.results {
+            let ran = tests.iter().filter(|(_, result)| has_run(result));
             let mut settled = BTreeSet::from_iter(ran.map(|(test, _)| subject(file, test)));
-            for (test, verdict) in tests {
-                if let Verdict::NotRun(reason) = verdict
+            for (test, result) in tests {
+                if let TestResult::NotRun(reason) = result
                     && settled.insert(subject(file, test))
                 {
                     list.push([file, subject(file, test), reason].map(String::from));
@@ -135,10 +135,13 @@ impl Table {
                 writeln!(text, "\nThese {title}:\n  {}", lines.join("\n  "))?;
             }
         }
-        let verdicts = || self.verdicts.values().flat_map(BTreeMap::values);
-        let count = |wanted| verdicts().filter(|&verdict| *verdict == wanted).count();
+        let results = || self.results.values().flat_map(BTreeMap::values);
+        let count = |wanted| results().filter(|&result| *result == wanted).count();
         let missed = if is_complete { waiting.len() } else { 0 };
-        let (passed, failed) = (count(Verdict::Passed), count(Verdict::Failed) + missed);
+        let (passed, failed) = (
+            count(TestResult::Passed),
+            count(TestResult::Failed) + missed,
+        );
         let skipped = beyond.len() + waiting.len() - missed;
         writeln!(text, "\n{:6.1} s  in all", time.as_secs_f64())?;
         writeln!(text, "{passed} passed, {failed} failed, {skipped} skipped")?;

@@ -36,7 +36,10 @@ impl Stage {
             fs::create_dir_all(stage.path(directory))?;
         }
         let hooks = ["examples/libredirect.so", "examples/librot13.so"];
-        for file in ["syscomb", "libsyscomb.so"].into_iter().chain(hooks) {
+        for file in ["syscomb", "libsyscomb.so", "no-libc"]
+            .into_iter()
+            .chain(hooks)
+        {
             fs::copy(release.join(file), stage.path("release").join(file))?;
         }
         for test in tests {

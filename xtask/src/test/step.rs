@@ -25,7 +25,7 @@ pub struct Step {
 
 /// Of a test's verdicts in several passes, the greatest holds.
 #[derive(Clone, Debug, Eq, Ord, PartialEq, PartialOrd)]
-pub enum Verdict {
+pub enum TestResult {
     NotRun(String),
     Passed,
     Failed,
@@ -52,43 +52,47 @@ pub fn run(command: &mut Command, limit: Duration) -> Result<Step> {
 
 impl Step {
     /// A test that left even a part of itself to another pass has not run.
-    pub fn verdicts(&self) -> BTreeMap<String, Verdict> {
-        let mut verdicts = BTreeMap::from_iter(self.stdout.lines().filter_map(verdict_in));
+    pub fn test_results(&self) -> BTreeMap<String, TestResult> {
+        let mut test_results = BTreeMap::from_iter(self.stdout.lines().filter_map(result_in));
         let notes = self.stderr.lines().filter_map(|line| {
             let (_, note) = line.split_once(NOT_RUN)?;
             note.split_once(": ")
         });
         for (name, reason) in notes {
-            if verdicts.get(name) != Some(&Verdict::Failed) {
-                verdicts.insert(name.into(), Verdict::NotRun(reason.into()));
+            if test_results.get(name) != Some(&TestResult::Failed) {
+                test_results.insert(name.into(), TestResult::NotRun(reason.into()));
             }
         }
-        if !self.succeeded && !verdicts.values().any(|each| *each == Verdict::Failed) {
-            verdicts.insert("(ended badly)".into(), Verdict::Failed);
+        if !self.succeeded
+            && !test_results
+                .values()
+                .any(|each| *each == TestResult::Failed)
+        {
+            test_results.insert("(ended badly)".into(), TestResult::Failed);
         }
-        verdicts
+        test_results
     }
 }
 
-fn verdict_in(line: &str) -> Option<(String, Verdict)> {
+fn result_in(line: &str) -> Option<(String, TestResult)> {
     let (name, ending) = line.strip_prefix("test ")?.split_once(" ... ")?;
-    let verdict = match ending {
-        "ok" => Verdict::Passed,
-        "FAILED" => Verdict::Failed,
-        "ignored" => Verdict::NotRun("it is ignored".into()),
-        _ => Verdict::NotRun(ending.strip_prefix("ignored, ")?.into()),
+    let result = match ending {
+        "ok" => TestResult::Passed,
+        "FAILED" => TestResult::Failed,
+        "ignored" => TestResult::NotRun("it is ignored".into()),
+        _ => TestResult::NotRun(ending.strip_prefix("ignored, ")?.into()),
     };
     let name = name.trim_end().trim_end_matches(" - should panic");
-    Some((name.into(), verdict))
+    Some((name.into(), result))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn verdicts_of(script: &str, limit: Duration) -> Vec<(String, Verdict)> {
+    fn results_of(script: &str, limit: Duration) -> Vec<(String, TestResult)> {
         let step = run(Command::new("sh").args(["-c", script]), limit).unwrap();
-        Vec::from_iter(step.verdicts())
+        Vec::from_iter(step.test_results())
     }
 
     #[test]
@@ -96,18 +100,18 @@ mod tests {
         let script = "printf 'test %s\n' 'a ... ok' 'b::c   ... ok' 'd ... ignored, no: root' \
                       'e ... FAILED'; printf 'NOT RUN HERE %s\n' 'b::c: why' 'e: why' >&2; exit 1";
         let expected = [
-            ("a".into(), Verdict::Passed),
-            ("b::c".into(), Verdict::NotRun("why".into())),
-            ("d".into(), Verdict::NotRun("no: root".into())),
-            ("e".into(), Verdict::Failed),
+            ("a".into(), TestResult::Passed),
+            ("b::c".into(), TestResult::NotRun("why".into())),
+            ("d".into(), TestResult::NotRun("no: root".into())),
+            ("e".into(), TestResult::Failed),
         ];
-        assert_eq!(verdicts_of(script, TIME_LIMIT), expected);
+        assert_eq!(results_of(script, TIME_LIMIT), expected);
     }
 
     #[test]
     fn a_crash_or_a_hang_is_a_failure() {
-        let failure = [("(ended badly)".into(), Verdict::Failed)];
-        assert_eq!(verdicts_of("kill -KILL $$", TIME_LIMIT), failure);
-        assert_eq!(verdicts_of("exec sleep 600", Duration::ZERO), failure);
+        let failure = [("(ended badly)".into(), TestResult::Failed)];
+        assert_eq!(results_of("kill -KILL $$", TIME_LIMIT), failure);
+        assert_eq!(results_of("exec sleep 600", Duration::ZERO), failure);
     }
 }

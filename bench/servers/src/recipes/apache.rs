@@ -3,7 +3,7 @@
 use nix::sys::signal::Signal::{SIGHUP, SIGUSR1, SIGWINCH};
 
 use super::web;
-use crate::{Manner, Recipe, Server};
+use crate::{Recipe, Server, StartMode};
 
 const CONFIG: &str = include_str!("../../config/apache.conf");
 
@@ -16,9 +16,9 @@ pub const RECIPE: Recipe = Recipe {
         "cleanup=ap_remove_pid",
     ],
     refusals: &[],
-    naps: &[],
+    sleep_calls: &[],
     accepts_root: true,
-    prepare: |site| web::prepare(site, CONFIG),
+    prepare: |directory| web::prepare(directory, CONFIG),
     arguments,
     probe: web::probe,
     fill: |_| Ok(()),
@@ -34,12 +34,12 @@ pub const RECIPE: Recipe = Recipe {
     ],
     signals: &[SIGUSR1, SIGHUP],
     shutdowns: &[Server::terminate, |server| server.signal(SIGWINCH)],
-    farewells: &[],
+    exit_messages: &[],
 };
 
-fn arguments(manner: Manner) -> Vec<&'static str> {
+fn arguments(start_mode: StartMode) -> Vec<&'static str> {
     // `-DFOREGROUND` would leave it in our process group, to all of which it sends its signals.
-    let detach = if manner.daemon {
+    let detach = if start_mode.daemon {
         "-kstart"
     } else {
         "-DNO_DETACH"

@@ -7,7 +7,7 @@ use nix::sys::signal::Signal;
 
 use crate::load::{after, p90};
 use crate::programs::expect;
-use crate::{Load, Manner, Recipe, Server, Site};
+use crate::{Directory, Load, Recipe, Server, StartMode};
 
 const HOSTS: usize = 2000;
 
@@ -20,7 +20,7 @@ pub const RECIPE: Recipe = Recipe {
         "cleanup=isc_managers_destroy",
     ],
     refusals: &[],
-    naps: &[],
+    sleep_calls: &[],
     accepts_root: true,
     prepare,
     arguments,
@@ -40,38 +40,38 @@ pub const RECIPE: Recipe = Recipe {
     shutdowns: &[Server::terminate, |server| {
         rndc(server, &["stop"]).map(drop)
     }],
-    farewells: &[],
+    exit_messages: &[],
 };
 
-fn prepare(site: &Site) -> Result<()> {
-    site.write("named.conf", include_str!("../../config/named.conf"))?;
-    site.write("rndc.key", &site.run("tsig-keygen", &[&["rndc-key"]])?)?;
+fn prepare(directory: &Directory) -> Result<()> {
+    directory.write("named.conf", include_str!("../../config/named.conf"))?;
+    directory.write("rndc.key", &directory.run("tsig-keygen", &[&["rndc-key"]])?)?;
     let queries = (0..HOSTS).map(|host| format!("host{host}.example.test A\n"));
-    site.write("queries", &String::from_iter(queries))?;
-    site.make_empty("data")?;
-    write_zone(site, "data/example.zone", 1)?;
-    write_zone(site, "data/dynamic.zone", 1)
+    directory.write("queries", &String::from_iter(queries))?;
+    directory.make_empty("data")?;
+    write_zone(directory, "data/example.zone", 1)?;
+    write_zone(directory, "data/dynamic.zone", 1)
 }
 
-fn write_zone(site: &Site, file: &str, serial: usize) -> Result<()> {
+fn write_zone(directory: &Directory, file: &str, serial: usize) -> Result<()> {
     let head = format!("$TTL 60\n@ SOA host1 admin {serial} 3600 600 86400 60\n@ NS host1\n");
     let hosts = (0..HOSTS).map(|host| format!("host{host} A 192.0.2.{}\n", host % 256));
-    site.write(file, &(head + &String::from_iter(hosts)))
+    directory.write(file, &(head + &String::from_iter(hosts)))
 }
 
-fn arguments(manner: Manner) -> Vec<&'static str> {
+fn arguments(start_mode: StartMode) -> Vec<&'static str> {
     let mut words = vec!["-c", "@DIR@/named.conf", "-n2"];
-    words.extend((!manner.daemon).then_some("-f"));
-    words.extend(manner.as_root.then_some("-uwww-data"));
+    words.extend((!start_mode.daemon).then_some("-f"));
+    words.extend(start_mode.as_root.then_some("-uwww-data"));
     words
 }
 
-fn dig(site: &Site, query: &[&str]) -> Result<String> {
-    site.run("dig", &[&["-r", "@127.0.0.1", "-p", "@PORT@"], query])
+fn dig(directory: &Directory, query: &[&str]) -> Result<String> {
+    directory.run("dig", &[&["-r", "@127.0.0.1", "-p", "@PORT@"], query])
 }
 
-fn rndc(site: &Site, command: &[&str]) -> Result<String> {
-    site.run(
+fn rndc(directory: &Directory, command: &[&str]) -> Result<String> {
+    directory.run(
         "rndc",
         &[
             &["-s", "127.0.0.1", "-p", "@CONTROL@", "-k", "rndc.key"],

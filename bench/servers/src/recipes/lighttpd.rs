@@ -3,7 +3,7 @@
 use nix::sys::signal::Signal::{SIGHUP, SIGINT, SIGUSR1};
 
 use super::web;
-use crate::{Manner, Recipe, Server};
+use crate::{Recipe, Server, StartMode};
 
 const CONFIG: &str = include_str!("../../config/lighttpd.conf");
 
@@ -16,9 +16,9 @@ pub const RECIPE: Recipe = Recipe {
         "cleanup=network_close",
     ],
     refusals: &[],
-    naps: &[],
+    sleep_calls: &[],
     accepts_root: true,
-    prepare: |site| web::prepare(site, CONFIG),
+    prepare: |directory| web::prepare(directory, CONFIG),
     arguments,
     probe: web::probe,
     fill: |_| Ok(()),
@@ -33,11 +33,11 @@ pub const RECIPE: Recipe = Recipe {
     ],
     signals: &[SIGHUP, SIGUSR1],
     shutdowns: &[Server::terminate, |server| server.signal(SIGINT)],
-    farewells: &["server stopped"],
+    exit_messages: &["server stopped"],
 };
 
-fn arguments(manner: Manner) -> Vec<&'static str> {
+fn arguments(start_mode: StartMode) -> Vec<&'static str> {
     let mut words = vec!["-f", "@DIR@/server.conf", "-m", "@TREE@/usr/lib/lighttpd"];
-    words.extend((!manner.daemon).then_some("-D"));
+    words.extend((!start_mode.daemon).then_some("-D"));
     words
 }

@@ -8,7 +8,7 @@ use nix::sys::signal::Signal;
 
 use crate::load::after;
 use crate::programs::{expect, expect_refusal, tree};
-use crate::{Load, Manner, Recipe, Server, Site};
+use crate::{Directory, Load, Recipe, Server, StartMode};
 
 const CONFIG: &str = "--defaults-file=@DIR@/mariadb.cnf";
 const SOCKET: &[&str] = &[
@@ -33,7 +33,7 @@ pub const RECIPE: Recipe = Recipe {
     ],
     // What goes through io_uring passes no syscall filter.
     refusals: &["io_uring_setup"],
-    naps: &["clock_nanosleep", "pselect6"],
+    sleep_calls: &["clock_nanosleep", "pselect6"],
     accepts_root: true,
     prepare,
     arguments,
@@ -53,41 +53,42 @@ pub const RECIPE: Recipe = Recipe {
     shutdowns: &[Server::terminate, |server| {
         ask(server, "SHUTDOWN").map(drop)
     }],
-    farewells: &["Shutdown complete"],
+    exit_messages: &["Shutdown complete"],
 };
 
-fn prepare(site: &Site) -> Result<()> {
-    site.write("mariadb.cnf", include_str!("../../config/mariadb.cnf"))?;
+fn prepare(directory: &Directory) -> Result<()> {
+    directory.write("mariadb.cnf", include_str!("../../config/mariadb.cnf"))?;
     // sysbench looks for its scripts in the working directory and where it was installed.
     for script in ["oltp_common.lua", "oltp_read_write.lua"] {
         fs::copy(
             tree().join("usr/share/sysbench").join(script),
-            site.path(script),
+            directory.path(script),
         )?;
     }
-    site.make_empty("logs")?;
-    site.make_empty("run")?;
+    directory.make_empty("logs")?;
+    directory.make_empty("run")?;
     let options = [
         "--skip-name-resolve",
         "--auth-root-authentication-method=normal",
     ];
-    site.run(
-        "mariadb-install-db",
-        &[&[CONFIG, "--basedir=@TREE@/usr"], &options],
-    )
-    .map(drop)
+    directory
+        .run(
+            "mariadb-install-db",
+            &[&[CONFIG, "--basedir=@TREE@/usr"], &options],
+        )
+        .map(drop)
 }
 
-fn arguments(manner: Manner) -> Vec<&'static str> {
+fn arguments(start_mode: StartMode) -> Vec<&'static str> {
     Vec::from_iter(
         [CONFIG]
             .into_iter()
-            .chain(manner.as_root.then_some("--user=www-data")),
+            .chain(start_mode.as_root.then_some("--user=www-data")),
     )
 }
 
-fn ask(site: &Site, statements: &str) -> Result<String> {
-    site.run(
+fn ask(directory: &Directory, statements: &str) -> Result<String> {
+    directory.run(
         "mariadb",
         &[&[
             CONFIG,
@@ -99,14 +100,14 @@ fn ask(site: &Site, statements: &str) -> Result<String> {
     )
 }
 
-fn sysbench(site: &Site, arguments: &[&str]) -> Result<String> {
+fn sysbench(directory: &Directory, arguments: &[&str]) -> Result<String> {
     let place = [
         "--mysql-host=127.0.0.1",
         "--mysql-port=@PORT@",
         "--mysql-user=root",
         "--mysql-db=test",
     ];
-    site.run(
+    directory.run(
         "sysbench",
         &[
             &["oltp_read_write", "--table-size=10000"],
@@ -145,11 +146,14 @@ fn errors(server: &Server) -> Result<()> {
         server,
         "CREATE OR REPLACE USER peer@localhost IDENTIFIED VIA unix_socket",
     )?;
-    for stranger in [
+    for wrong_login in [
         &["--password=wrong"][..],
         &[SOCKET, &["--user=peer"]].concat(),
     ] {
-        let attempt = server.run("mariadb", &[&[CONFIG, "--execute", "SELECT 1"], stranger]);
+        let attempt = server.run(
+            "mariadb",
+            &[&[CONFIG, "--execute", "SELECT 1"], wrong_login],
+        );
         expect_refusal(attempt, "Access denied")?;
     }
     Ok(())

@@ -8,7 +8,7 @@ use nix::sys::signal::Signal;
 
 use crate::load::{after, before};
 use crate::programs::expect;
-use crate::{Load, Manner, Recipe, Server};
+use crate::{Load, Recipe, Server, StartMode};
 
 const CLIENTS: u32 = 4;
 const KEYS_A_SECOND: u32 = 4_000;
@@ -22,7 +22,7 @@ pub const RECIPE: Recipe = Recipe {
         "cleanup=event_base_free",
     ],
     refusals: &[],
-    naps: &[],
+    sleep_calls: &[],
     accepts_root: true,
     prepare: |_| Ok(()),
     arguments,
@@ -38,13 +38,13 @@ pub const RECIPE: Recipe = Recipe {
     ],
     signals: &[Signal::SIGHUP],
     shutdowns: &[Server::terminate, stop_gracefully],
-    farewells: &["Exiting normally", "Gracefully stopping"],
+    exit_messages: &["Exiting normally", "Gracefully stopping"],
 };
 
-fn arguments(manner: Manner) -> Vec<&'static str> {
+fn arguments(start_mode: StartMode) -> Vec<&'static str> {
     let mut words = vec!["-l", "127.0.0.1", "-p", "@PORT@", "-m", "64", "-v"];
     words.extend(["-u", "www-data", "-P", "@DIR@/run/pid"]);
-    words.extend(manner.daemon.then_some("-d"));
+    words.extend(start_mode.daemon.then_some("-d"));
     words
 }
 

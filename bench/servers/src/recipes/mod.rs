@@ -11,6 +11,8 @@ mod postgresql;
 mod redis;
 mod web;
 
+use anyhow::{Context, Result};
+
 use crate::Recipe;
 
 /// In the order of the SysComb paper.
@@ -25,3 +27,13 @@ pub const RECIPES: &[&Recipe] = &[
     &postgresql::RECIPE,
     &bind::RECIPE,
 ];
+
+impl Recipe {
+    pub fn named(name: &str) -> Result<&'static Self> {
+        let found = RECIPES.iter().find(|recipe| recipe.name == name);
+        found.copied().with_context(|| {
+            let known = Vec::from_iter(RECIPES.iter().map(|recipe| recipe.name)).join(", ");
+            format!("there is no server {name}; there are {known}")
+        })
+    }
+}

@@ -11,7 +11,7 @@ use nix::sys::signal::Signal;
 
 use crate::load::p90;
 use crate::programs::{expect, expect_refusal};
-use crate::{Load, Manner, Recipe, Server};
+use crate::{Load, Recipe, Server, StartMode};
 
 const CLIENTS: i32 = 4;
 const RECORDS: i32 = 1000;
@@ -25,9 +25,9 @@ pub const RECIPE: Recipe = Recipe {
         "cleanup=mongo::shutdown",
     ],
     refusals: &[],
-    naps: &["clock_nanosleep"],
+    sleep_calls: &["clock_nanosleep"],
     accepts_root: false,
-    prepare: |site| site.make_empty("data"),
+    prepare: |directory| directory.make_empty("data"),
     arguments,
     probe: |server| admin(server, doc! {"ping": 1}).map(drop),
     fill,
@@ -47,10 +47,10 @@ pub const RECIPE: Recipe = Recipe {
         let _ = admin(server, doc! {"shutdown": 1});
         Ok(())
     }],
-    farewells: &[r#""exitCode":0"#],
+    exit_messages: &[r#""exitCode":0"#],
 };
 
-fn arguments(manner: Manner) -> Vec<&'static str> {
+fn arguments(start_mode: StartMode) -> Vec<&'static str> {
     let mut words = vec![
         "--bind_ip=127.0.0.1",
         "--port=@PORT@",
@@ -62,7 +62,7 @@ fn arguments(manner: Manner) -> Vec<&'static str> {
         "--logRotate=reopen",
         "--wiredTigerCacheSizeGB=0.25",
     ];
-    words.extend(manner.daemon.then_some("--fork"));
+    words.extend(start_mode.daemon.then_some("--fork"));
     words
 }
 

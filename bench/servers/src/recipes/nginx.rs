@@ -3,7 +3,7 @@
 use nix::sys::signal::Signal::{SIGHUP, SIGQUIT, SIGUSR1};
 
 use super::web;
-use crate::{Manner, Recipe, Server};
+use crate::{Recipe, Server, StartMode};
 
 const CONFIG: &str = include_str!("../../config/nginx.conf");
 
@@ -16,9 +16,9 @@ pub const RECIPE: Recipe = Recipe {
         "cleanup=ngx_delete_pidfile",
     ],
     refusals: &[],
-    naps: &[],
+    sleep_calls: &[],
     accepts_root: true,
-    prepare: |site| web::prepare(site, CONFIG),
+    prepare: |directory| web::prepare(directory, CONFIG),
     arguments,
     probe: web::probe,
     fill: |_| Ok(()),
@@ -33,14 +33,14 @@ pub const RECIPE: Recipe = Recipe {
     ],
     signals: &[SIGUSR1, SIGHUP],
     shutdowns: &[Server::terminate, |server| server.signal(SIGQUIT)],
-    farewells: &[],
+    exit_messages: &[],
 };
 
-fn arguments(manner: Manner) -> Vec<&'static str> {
+fn arguments(start_mode: StartMode) -> Vec<&'static str> {
     let mut words = vec!["-p", "@DIR@", "-e", "logs/error.log", "-c", "server.conf"];
     words.extend([
         "-g",
-        if manner.daemon {
+        if start_mode.daemon {
             "daemon on;"
         } else {
             "daemon off;"

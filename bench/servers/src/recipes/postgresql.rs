@@ -8,7 +8,7 @@ use nix::sys::signal::Signal;
 
 use crate::load::{after, p90};
 use crate::programs::{expect, expect_refusal};
-use crate::{Load, Recipe, Server, Site};
+use crate::{Directory, Load, Recipe, Server};
 
 const ADDRESS: &[&str] = &["--host=127.0.0.1", "--port=@PORT@", "--username=postgres"];
 
@@ -29,7 +29,7 @@ pub const RECIPE: Recipe = Recipe {
         "cleanup=proc_exit",
     ],
     refusals: &[],
-    naps: &["pselect6"],
+    sleep_calls: &["pselect6"],
     accepts_root: false,
     prepare,
     arguments: |_| vec!["-D", "@DIR@/data"],
@@ -51,12 +51,12 @@ pub const RECIPE: Recipe = Recipe {
     ],
     signals: &[Signal::SIGHUP],
     shutdowns: &[Server::terminate, |server| server.signal(Signal::SIGINT)],
-    farewells: &["database system is shut down"],
+    exit_messages: &["database system is shut down"],
 };
 
 /// With TLS, and peer authentication on the Unix socket, as Debian sets it up.
-fn prepare(site: &Site) -> Result<()> {
-    site.run(
+fn prepare(directory: &Directory) -> Result<()> {
+    directory.run(
         "initdb",
         &[&["--no-sync", "--auth=trust", "--username=postgres", "data"]],
     )?;
@@ -68,16 +68,16 @@ fn prepare(site: &Site) -> Result<()> {
         "data/server.key",
     ];
     let certificate = ["-x509", "-subj", "/CN=localhost", "-out", "data/server.crt"];
-    site.run("openssl", &[&["req"], &key, &certificate])?;
-    site.write("data/pg_hba.conf", include_str!("../../config/pg_hba.conf"))?;
-    site.write("data/pg_ident.conf", "anyone /.* postgres\n")?;
-    site.write(
+    directory.run("openssl", &[&["req"], &key, &certificate])?;
+    directory.write("data/pg_hba.conf", include_str!("../../config/pg_hba.conf"))?;
+    directory.write("data/pg_ident.conf", "anyone /.* postgres\n")?;
+    directory.write(
         "data/postgresql.conf",
         include_str!("../../config/postgresql.conf"),
     )
 }
 
-fn ask(site: &Site, statements: &[&str]) -> Result<String> {
+fn ask(directory: &Directory, statements: &[&str]) -> Result<String> {
     let commands = Vec::from_iter(statements.iter().flat_map(|&statement| ["-c", statement]));
     let options = [
         "--no-psqlrc",
@@ -85,7 +85,7 @@ fn ask(site: &Site, statements: &[&str]) -> Result<String> {
         "--no-align",
         "--set=ON_ERROR_STOP=1",
     ];
-    site.run("psql", &[ADDRESS, &options, &commands])
+    directory.run("psql", &[ADDRESS, &options, &commands])
 }
 
 /// A request is one of pgbench's transactions, of seven statements.
@@ -120,8 +120,8 @@ fn errors(server: &Server) -> Result<()> {
     expect_refusal(ask(server, &slow), "statement timeout")?;
     let cancelled = "SELECT pg_cancel_backend(pg_backend_pid()), pg_sleep(60)";
     expect_refusal(ask(server, &[cancelled]), "user request")?;
-    let stranger = server.run("psql", &[ADDRESS, &["--username=stranger", "--list"]]);
-    expect_refusal(stranger, "does not exist")
+    let wrong_login = server.run("psql", &[ADDRESS, &["--username=stranger", "--list"]]);
+    expect_refusal(wrong_login, "does not exist")
 }
 
 /// The second query sorts on disk, with parallel workers.

@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 
 use crate::load::before;
 use crate::programs::{expect, expect_refusal};
-use crate::{Load, Manner, Recipe, Server, Site};
+use crate::{Directory, Load, Recipe, Server, StartMode};
 
 const REQUESTS_A_SECOND: u32 = 40_000;
 
@@ -21,7 +21,7 @@ pub const RECIPE: Recipe = Recipe {
         "background=bioProcessBackgroundJobs",
     ],
     refusals: &[],
-    naps: &[],
+    sleep_calls: &[],
     accepts_root: false,
     prepare,
     arguments,
@@ -41,22 +41,22 @@ pub const RECIPE: Recipe = Recipe {
     shutdowns: &[Server::terminate, |server| {
         ask(server, "SHUTDOWN").map(drop)
     }],
-    farewells: &["bye bye"],
+    exit_messages: &["bye bye"],
 };
 
-fn prepare(site: &Site) -> Result<()> {
-    site.make_empty("data")?;
-    site.write("redis.conf", include_str!("../../config/redis.conf"))
+fn prepare(directory: &Directory) -> Result<()> {
+    directory.make_empty("data")?;
+    directory.write("redis.conf", include_str!("../../config/redis.conf"))
 }
 
-fn arguments(manner: Manner) -> Vec<&'static str> {
-    let daemon = if manner.daemon { "yes" } else { "no" };
+fn arguments(start_mode: StartMode) -> Vec<&'static str> {
+    let daemon = if start_mode.daemon { "yes" } else { "no" };
     vec!["redis.conf", "--daemonize", daemon]
 }
 
-fn ask(site: &Site, command: &str) -> Result<String> {
+fn ask(directory: &Directory, command: &str) -> Result<String> {
     let words = Vec::from_iter(command.split(' '));
-    site.run(
+    directory.run(
         "redis-cli",
         &[&["-e", "-h", "127.0.0.1", "-p", "@PORT@"], &words],
     )

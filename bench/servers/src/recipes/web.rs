@@ -7,7 +7,7 @@ use nix::sys::signal::Signal;
 
 use crate::load::{after, before};
 use crate::programs::{expect, expect_refusal};
-use crate::{Load, Server, Site};
+use crate::{Directory, Load, Server};
 
 const INDEX: &str = "<h1>It works</h1>\n";
 
@@ -15,22 +15,22 @@ fn large_page() -> String {
     (0..600_000).map(|line| format!("{line}\n")).collect()
 }
 
-fn configure(site: &Site, template: &str, generation: &str) -> Result<()> {
-    site.write("server.conf", &template.replace("@GENERATION@", generation))
+fn configure(directory: &Directory, template: &str, generation: &str) -> Result<()> {
+    directory.write("server.conf", &template.replace("@GENERATION@", generation))
 }
 
-pub fn prepare(site: &Site, template: &str) -> Result<()> {
-    configure(site, template, "first")?;
-    site.make_empty("included")?;
-    site.write("included/empty.conf", "")?;
-    site.make_empty("html")?;
-    site.make_empty("html/listed")?;
-    site.write("html/listed/entry.txt", "")?;
-    site.write("html/index.html", INDEX)?;
-    site.write("html/large.txt", &large_page())
+pub fn prepare(directory: &Directory, template: &str) -> Result<()> {
+    configure(directory, template, "first")?;
+    directory.make_empty("included")?;
+    directory.write("included/empty.conf", "")?;
+    directory.make_empty("html")?;
+    directory.make_empty("html/listed")?;
+    directory.write("html/listed/entry.txt", "")?;
+    directory.write("html/index.html", INDEX)?;
+    directory.write("html/large.txt", &large_page())
 }
 
-fn fetch(site: &Site, path: &str, options: &[&str]) -> Result<String> {
+fn fetch(directory: &Directory, path: &str, options: &[&str]) -> Result<String> {
     let address = format!("http://127.0.0.1:@PORT@{path}");
     let always = [
         "-q",
@@ -40,7 +40,7 @@ fn fetch(site: &Site, path: &str, options: &[&str]) -> Result<String> {
         "--max-time",
         "60",
     ];
-    site.run("curl", &[&always, options, &[&address]])
+    directory.run("curl", &[&always, options, &[&address]])
 }
 
 pub fn probe(server: &Server) -> Result<()> {

@@ -7,7 +7,7 @@ use syscomb_events::Mark;
 use syscomb_policy::Mode;
 
 use super::landmarks::{ACCEPTS, BIND, EVENT_WAITS, LISTEN};
-use super::story::makes;
+use super::timeline::makes;
 use crate::learn::fold::Folded;
 use crate::learn::observed::{Node, NodeId, Observed};
 
@@ -16,11 +16,11 @@ pub fn allow_for(observed: &Observed, kept: &BTreeSet<Mark>, mode: Mode, folded:
     let accepts = ACCEPTS.map(|number| Mark::Call(number as u16));
     for accept in accepts.into_iter().filter(|mark| kept.contains(mark)) {
         let idle = idle_before(observed, kept, accept);
-        let homes: BTreeSet<Mark> = idle.iter().flat_map(|&id| folded.homes(id)).collect();
+        let phases: BTreeSet<Mark> = idle.iter().flat_map(|&id| folded.phases_of(id)).collect();
         folded.extend(observed, kept, accept, idle);
         // The other mode does this much by itself.
-        for home in homes.into_iter().filter(|_| mode == Mode::LeastPrivilege) {
-            folded.extend(observed, kept, home, observed.marked(accept));
+        for phase in phases.into_iter().filter(|_| mode == Mode::LeastPrivilege) {
+            folded.extend(observed, kept, phase, observed.marked(accept));
         }
     }
 }

@@ -31,9 +31,9 @@ pub const SIGNAL_WAITS: [u32; 3] = numbers([
     libc::SYS_pause,
 ]);
 
-/// Those that get a state in the outline, for a layer that keeps no trails. There, a call that is
+/// Those that get a state in the skeleton, for a layer that keeps no trails. There, a call that is
 /// made both while starting and while serving, as `poll` is, would blur the two phases.
-pub const OUTLINE: [u32; 7] = numbers([
+pub const SKELETON: [u32; 7] = numbers([
     libc::SYS_listen,
     libc::SYS_accept4,
     libc::SYS_accept,

@@ -9,13 +9,13 @@ use std::collections::BTreeSet;
 use syscomb_events::Mark;
 use syscomb_policy::{Point, syscalls};
 
+use super::choice::{Choice, Chosen};
 use super::landmarks::{ACCEPTS, BIND, EVENT_WAITS, LISTEN, RECEIVES, SIGNAL_WAITS};
-use super::story::Story;
-use super::{Choice, Chosen};
+use super::timeline::Timeline;
 use crate::learn::fold::Folded;
 use crate::learn::observed::START;
 
-struct Kind {
+struct PhaseKind {
     calls: &'static [u32],
     name: &'static str,
     reason: &'static str,
@@ -23,53 +23,53 @@ struct Kind {
     too_early_for: &'static [u32],
 }
 
-const EVENT_LOOP: Kind = Kind {
+const EVENT_LOOP: PhaseKind = PhaseKind {
     calls: &EVENT_WAITS,
     name: "serve",
     reason: "with its sockets open, the server waits for events there",
     too_early_for: &[BIND, LISTEN],
 };
-const ACCEPT_LOOP: Kind = Kind {
+const ACCEPT_LOOP: PhaseKind = PhaseKind {
     calls: &ACCEPTS,
     name: "serve",
     reason: "the server takes its connections there",
     too_early_for: &[],
 };
-const DATAGRAM_LOOP: Kind = Kind {
+const DATAGRAM_LOOP: PhaseKind = PhaseKind {
     calls: &RECEIVES,
     name: "serve",
     reason: "with its sockets bound, the server waits for datagrams there",
     too_early_for: &[BIND, LISTEN],
 };
-const SIGNAL_LOOP: Kind = Kind {
+const SIGNAL_LOOP: PhaseKind = PhaseKind {
     calls: &SIGNAL_WAITS,
     name: "master",
     reason: "with the sockets open, a thread waits for signals there",
     too_early_for: &[BIND, LISTEN],
 };
-const LISTENING: Kind = Kind {
+const LISTENING: PhaseKind = PhaseKind {
     calls: &[LISTEN],
     name: "listen",
     reason: "by then every socket is bound",
     too_early_for: &[BIND],
 };
 
-enum Objection {
+enum Rejection {
     /// No thread would leave a wide state by it, which is not worth a word.
     Needless,
     Because(&'static str),
 }
 
 /// `settled` are the syscalls that an earlier run made without their being points.
-pub fn choose(story: &Story, settled: &BTreeSet<u32>, choice: &mut Choice) {
-    let try_out = |kind: &Kind, choice: &mut Choice| {
+pub fn choose(timeline: &Timeline, settled: &BTreeSet<u32>, choice: &mut Choice) {
+    let try_out = |kind: &PhaseKind, choice: &mut Choice| {
         let mut chosen = Vec::new();
         for &number in kind.calls {
             let point = Point::Syscall(number);
             let mark = Mark::Call(number as u16);
-            match objection(story, kind, mark, settled.contains(&number), choice) {
-                Some(Objection::Needless) => {}
-                Some(Objection::Because(why)) => {
+            match rejection(timeline, kind, mark, settled.contains(&number), choice) {
+                Some(Rejection::Needless) => {}
+                Some(Rejection::Because(why)) => {
                     let name = syscalls::name(number).unwrap_or_default();
                     choice.pass_over(format!("no state starts at {name}: {why}"));
                 }
@@ -88,7 +88,7 @@ pub fn choose(story: &Story, settled: &BTreeSet<u32>, choice: &mut Choice) {
     };
     let mut serving = try_out(&EVENT_LOOP, choice);
     serving.extend(try_out(&ACCEPT_LOOP, choice));
-    if serving.is_empty() && !story.has_accepted() {
+    if serving.is_empty() && !timeline.has_accepted() {
         serving = try_out(&DATAGRAM_LOOP, choice);
     }
     let masters = try_out(&SIGNAL_LOOP, choice);
@@ -98,17 +98,17 @@ pub fn choose(story: &Story, settled: &BTreeSet<u32>, choice: &mut Choice) {
     choice.chosen.splice(..0, phases);
 }
 
-fn objection(
-    story: &Story,
-    kind: &Kind,
+fn rejection(
+    timeline: &Timeline,
+    kind: &PhaseKind,
     mark: Mark,
     is_settled: bool,
     choice: &Choice,
-) -> Option<Objection> {
+) -> Option<Rejection> {
     let kept = choice.kept.iter().copied().chain([mark]).collect();
-    let folded = Folded::new(story.observed, &kept);
-    if !folded.phases.contains_key(&mark) || !narrows(story, &folded, mark) {
-        return Some(Objection::Needless);
+    let folded = Folded::new(timeline.observed, &kept);
+    if !folded.phases.contains_key(&mark) || !narrows(timeline, &folded, mark) {
+        return Some(Rejection::Needless);
     }
     // Threads may start threads in any state, and the routines' states stay regardless.
     let is_phase = |mark: &Mark| !matches!(mark, Mark::Routine(_));
@@ -116,19 +116,19 @@ fn objection(
         "the file holds what earlier runs did after it, in other states"
     } else if folded.after(mark, is_phase).contains(&mark) {
         "threads come back to it from a later state, as in a loop or a reload"
-    } else if story.set_up_goes_on(mark, kind.too_early_for) {
+    } else if timeline.set_up_goes_on(mark, kind.too_early_for) {
         "a socket is set up after it"
     } else if !choice.has_room() {
         "a policy has no room for more states"
     } else {
         return None;
     };
-    Some(Objection::Because(why))
+    Some(Rejection::Because(why))
 }
 
 /// Whether a server's thread would go by `mark` from the start, or from a state of the user's
 /// that has calls to lose.
-fn narrows(story: &Story, folded: &Folded, mark: Mark) -> bool {
+fn narrows(timeline: &Timeline, folded: &Folded, mark: Mark) -> bool {
     let onwards = folded.after(mark, |_| true).into_iter().chain([mark]);
     let left: BTreeSet<u32> = onwards
         .flat_map(|mark| folded.phases[&mark].calls.iter().copied())
@@ -136,7 +136,7 @@ fn narrows(story: &Story, folded: &Folded, mark: Mark) -> bool {
     let wide = folded.phases.iter().filter(|&(&from, phase)| {
         from == START || (matches!(from, Mark::State(_)) && !phase.calls.is_subset(&left))
     });
-    let nodes = &story.observed.nodes;
+    let nodes = &timeline.observed.nodes;
     let mut next = wide.flat_map(|(_, phase)| phase.nodes.iter().flat_map(|id| &nodes[id].next));
-    next.any(|&to| nodes[&to].mark == mark && story.has_socket(to))
+    next.any(|&to| nodes[&to].mark == mark && timeline.has_socket(to))
 }

@@ -12,8 +12,8 @@ use syscomb_policy::Point;
 use syscomb_symbols::{Files, HostFiles, find_symbol, function_at, is_code};
 
 use super::callers::is_called_in;
-use super::story::Story;
-use super::{Choice, Chosen};
+use super::choice::{Choice, Chosen};
+use super::timeline::Timeline;
 use crate::learn::files::is_lasting;
 use crate::learn::observed::Observed;
 
@@ -51,8 +51,8 @@ pub fn merge_aliases(observed: &mut Observed) {
     }
 }
 
-pub fn choose(story: &Story, choice: &mut Choice) {
-    for (index, routine) in &story.observed.routines {
+pub fn choose(timeline: &Timeline, choice: &mut Choice) {
+    for (index, routine) in &timeline.observed.routines {
         let mark = Mark::Routine(*index);
         let path = path_of(routine);
         let elf = HostFiles.map(&routine.path);
@@ -74,8 +74,8 @@ pub fn choose(story: &Story, choice: &mut Choice) {
             (Some(Flaw::Early), _) => "they start in a constructor, before any policy applies",
             (Some(Flaw::NoRoom), _) => "no jump can be put there",
             (_, None) => "its file is gone, or has a path that a policy cannot hold",
-            _ if story.observed.marked(mark).next().is_none() => "none of them got that far",
-            _ if story.opens_socket_after(mark) => "one of them sets the server up",
+            _ if timeline.observed.marked(mark).next().is_none() => "none of them got that far",
+            _ if timeline.opens_socket_after(mark) => "one of them sets the server up",
             (_, Some(elf)) if is_called_in(&elf, routine.address) => {
                 "it is also called as a function, perhaps before it was watched; --state gives it one"
             }

@@ -4,12 +4,12 @@ use std::env;
 use std::path::PathBuf;
 
 use nix::unistd::{getgid, getuid};
-use syscomb_guard::{Guard, Kernel, Method, Mission, Strength, Subject, pinning};
-use syscomb_policy::{Action, Mode, Policy, State};
-use syscomb_session::{Layers, Purpose, Request, Session};
+use syscomb_guard::{Guard, GuardConfig, Kernel, Strength, Subject, pinning};
+use syscomb_policy::Action;
+use syscomb_session::{ActiveLayers, Decision, Method, Purpose, Request, Session, TargetFacts};
 
-use super::{Facility, Outlook};
-use crate::target::probe_kernel;
+use super::facility::{Facility, Rating};
+use crate::setup::{one_empty_state, probe_kernel};
 
 const OVERRIDE_REMEDY: &str =
     "use a kernel with CONFIG_BPF_KPROBE_OVERRIDE, such as Ubuntu's, Arch's or Amazon Linux's";
@@ -25,15 +25,15 @@ const GUARD_REMEDY: &str =
 pub struct Findings {
     pub facilities: Vec<Facility>,
     /// For `errno`, `kill` and `log`, if the layer works.
-    pub outlooks: Option<[Outlook; 3]>,
-    /// The error is why deeds cannot be captured in the kernel.
+    pub ratings: Option<[Rating; 3]>,
+    /// The error is why an audit cannot be captured in the kernel.
     pub audit: Result<(), String>,
 }
 
 pub fn examine() -> anyhow::Result<Findings> {
     let kernel = probe_kernel()?.map_err(anyhow::Error::from);
     let kernel =
-        kernel.and_then(|kernel| rehearse(&kernel, Purpose::Apply(Action::Kill)).map(|()| kernel));
+        kernel.and_then(|kernel| dry_run(&kernel, Purpose::Apply(Action::Kill)).map(|()| kernel));
     let found = kernel.as_ref().map(drop).map_err(|why| why.to_string());
     let mut facilities = vec![Facility::new("eBPF programs", found, GUARD_REMEDY)];
     let kernel = match kernel {
@@ -41,7 +41,7 @@ pub fn examine() -> anyhow::Result<Findings> {
         Err(why) => {
             return Ok(Findings {
                 facilities,
-                outlooks: None,
+                ratings: None,
                 audit: Err(why.to_string()),
             });
         }
@@ -64,41 +64,45 @@ pub fn examine() -> anyhow::Result<Findings> {
         ),
         Facility::new("pinning", pinning().map_err(str::to_owned), PINNING_REMEDY),
     ]);
-    let rehearse_audit = |()| rehearse(&kernel, Purpose::Observe).map_err(|why| why.to_string());
+    let dry_run_audit = |()| dry_run(&kernel, Purpose::Observe).map_err(|why| why.to_string());
     Ok(Findings {
         facilities,
-        outlooks: Some(outlooks(&kernel)),
-        audit: kernel.can_audit().and_then(rehearse_audit),
+        ratings: Some(ratings(&kernel)),
+        audit: kernel.can_audit().and_then(dry_run_audit),
     })
 }
 
 /// Attaches all that a policy which allows nothing needs, or an audit, and follows no task with it.
-fn rehearse(kernel: &Kernel, purpose: Purpose) -> anyhow::Result<()> {
-    let policy = Policy::new(Mode::Seccomp, vec![State::default()])?;
+fn dry_run(kernel: &Kernel, purpose: Purpose) -> anyhow::Result<()> {
+    let policy = one_empty_state();
     let request = Request {
-        layers: Layers::EBPF,
+        purpose,
+        policy: Some((policy.clone(), PathBuf::new())),
         ..Request::from_tuning_variables(|_| None)?
     };
-    let mut plan = Session::learning(request, policy.clone(), PathBuf::new())?
-        .plan()
-        .clone();
-    plan.purpose = purpose;
+    let decision = Decision {
+        layers: ActiveLayers::Guard,
+        capture: None,
+        no_new_privs: false,
+        notices: Vec::new(),
+    };
+    let session = Session::new(request, &TargetFacts::default(), &decision, PathBuf::new())?;
     let subject = Subject::Launch {
         program: env::current_exe()?,
         ids: (getuid().as_raw(), getgid().as_raw()),
     };
-    let mission = Mission {
-        plan: &plan,
+    let config = GuardConfig {
+        plan: session.plan(),
         policy: &policy,
         policy_file: "doctor".as_ref(),
         subject,
         start_state: 0,
         audits: purpose == Purpose::Observe,
     };
-    Ok(Guard::rehearse(kernel, &mission)?)
+    Ok(Guard::dry_run(kernel, &config)?)
 }
 
-fn outlooks(kernel: &Kernel) -> [Outlook; 3] {
+fn ratings(kernel: &Kernel) -> [Rating; 3] {
     let strength = kernel.strength(true);
     let why = match (kernel.method, strength) {
         (Method::Detect, _) => "the call runs, and the process is killed just after it",
@@ -110,9 +114,9 @@ fn outlooks(kernel: &Kernel) -> [Outlook; 3] {
         }
         _ => "a kprobe fails the call; if it was skipped, the process is killed afterwards",
     };
-    let kill = Outlook(Some(strength), why);
+    let kill = Rating(Some(strength), why);
     let errno = match kernel.method {
-        Method::Detect => Outlook(
+        Method::Detect => Rating(
             None,
             "nothing here can make a call fail; kprobes or security hooks would",
         ),
@@ -121,7 +125,7 @@ fn outlooks(kernel: &Kernel) -> [Outlook; 3] {
     [
         errno,
         kill,
-        Outlook(
+        Rating(
             Some(Strength::Detects),
             "every call is seen, and none is stopped",
         ),

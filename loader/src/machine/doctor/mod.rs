@@ -1,5 +1,6 @@
 //! `syscomb doctor`
 
+mod facility;
 mod guard;
 mod probes;
 
@@ -8,67 +9,31 @@ use syscomb_collector::{Collector, Outputs};
 use syscomb_guard::Strength;
 use syscomb_policy::Action;
 
+use self::facility::{Facility, Rating};
 use self::probes::in_child;
 use crate::failure::{Failure, Status};
 use crate::{console, library};
 
-struct Facility {
-    name: &'static str,
-    /// What was found, or why it is missing.
-    found: Result<String, String>,
-    remedy: &'static str,
-}
-
-impl Facility {
-    fn new(name: &'static str, found: Result<(), String>, remedy: &'static str) -> Facility {
-        let found = found.map(|()| "yes".to_owned());
-        Facility {
-            name,
-            found,
-            remedy,
-        }
-    }
-
-    fn is_there(&self) -> bool {
-        self.found.is_ok()
-    }
-
-    fn rows(&self) -> Vec<[String; 2]> {
-        let name = format!("  {}", self.name);
-        match &self.found {
-            Ok(found) => vec![[name, console::printable(found)]],
-            Err(why) => vec![
-                [name, format!("no: {}", console::printable(why))],
-                [String::new(), self.remedy.to_owned()],
-            ],
-        }
-    }
-}
-
-/// What a layer achieves under one action, or `None` if it refuses that, and why.
-#[derive(Clone, Copy)]
-struct Outlook(Option<Strength>, &'static str);
-
-const EVADABLE: Outlook = Outlook(
+const EVADABLE: Rating = Rating(
     Some(Strength::BestEffort),
     "stops the program's own calls, but hijacked code can evade it; add seccomp or ebpf",
 );
-const INTERPOSER: [Outlook; 3] = [
+const INTERPOSER: [Rating; 3] = [
     EVADABLE,
     EVADABLE,
-    Outlook(
+    Rating(
         Some(Strength::Detects),
         "sees the program's own calls, with their callers",
     ),
 ];
-const FILTERED: Outlook = Outlook(
+const FILTERED: Rating = Rating(
     Some(Strength::Prevents),
     "all but the calls of the states that a thread can still reach, and the runtime list",
 );
-const SECCOMP: [Outlook; 3] = [
+const SECCOMP: [Rating; 3] = [
     FILTERED,
     FILTERED,
-    Outlook(None, "it sees no calls; add interposer or ebpf"),
+    Rating(None, "it sees no calls; add interposer or ebpf"),
 ];
 
 pub fn doctor() -> Result<Status, Failure> {
@@ -92,7 +57,7 @@ pub fn doctor() -> Result<Status, Failure> {
     let shared_memory = Facility::new(
         "shared memory",
         open_region(),
-        "make /dev/shm or /tmp writable",
+        "allow memfd_create, and a file size (ulimit -f) of 1 MiB",
     );
     let filters = Facility::new(
         "seccomp filters",
@@ -134,31 +99,31 @@ pub fn doctor() -> Result<Status, Failure> {
         layer(
             "ebpf",
             &[&shared_memory, &guard.facilities[0]],
-            guard.outlooks
+            guard.ratings
         ),
         capture(&guard.audit, &with_common(&dispatch)),
     ))?;
     Ok(0)
 }
 
-fn layer(name: &str, needs: &[&Facility], outlooks: Option<[Outlook; 3]>) -> String {
+fn layer(name: &str, needs: &[&Facility], ratings: Option<[Rating; 3]>) -> String {
     let missing = Vec::from_iter(
         needs
             .iter()
             .filter(|need| !need.is_there())
             .map(|need| need.name),
     );
-    let Some(outlooks) = outlooks.filter(|_| missing.is_empty()) else {
+    let Some(ratings) = ratings.filter(|_| missing.is_empty()) else {
         return format!("{name}: does not work; missing: {}\n", missing.join(", "));
     };
-    let row = |(action, Outlook(strength, why)): (Action, Outlook)| {
+    let row = |(action, Rating(strength, why)): (Action, Rating)| {
         let strength = strength.map_or("refused".to_owned(), |strength| strength.to_string());
         [format!("  {action}"), strength, why.to_owned()]
     };
     let actions = [Action::Errno, Action::Kill, Action::Log].into_iter();
     format!(
         "{name}: works\n{}",
-        console::table(&Vec::from_iter(actions.zip(outlooks).map(row)))
+        console::table(&Vec::from_iter(actions.zip(ratings).map(row)))
     )
 }
 
@@ -193,7 +158,7 @@ fn fast_path(writable_code: &Facility, page_zero: &Facility, keys: &Facility) ->
     }
 }
 
-/// Creates an event region just as a run does, and removes it.
+/// Creates an event region just as a run does.
 fn open_region() -> Result<(), String> {
     let outputs = Outputs {
         policy: None,

@@ -12,7 +12,7 @@ use syscomb_policy::Policy;
 use syscomb_review::Update;
 use syscomb_session::read_policy;
 
-use super::refuse_printing_to;
+use super::printing::refuse_printing_to;
 use crate::console::{self, counted};
 use crate::failure::{FINDINGS, Failure, Status};
 use crate::output::{self, Output};

@@ -9,7 +9,7 @@ use syscomb_review::{
 };
 
 use crate::console::{self, counted, field};
-use crate::review::{marked, new_findings, quoted};
+use crate::review::printing::{marked, new_findings, quoted};
 
 pub fn preview(policy: &Policy, update: &Update) -> String {
     let diff = Diff::between(policy, &update.policy);
@@ -93,7 +93,7 @@ fn withheld(update: &Update, id: usize) -> String {
     let own = update.withheld.iter().filter(|each| each.state == id);
     own.map(|each| {
         let (subject, evidence) = (&each.subject, words(&each.evidence));
-        format!("  not added: {subject}: {} ({evidence})\n", each.obstacle)
+        format!("  not added: {subject}: {} ({evidence})\n", each.reason)
     })
     .collect()
 }

@@ -1,4 +1,4 @@
-//! Many deeds, and too many.
+//! Many operations, and too many.
 
 use std::collections::BTreeSet;
 use std::io::Write;
@@ -52,8 +52,10 @@ fn what_a_full_ring_loses_is_counted() {
     let Some(machine) = Machine::auditing() else {
         return;
     };
-    machine.statically("guard/deeds");
-    let mut audit = machine.audit(&format!("-- ./deeds flood {OPENS}")).start();
+    machine.statically("guard/operations");
+    let mut audit = machine
+        .audit(&format!("-- ./operations flood {OPENS}"))
+        .start();
     audit.await_stdout("ready");
     audit.signal(libc::SIGSTOP);
     audit.stdin().write_all(b"\n").unwrap();

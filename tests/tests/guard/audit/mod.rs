@@ -1,7 +1,7 @@
 //! `syscomb audit`, where it captures in the kernel.
 
-mod deeds;
 mod load;
+mod operations;
 mod targets;
 
 use std::fs;
@@ -30,7 +30,7 @@ impl Machine {
         let machine = Machine::get()?;
         if !captures_in_kernel() {
             // The guest finds them in the cache, and would take long to compile them.
-            for program in ["guard/deeds", "workload"] {
+            for program in ["guard/operations", "workload"] {
                 machine.statically(program);
             }
             runs_elsewhere("this kernel runs no BPF security hooks; the guest's does");
@@ -57,12 +57,12 @@ impl Machine {
         lines
     }
 
-    /// The deeds in short, with `~` for the scratch directory and a mark on each unresolved path.
+    /// The operations in short, with `~` for the scratch directory and a mark on each unresolved path.
     fn story(&self) -> Vec<String> {
         let root = fs::canonicalize(self.scratch.root()).unwrap();
         let lines = self.record_without_loss();
-        let deeds = lines[1..lines.len() - 1].iter().map(in_short);
-        Vec::from_iter(deeds.map(|deed| deed.replace(root.to_str().unwrap(), "~")))
+        let operations = lines[1..lines.len() - 1].iter().map(in_short);
+        Vec::from_iter(operations.map(|operation| operation.replace(root.to_str().unwrap(), "~")))
     }
 }
 

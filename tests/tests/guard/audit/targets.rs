@@ -19,7 +19,7 @@ fn directories(machine: &Machine) -> Vec<String> {
 }
 
 #[test]
-fn deeds_carry_their_threads_state() {
+fn operations_carry_their_threads_state() {
     let Some(machine) = Machine::auditing_anywhere() else {
         return;
     };

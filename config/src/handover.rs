@@ -1,0 +1,133 @@
+//! How a run crosses exec.
+//!
+//! Three descriptors stay open: the sealed [`Config`](crate::Config), the event region, and the
+//! library's file. Variables that are appended to the new program's environment say which, and the
+//! core there removes them again.
+//!
+//! ```text
+//! ...the program's own variables, any LD_PRELOAD hidden as lD_PRELOAD...
+//! LD_PRELOAD=library[:the program's own]
+//! SYSCOMB_CONFIG=half of the config      (two of these, only where no descriptor can be relied on)
+//! SYSCOMB_HANDOVER=version:the executing thread's state, and the descriptors
+//! ```
+//!
+//! They come last, and hiding keeps a variable's length, because servers that
+//! retitle themselves expect their strings to follow argv without a gap. Their
+//! number is even so that the slots they leave can become whole `AT_IGNORE`
+//! entries: some runtimes find the auxiliary vector by walking past `envp`.
+
+use alloc::ffi::CString;
+use alloc::vec::Vec;
+
+use serde::{Deserialize, Serialize};
+
+pub const PRELOAD: &[u8] = b"LD_PRELOAD=";
+pub const HIDDEN_PRELOAD: &[u8] = b"lD_PRELOAD=";
+pub const CONFIG: &[u8] = b"SYSCOMB_CONFIG=";
+pub const HANDOVER: &[u8] = b"SYSCOMB_HANDOVER=";
+
+/// Neither encoding describes itself, so only the same version may read them.
+const VERSION: &[u8] = concat!(env!("CARGO_PKG_VERSION"), ":").as_bytes();
+const ENCODED_LIMIT: usize = 256;
+
+/// An open file of the run's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Descriptor {
+    pub number: i32,
+    /// Its device and inode, as the number may have come to mean a file of the program's.
+    pub file: (u64, u64),
+    pub size: usize,
+}
+
+/// The places in [`Descriptors`].
+pub const CONFIG_FILE: usize = 0;
+pub const REGION_FILE: usize = 1;
+pub const LIBRARY_FILE: usize = 2;
+
+/// A run without a collector has none.
+pub type Descriptors = [Option<Descriptor>; 3];
+
+/// What the executing thread passes on. The default is the first program's.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Handover {
+    pub descriptors: Descriptors,
+    /// Whether an earlier program has passed its entry point.
+    pub started: bool,
+    pub state: u32,
+    pub has_left_start: bool,
+    pub trail: u32,
+    /// Which of the core's calls a filter of the program's own refuses.
+    pub refused_calls: u64,
+    /// The signal mask as the program knows it.
+    pub blocked: u64,
+    /// Of the signals that the core keeps for itself, those that the program
+    /// believes to be ignored, and to be pending.
+    pub ignored: u64,
+    pub pending: u64,
+    pub pid: u32,
+    pub tid: u32,
+    /// The counters of `SYSCOMB_STATS`.
+    pub stats: [u64; 4],
+}
+
+impl Handover {
+    /// Room for the variable and its NUL.
+    pub const SIZE: usize = HANDOVER.len() + VERSION.len() + 2 * ENCODED_LIMIT + 1;
+
+    /// The variable, padded with NULs. *Raw.*
+    pub fn encode(&self) -> [u8; Self::SIZE] {
+        let (mut variable, mut bytes) = ([0; Self::SIZE], [0; ENCODED_LIMIT]);
+        let (name, rest) = variable.split_at_mut(HANDOVER.len());
+        let (version, value) = rest.split_at_mut(VERSION.len());
+        name.copy_from_slice(HANDOVER);
+        version.copy_from_slice(VERSION);
+        // If it did not fit, the next program would refuse to start.
+        if let Ok(bytes) = postcard::to_slice(self, &mut bytes) {
+            let _ = hex::encode_to_slice(&*bytes, &mut value[..2 * bytes.len()]);
+        }
+        variable
+    }
+
+    /// Reads what follows [`HANDOVER`].
+    pub fn decode(value: &[u8]) -> Option<Handover> {
+        postcard::from_bytes(&hex::decode(value.strip_prefix(VERSION)?).ok()?).ok()
+    }
+}
+
+/// The two [`CONFIG`] variables for an encoded config.
+pub fn config_variables(config: &[u8]) -> Vec<CString> {
+    let variable = |half| CString::new([CONFIG, hex::encode(half).as_bytes()].concat());
+    let halves: [&[u8]; 2] = config.split_at(config.len() / 2).into();
+    halves.into_iter().flat_map(variable).collect()
+}
+
+/// The encoded config, from the values of its variables.
+pub fn config_in(values: &[&[u8]]) -> Option<Vec<u8>> {
+    hex::decode(values.concat()).ok()
+}
+
+#[test]
+fn the_largest_handover_fits() {
+    let handover = Handover {
+        descriptors: [Some(Descriptor {
+            number: i32::MAX,
+            file: (!0, !0),
+            size: !0,
+        }); 3],
+        started: true,
+        state: !0,
+        has_left_start: true,
+        trail: !0,
+        refused_calls: !0,
+        blocked: !0,
+        ignored: !0,
+        pending: !0,
+        pid: !0,
+        tid: !0,
+        stats: [!0; 4],
+    };
+    let variable = handover.encode();
+    let text = core::ffi::CStr::from_bytes_until_nul(&variable).unwrap();
+    let value = text.to_bytes().strip_prefix(HANDOVER).unwrap();
+    assert_eq!(Handover::decode(value), Some(handover));
+}

@@ -1,0 +1,29 @@
+//! What the command compiles for the interposer's core, and how that crosses exec.
+//!
+//! The core has no libc and no parser. It gets a [`Config`] with every [`Table`] and seccomp
+//! program ready, and a [`handover`] tells each new program where that is.
+//!
+//! Functions marked *raw* may run between a syscall site and the kernel: they do not allocate,
+//! lock or panic.
+
+#![no_std]
+#![forbid(unsafe_code)]
+
+extern crate alloc;
+
+mod action;
+mod condition;
+mod config;
+mod encoding;
+pub mod handover;
+mod point;
+pub mod seccomp;
+pub mod syscalls;
+mod table;
+pub mod words;
+
+pub use action::Action;
+pub use condition::{Condition, Op, Width};
+pub use config::{Config, Filter, MAX_STATES, PageZero, Purpose, State, announcement};
+pub use point::{Build, CodePoint, FileVersion, Point, Resolved};
+pub use table::{Table, Verdict};

@@ -1,0 +1,6 @@
+//! The syscalls about signals.
+
+pub mod action;
+pub mod mask;
+pub mod sigreturn;
+pub mod wait;

@@ -1,0 +1,9 @@
+//! The ways into the core: start-up, the gate, the signal handler and the hook.
+
+pub mod hook;
+pub mod start;
+
+mod gate;
+mod handler;
+mod syscall;
+mod trap;

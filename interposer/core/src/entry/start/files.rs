@@ -1,0 +1,120 @@
+//! The files that were mapped before the core started.
+
+use alloc::string::String;
+use alloc::vec::Vec;
+use core::ffi::CStr;
+use core::ops::Range;
+
+use libc::Elf64_Phdr;
+use syscomb_events::AuditNote;
+use syscomb_symbols::LoadedFile;
+
+use crate::emulation::loading;
+use crate::events::audit;
+use crate::patching::Code;
+use crate::patching::objects::{self, Role};
+use crate::policy::points;
+use crate::state::Thread;
+use crate::state::file::status_at;
+use crate::state::run::run;
+use crate::sys::{Errno, call};
+
+const EXE: &CStr = c"/proc/self/exe";
+
+/// From the auxiliary vector.
+pub struct Auxiliary {
+    /// `AT_HWCAP2`
+    pub features: u64,
+    /// `AT_BASE`
+    pub loader: u64,
+    /// `AT_ENTRY`
+    pub entry_point: u64,
+    /// `AT_EXECFN`
+    pub executed: &'static CStr,
+}
+
+pub struct MappedFile {
+    /// Empty for the program.
+    pub path: Vec<u8>,
+    pub bias: u64,
+    pub role: Role,
+    pub headers: &'static [Elf64_Phdr],
+}
+
+impl MappedFile {
+    /// The pages from its first segment to its last.
+    pub fn span(&self) -> Range<u64> {
+        let segments = self.headers.iter().filter(|it| it.p_type == libc::PT_LOAD);
+        let span = (segments.map(|it| it.p_vaddr..it.p_vaddr + it.p_memsz))
+            .reduce(|span, next| span.start.min(next.start)..span.end.max(next.end))
+            .unwrap_or_default();
+        objects::pages_of(&(self.bias.wrapping_add(span.start)..self.bias.wrapping_add(span.end)))
+    }
+}
+
+/// Places the points of `files`, of which the program is the first. Returns those that failed.
+pub fn adopt(
+    thread: &Thread,
+    code: &mut Code,
+    mut files: Vec<MappedFile>,
+    auxiliary: &Auxiliary,
+) -> Vec<(usize, String)> {
+    let mut exe = None;
+    for (index, file) in files.iter_mut().enumerate() {
+        file.path = match file.role {
+            Role::Vdso => file.path.clone(),
+            _ if file.path.is_empty() => (program_path(thread, auxiliary)
+                .inspect(|_| exe = Some(index)))
+            .unwrap_or_else(|| loading::absolute(thread, auxiliary.executed.to_bytes())),
+            _ => loading::absolute(thread, &file.path),
+        };
+        objects::register(&file.path, file.role, file.bias, file.headers);
+    }
+    report_to_audit(thread, &files, auxiliary);
+    let place = |(index, file): (usize, &MappedFile)| {
+        let path = &file.path[..];
+        let handle = if exe == Some(index) {
+            EXE.to_bytes()
+        } else {
+            path
+        };
+        let loaded = LoadedFile { path, handle };
+        points::place_in(thread, code, loaded, file.bias, file.role, None)
+    };
+    files.iter().enumerate().flat_map(place).collect()
+}
+
+/// For a script this is its interpreter.
+fn program_path(thread: &Thread, auxiliary: &Auxiliary) -> Option<Vec<u8>> {
+    let mut path = [0; libc::PATH_MAX as usize];
+    let read_link = call!(SYS_readlink, EXE.as_ptr(), path.as_mut_ptr(), path.len());
+    // Without a base the loader was run as a command, and the link names the loader.
+    // SAFETY: the kernel writes within `path`.
+    let length = (auxiliary.loader != 0).then(|| unsafe { thread.syscall(read_link) });
+    let path = &path[..length?.ok()? as usize];
+    Some(path.strip_suffix(b" (deleted)").unwrap_or(path).to_vec())
+}
+
+/// They were opened to start this program, which an audit has not seen.
+fn report_to_audit(thread: &Thread, files: &[MappedFile], auxiliary: &Auxiliary) {
+    let Some(program) = files.first().filter(|_| run().config.audit) else {
+        return;
+    };
+    let unseen = (files.iter()).skip(was_executed(thread, program, auxiliary).into());
+    for file in unseen.filter(|file| !matches!(file.role, Role::Ourselves | Role::Vdso)) {
+        audit::post(thread, AuditNote::Loaded(&file.path));
+    }
+}
+
+/// Whether the exec named it, and not a script or the dynamic loader.
+fn was_executed(thread: &Thread, program: &MappedFile, auxiliary: &Auxiliary) -> bool {
+    let identity =
+        |path| status_at(thread, libc::AT_FDCWD, path, 0).map(|file| (file.st_dev, file.st_ino));
+    let path = [&program.path[..], b"\0"].concat();
+    let is_same = match identity(path.as_ptr() as u64) {
+        // Such as a memfd, which only a descriptor can have named.
+        Err(Errno(libc::ENOENT)) => true,
+        found => found.is_ok() && found == identity(auxiliary.executed.as_ptr() as u64),
+    };
+    auxiliary.loader != 0 && is_same
+}

@@ -1,0 +1,159 @@
+//! The start of the policy, and a thread's moves from state to state.
+
+use core::sync::atomic::Ordering::SeqCst;
+
+use syscomb_config::announcement::ENTRY_POINT;
+use syscomb_config::{Purpose, Verdict};
+use syscomb_events::ViolationKind;
+use syscomb_trampoline::{Context, RED_ZONE, syscomb_announce};
+
+use super::violation::{Denial, apply_action};
+use super::{explore, kernel_filter, points};
+use crate::events::learning;
+use crate::patching::{self, Code};
+use crate::signals::sleep;
+use crate::state::run::{self, Marker, region, run};
+use crate::state::{Thread, pool};
+use crate::sys::{Syscall, anonymous_memory};
+
+/// How many threads a process can have once it has given up `mmap`.
+const RESERVED_THREADS: usize = 500;
+
+/// What a point's thunk and `syscomb_point` have pushed.
+#[repr(C)]
+struct PointFrame {
+    rax: u64,
+    r11: u64,
+    rcx: u64,
+    thunk: u64,
+    negated_state: u64,
+    address: u64,
+}
+
+pub fn at_point(thread: &Thread, context: &mut Context) -> Result<(), Denial> {
+    // SAFETY: `syscomb_point` has just built this frame at the top of its stack.
+    let frame = unsafe { &*(context.rsp as *const PointFrame) };
+    let tag = (frame.negated_state as u32).wrapping_neg();
+    if tag == ENTRY_POINT {
+        // A program may compare its code with its file. But a constructor may have changed the
+        // page's protection, which with neither dispatch nor points is not seen.
+        if run().config.has_dispatch || run().config.states.len() > 1 {
+            let code: &mut Code = &mut patching::lock(thread);
+            (code.placed_points).remove(thread, &mut code.patches, ENTRY_POINT);
+        }
+        start(thread);
+    } else if run::has_started()
+        && !thread.acts_for_hook()
+        && let Some(state) = explore::at_tag(thread, tag)
+    {
+        let rsp = context.rsp + size_of::<PointFrame>() as u64 + RED_ZONE;
+        points::note_firing(state, frame.address);
+        reach(
+            thread,
+            state,
+            &Context {
+                rip: frame.address,
+                rsp,
+                ..*context
+            },
+        )?;
+    }
+    context.rax = 0;
+    Ok(())
+}
+
+/// Puts every thread under the policy.
+pub fn start(thread: &Thread) {
+    if run::has_started() {
+        return;
+    }
+    prepare_for(thread, 0);
+    {
+        let _no_patch_under_way = patching::lock(thread);
+        run::mark_restricted();
+    }
+    pool::await_others_syscalls(thread);
+    // A policy that creates no task lacks the call that a constructor's new thread still needs.
+    while pool::siblings(thread).any(|other| other.is_unarmed.load(SeqCst)) {
+        thread.pause();
+    }
+    if run().config.has_seccomp {
+        kernel_filter::install_first(thread);
+    }
+    announce(ENTRY_POINT);
+    run::mark_started();
+    follow_state(thread);
+    pool::threads().for_each(|_| learning::count_thread(0, 0));
+}
+
+/// `site` is where the program reached the point of state `to`. A transition that is refused with an
+/// errno just leaves the thread where it was.
+pub fn reach(thread: &Thread, to: usize, site: &Context) -> Result<(), Denial> {
+    let from = thread.state();
+    if to == from {
+        return Ok(());
+    }
+    let current = &run().config.states[from];
+    match (run().config.purpose, region()) {
+        (Purpose::Learn, Some(region)) => {
+            region.learned().record_edge(from as u32, to as u32);
+            if !thread.has_left_start.replace(true) {
+                region.learned().record_task_left_start();
+            }
+        }
+        (Purpose::Apply(action), _) if !current.next.contains(&to) => {
+            let kind = ViolationKind::Transition { to: to as u32 };
+            match apply_action(thread, kind, action, site) {
+                Err(Denial::Errno(_)) => return Ok(()),
+                verdict => verdict?,
+            }
+        }
+        _ => {}
+    }
+    prepare_for(thread, to);
+    if run().config.has_seccomp && run().config.states[to].filter != current.filter {
+        kernel_filter::stack(thread, to);
+    }
+    announce(to as u32);
+    thread.set_state(to);
+    explore::note_arrival(thread);
+    match run().markers.get(to) {
+        Some(Marker(marker)) => marker.take_gs(),
+        None => follow_state(thread),
+    }
+    Ok(())
+}
+
+/// The guard checks the edge for itself, so this needs no trust.
+pub fn announce(state: u32) {
+    if run().config.has_guard {
+        syscomb_announce(state);
+    }
+}
+
+/// Does now what `state` will not allow the core to do.
+fn prepare_for(thread: &Thread, state: usize) {
+    if !run().config.limits_internal_syscalls() || !thread.is_interposed() {
+        return;
+    }
+    let table = &run().config.states[state].table;
+    let allows = |call: &Syscall| table.verdict(call.number, &call.args) == Verdict::Allow;
+    if !patching::can_rewrite_with(allows) {
+        patching::sweep(thread);
+    }
+    if run().config.filter_of(state).creates_tasks && !allows(&anonymous_memory(1)) {
+        pool::reserve(thread, RESERVED_THREADS);
+    }
+}
+
+/// Gives `thread` the routes of its state.
+pub fn follow_state(thread: &Thread) {
+    match run::has_started() {
+        true => run().routes[thread.state()].give_to(thread),
+        false => run().closed.give_to(thread),
+    }
+    // Checked afterwards, in case another thread has just closed them for this.
+    if thread.lacks_synced_filter() || sleep::needs_blocking(thread) {
+        run().closed.give_to(thread);
+    }
+}

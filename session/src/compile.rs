@@ -1,0 +1,98 @@
+//! From a request and its decision to the config that the core reads.
+
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use syscomb_collector::Capture;
+use syscomb_config::seccomp::EXEMPT_RANGE;
+use syscomb_config::{self as config, CodePoint, Config, Filter, Resolved, State};
+use syscomb_policy::seccomp::{self, Runtime, TooLong};
+use syscomb_policy::{Point, Policy};
+
+use crate::{Decision, Request};
+
+pub(crate) fn code_points(
+    policy: &Policy,
+    resolved: Vec<Option<Resolved>>,
+) -> Vec<Option<CodePoint>> {
+    let states = policy.states().iter().zip(resolved);
+    Vec::from_iter(states.map(|(state, resolved)| {
+        let symbol = match state.probe.as_ref()? {
+            Point::Symbol { symbol, offset, .. } => Some((symbol.clone(), *offset)),
+            Point::Address { .. } => None,
+            Point::Syscall(_) => return None,
+        };
+        Some(CodePoint { symbol, resolved })
+    }))
+}
+
+pub(crate) fn config(
+    request: &Request,
+    decision: &Decision,
+    points: &[Option<CodePoint>],
+    library: &Path,
+) -> Result<Config, TooLong> {
+    let bytes = |path: &Path| path.as_os_str().as_bytes().to_vec();
+    let (trace, stats) = (request.trace.is_some(), request.stats.is_some());
+    let audit = decision.capture == Some(Capture::Interposer);
+    let mut config = Config {
+        library: bytes(library),
+        purpose: request.purpose,
+        states: Vec::new(),
+        filters: Vec::new(),
+        landmarks: request.landmarks.clone(),
+        has_dispatch: decision.layers.arms_dispatch(),
+        has_seccomp: decision.layers.installs_filters(),
+        has_guard: decision.layers.has_guard_beside_library(),
+        has_collector: request.policy.is_some() || trace || stats || audit,
+        no_new_privs: decision.no_new_privs,
+        trace,
+        audit,
+        stats,
+        hook: request.hook.as_deref().map(bytes),
+        page_zero: request.page_zero,
+        rewrite: request.rewrite,
+        policy_variable: None,
+    };
+    if let Some(policy) = request.policy() {
+        add_states(&mut config, policy, points)?;
+    }
+    Ok(config)
+}
+
+fn add_states(
+    config: &mut Config,
+    policy: &Policy,
+    points: &[Option<CodePoint>],
+) -> Result<(), TooLong> {
+    let compiled = policy.compile();
+    let runtime = Runtime {
+        dispatch: config.has_dispatch.then_some(EXEMPT_RANGE),
+    };
+    let first_with = |filter| compiled.states.iter().position(|it| it.filter == filter);
+    for id in (0..).map_while(first_with) {
+        let state = &compiled.states[id];
+        config.filters.push(Filter {
+            reachable: state.reachable.clone(),
+            creates_tasks: state.creates_tasks,
+            narrows: state.narrows,
+            program: match config.purpose.enforcing().filter(|_| config.has_seccomp) {
+                Some(action) => seccomp::program(&compiled, id, action, runtime)?,
+                None => Vec::new(),
+            },
+        });
+    }
+    for (id, state) in compiled.states.into_iter().enumerate() {
+        config.states.push(State {
+            label: policy.label(id),
+            point: match policy.states()[id].probe {
+                Some(Point::Syscall(number)) => Some(config::Point::Syscall(number)),
+                _ => points[id].clone().map(config::Point::Code),
+            },
+            next: state.next,
+            table: state.table,
+            filter: state.filter,
+        });
+    }
+    Ok(())
+}

@@ -1,0 +1,276 @@
+//! Which layers a run gets. It is decided here and nowhere else, from facts that the caller gathers.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use syscomb_collector::Capture;
+use syscomb_policy::{Action, Mode, Point, Policy};
+
+use crate::{ActiveLayers, Layers, LibraryLayers, Method, Purpose, Request};
+
+const NO_EBPF: &str = "--layers leaves the ebpf layer out";
+
+#[derive(Default)]
+pub struct TargetFacts {
+    /// The running tasks to attach to, in words. A command beside them gets no layer.
+    pub running: Option<String>,
+    /// What the command's exec opens, first the file that `execve` is given.
+    pub files: Vec<PathBuf>,
+    pub arguments: Vec<OsString>,
+    /// Why the command would not load the library, as a sentence.
+    pub preload_failure: Option<String>,
+    /// The command is setuid or setgid, and would lose the library if that took effect.
+    pub needs_no_new_privs: bool,
+}
+
+pub struct KernelFacts {
+    /// How a guard would stop calls, or why there can be none.
+    pub method: Result<Method, String>,
+    /// Why a guard cannot capture an audit, if it cannot.
+    pub capture: Result<(), String>,
+    /// Why the guard of an earlier decision did not load: one that audits, and one that does not.
+    pub audit_load_failure: Option<String>,
+    pub load_failure: Option<String>,
+}
+
+impl KernelFacts {
+    pub fn new(method: Result<Method, String>) -> KernelFacts {
+        KernelFacts {
+            capture: method.clone().map(drop),
+            method,
+            audit_load_failure: None,
+            load_failure: None,
+        }
+    }
+
+    fn guard(&self) -> Result<Method, String> {
+        self.load_failure.clone().map_or(self.method.clone(), Err)
+    }
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Decision {
+    pub layers: ActiveLayers,
+    /// Where the audit is captured, if one is asked for.
+    pub capture: Option<Capture>,
+    pub no_new_privs: bool,
+    /// Where this gives less than the request seems to ask for.
+    pub notices: Vec<String>,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum NoDecision {
+    /// Probe it, and ask again.
+    NeedsKernel,
+    Refused(String),
+}
+
+fn refuse<T>(why: impl Into<String>) -> Result<T, NoDecision> {
+    Err(NoDecision::Refused(why.into()))
+}
+
+/// `kernel` is `None` until it has been asked for, since probing takes time and memory.
+pub fn decide(
+    request: &Request,
+    target: &TargetFacts,
+    kernel: Option<&KernelFacts>,
+) -> Result<Decision, NoDecision> {
+    let kernel = || kernel.ok_or(NoDecision::NeedsKernel);
+    let mut notices = Vec::new();
+    let asked = match (&target.running, request.layers) {
+        (None, layers) => layers,
+        (Some(_), Layers::AUTO | Layers::EBPF) => Layers::EBPF,
+        _ => return refuse("only the ebpf layer can attach to running tasks; leave --layers out"),
+    };
+    let audit = request.audit.as_ref();
+    let capture = audit.map(|_| choose_capture(asked, target, kernel, &mut notices));
+    let capture = capture.transpose()?;
+    let is_enforcing = request.purpose.enforcing().is_some();
+    // The library's own files would be in the record, so it is there only to stop calls.
+    let asked = match capture {
+        Some(Capture::Kernel) if asked.is_auto && is_enforcing => Layers::ALL,
+        Some(Capture::Kernel) if asked.is_auto => Layers::EBPF,
+        _ => asked,
+    };
+
+    let layers = match (library_layers(request, asked)?, &target.preload_failure) {
+        (Some(_), Some(why)) => without_library(request, asked, why, kernel, &mut notices)?,
+        (library, _) if asked.ebpf => {
+            kernel()?.guard().or_else(refuse)?;
+            library.map_or(ActiveLayers::Guard, ActiveLayers::LibraryAndGuard)
+        }
+        (Some(library), _) if asked.is_auto && is_enforcing => {
+            match (&kernel()?.method, &kernel()?.load_failure) {
+                (Err(_) | Ok(Method::Detect), _) => ActiveLayers::Library(library),
+                (Ok(_), None) => ActiveLayers::LibraryAndGuard(library),
+                (Ok(_), Some(why)) => {
+                    notices.push(format!("{why}; going on with interposer,seccomp"));
+                    ActiveLayers::Library(library)
+                }
+            }
+        }
+        (library, _) => library.map_or(ActiveLayers::None, ActiveLayers::Library),
+    };
+    if layers == ActiveLayers::Library(LibraryLayers::Seccomp) {
+        notices.extend(limits_of_seccomp_alone(request));
+    }
+    // Learning must see the calls of a setuid helper as it will run once the policy is enforced.
+    let drops_privilege = is_enforcing || request.purpose == Purpose::Learn;
+    let no_new_privs = asked.seccomp && (drops_privilege || target.needs_no_new_privs);
+    if let Some(file) = target
+        .files
+        .last()
+        .filter(|_| no_new_privs && target.needs_no_new_privs)
+    {
+        notices.push(format!(
+            "{file:?} is setuid or setgid, but gains no privilege: the seccomp layer sets no_new_privs"
+        ));
+    }
+    Ok(Decision {
+        layers,
+        capture,
+        no_new_privs,
+        notices,
+    })
+}
+
+fn choose_capture<'a>(
+    asked: Layers,
+    target: &TargetFacts,
+    kernel: impl Fn() -> Result<&'a KernelFacts, NoDecision>,
+    notices: &mut Vec<String>,
+) -> Result<Capture, NoDecision> {
+    let needs_kernel = match target.preload_failure.as_deref() {
+        _ if asked.ebpf => Some("only the ebpf layer can capture this"),
+        _ if !asked.interposer => Some("the seccomp layer captures nothing"),
+        why => why,
+    };
+    let in_kernel = match asked.ebpf || asked.is_auto {
+        true => (kernel()?.capture.as_ref()).map_err(String::as_str),
+        false => Err(NO_EBPF),
+    };
+    match (in_kernel, needs_kernel) {
+        (Err(_), None) => Ok(Capture::Interposer),
+        (Err(why), Some(need)) => refuse(format!(
+            "cannot audit: {need}, and there is no capture in the kernel: {why}"
+        )),
+        (Ok(()), _) => match (&kernel()?.audit_load_failure, needs_kernel) {
+            (None, _) => Ok(Capture::Kernel),
+            (Some(why), Some(_)) => refuse(why),
+            (Some(why), None) => {
+                notices.push(format!("{why}; capturing in the interposer"));
+                Ok(Capture::Interposer)
+            }
+        },
+    }
+}
+
+/// What the library is to do in a program that loads it.
+fn library_layers(request: &Request, asked: Layers) -> Result<Option<LibraryLayers>, NoDecision> {
+    let has_filters = asked.seccomp && request.purpose.enforcing().is_some();
+    let library = match (request.purpose, asked.interposer, has_filters) {
+        // The guard would learn the library's calls too.
+        (Purpose::Learn | Purpose::Observe, ..) if asked.ebpf => None,
+        (_, true, true) => Some(LibraryLayers::Both),
+        (_, true, false) => Some(LibraryLayers::Interposer),
+        (_, false, true) => Some(LibraryLayers::Seccomp),
+        (_, false, false) => None,
+    };
+    let is_guard_alone = asked.ebpf && library.is_none();
+    if asked.interposer && !is_guard_alone {
+        return Ok(library);
+    }
+    if request.hook.is_some() {
+        return refuse(
+            "a hook runs in the interposer layer, which this choice of layers leaves out",
+        );
+    }
+    match need_to_see_calls(request) {
+        Some(need) if !is_guard_alone => refuse(format!(
+            "the seccomp layer alone cannot {need}, because syscomb then sees no syscalls; \
+             add the interposer layer"
+        )),
+        _ => Ok(library),
+    }
+}
+
+fn need_to_see_calls(request: &Request) -> Option<String> {
+    let states = request.policy().map_or(&[][..], Policy::states);
+    let mut points = states.iter().flat_map(|state| &state.probe);
+    match request.purpose {
+        Purpose::Learn => Some("learn".into()),
+        Purpose::Apply(Action::Log) => Some("carry out the action \"log\"".into()),
+        _ if request.trace.is_some() => Some("trace".into()),
+        _ => points
+            .find(|point| matches!(point, Point::Syscall(_)))
+            .map(|point| format!("see the point {point}")),
+    }
+}
+
+/// The guard where it is to be had, and one flat filter unless `auto` has something better.
+fn without_library<'a>(
+    request: &Request,
+    asked: Layers,
+    failure: &str,
+    kernel: impl Fn() -> Result<&'a KernelFacts, NoDecision>,
+    notices: &mut Vec<String>,
+) -> Result<ActiveLayers, NoDecision> {
+    if request.trace.is_some() {
+        return refuse(format!("cannot trace: {failure}"));
+    }
+    if request.hook.is_some() {
+        return refuse(format!("{failure}, so it cannot have a hook"));
+    }
+    let guard = match asked.ebpf || asked.is_auto {
+        true => kernel()?.guard(),
+        false => Err(NO_EBPF.to_owned()),
+    };
+    let may_filter = asked.seccomp && request.purpose.enforcing().is_some();
+    let (layers, notice) = match (guard, request.purpose) {
+        (Ok(method), _) if may_filter && (!asked.is_auto || method < Method::Kprobe) => (
+            ActiveLayers::GuardAndFilter,
+            format!(
+                "{failure}. The ebpf layer tells its states apart; calls that no state allows \
+                 are refused by one seccomp filter, and not reported"
+            ),
+        ),
+        (Ok(_), _) => (
+            ActiveLayers::Guard,
+            format!("{failure}; it runs under the ebpf layer alone"),
+        ),
+        (Err(why), _) if asked.ebpf => return refuse(why),
+        (Err(why), _) if may_filter => (
+            ActiveLayers::Filter,
+            format!(
+                "{failure}. It gets one seccomp filter for the whole policy, plus execve: \
+                 states are not told apart, and denials are not reported ({why})"
+            ),
+        ),
+        (Err(why), Purpose::Learn) => return refuse(format!("cannot learn: {failure}, and {why}")),
+        (Err(_), Purpose::Apply(Action::Errno | Action::Kill)) => {
+            return refuse(format!(
+                "{failure}; only the seccomp layer or the ebpf layer can hold it, and --layers leaves that out"
+            ));
+        }
+        (Err(why), _) => {
+            return refuse(format!(
+                "{failure}, which the action \"log\" needs, as {why}; errno and kill work without it"
+            ));
+        }
+    };
+    notices.push(notice);
+    Ok(layers)
+}
+
+fn limits_of_seccomp_alone(request: &Request) -> impl Iterator<Item = String> {
+    let limits = [
+        (request.policy().map(Policy::mode) == Some(Mode::LeastPrivilege)).then_some(
+            "each state of this least-privilege policy also allows the calls of every state \
+             reachable from it",
+        ),
+        request.log.is_some().then_some(
+            "the log gets only violations of the graph: calls that the kernel denies yield no report",
+        ),
+    ];
+    (limits.into_iter().flatten()).map(|limit| format!("under the seccomp layer alone, {limit}"))
+}

@@ -1,0 +1,205 @@
+//! Which layers run, as a table.
+
+use syscomb_collector::{Capture, TraceOutput};
+use syscomb_policy::Policy;
+use syscomb_session::{
+    Decision, KernelFacts, Method, NoDecision, Purpose, Request, TargetFacts, decide,
+};
+
+/// Layers and other facts; what is decided; a part of each notice, or of the refusal.
+/// A row that names no kernel must not need one.
+const TABLE: &str = "
+auto errno                              | needs kernel
+auto errno no-guard                     | Library(Both) nnp
+auto kill detect                        | Library(Both) nnp
+auto errno lsm                          | LibraryAndGuard(Both) nnp
+auto errno kprobe                       | LibraryAndGuard(Both) nnp
+auto errno kprobe load-failed           | Library(Both) nnp | no load; going on with interposer,seccomp
+auto log                                | Library(Interposer)
+auto log setuid                         | Library(Interposer) nnp
+auto learn                              | Library(Interposer) nnp
+auto trace hook                         | Library(Interposer)
+interposer errno                        | Library(Interposer)
+interposer,seccomp kill                 | Library(Both) nnp
+seccomp                                 | None
+seccomp errno                           | Library(Seccomp) nnp
+seccomp errno least-privilege log-file  | Library(Seccomp) nnp | reachable | no report
+seccomp log                             | refused | cannot carry out the action
+seccomp learn                           | refused | cannot learn
+seccomp trace                           | refused | cannot trace
+seccomp errno syscall-point             | refused | see the point syscall:listen
+seccomp errno hook                      | refused | a hook runs in the interposer
+
+ebpf errno syscall-point detect         | Guard
+ebpf errno no-guard                     | refused | not root
+ebpf errno lsm load-failed              | refused | no load
+ebpf errno hook                         | refused | a hook runs in the interposer
+seccomp,ebpf errno log-file lsm         | LibraryAndGuard(Seccomp) nnp
+seccomp,ebpf errno syscall-point        | refused | see the point
+seccomp,ebpf log lsm                    | Guard
+interposer,ebpf log detect              | LibraryAndGuard(Interposer)
+interposer,ebpf learn detect            | Guard
+interposer,ebpf learn hook              | refused | a hook runs in the interposer
+interposer,seccomp,ebpf kill detect     | LibraryAndGuard(Both) nnp
+interposer,ebpf kill lsm load-failed    | refused | no load
+
+auto errno static kprobe                | Guard nnp | under the ebpf layer alone
+auto errno static lsm                   | GuardAndFilter nnp | tells its states apart
+auto errno static detect load-failed    | Filter nnp | not reported (no load)
+auto kill static no-guard               | Filter nnp | not reported (not root)
+auto log static detect                  | Guard | under the ebpf layer alone
+auto log static no-guard                | refused | errno and kill work without it
+auto learn static detect                | Guard nnp | under the ebpf layer alone
+auto learn static no-guard              | refused | cannot learn: it is static, and not root
+auto errno static hook                  | refused | cannot have a hook
+auto trace static                       | refused | cannot trace: it is static
+seccomp errno static log-file           | Filter nnp | leaves the ebpf layer out
+interposer errno static                 | refused | only the seccomp layer or the ebpf layer
+ebpf errno static lsm                   | Guard
+seccomp,ebpf errno static kprobe        | GuardAndFilter nnp | tells its states apart
+seccomp,ebpf errno static no-guard      | refused | not root
+
+auto errno running lsm                  | Guard
+auto learn running no-guard             | refused | not root
+interposer log running                  | refused | only the ebpf layer can attach
+
+auto audit lsm                          | Guard in-kernel
+auto audit log setuid lsm               | Guard in-kernel
+auto audit errno lsm                    | LibraryAndGuard(Both) nnp in-kernel
+auto audit errno static kprobe          | GuardAndFilter nnp in-kernel | tells its states apart
+auto audit detect no-capture            | Library(Interposer) in-library
+auto audit errno kprobe no-capture      | LibraryAndGuard(Both) nnp in-library
+auto audit lsm audit-failed             | Library(Interposer) in-library | capturing in the interposer
+auto audit kill lsm audit-failed        | LibraryAndGuard(Both) nnp in-library | capturing in the
+auto audit kill lsm audit-failed load-failed | Library(Both) nnp in-library | capturing in | going on
+auto audit static lsm audit-failed      | refused | no audit load
+auto audit static no-guard              | refused | cannot audit: it is static
+auto audit running detect no-capture    | refused | only the ebpf layer can capture this
+ebpf audit lsm audit-failed             | refused | no audit load
+interposer audit                        | Library(Interposer) in-library
+seccomp audit                           | refused | the seccomp layer captures nothing
+";
+
+fn decision(facts: &str) -> Result<Decision, NoDecision> {
+    let mut words = facts.split_whitespace();
+    let mut request = Request::from_tuning_variables(|_| None).unwrap();
+    request.layers = words.next().unwrap().parse().unwrap();
+    let (mut target, mut kernel) = (TargetFacts::default(), None);
+    let (mut mode, mut point) = ("seccomp", r#""symbol": "serve""#);
+    for word in words {
+        match (word, &mut kernel) {
+            ("errno" | "kill" | "log", _) => {
+                request.purpose = Purpose::Apply(word.parse().unwrap())
+            }
+            ("learn", _) => request.purpose = Purpose::Learn,
+            ("audit", _) => request.audit = Some(word.into()),
+            ("hook", _) => request.hook = Some(word.into()),
+            ("log-file", _) => request.log = Some(word.into()),
+            ("trace", _) => {
+                request.trace = Some(TraceOutput {
+                    file: None,
+                    json: false,
+                    summary: false,
+                })
+            }
+            ("least-privilege", _) => mode = word,
+            ("syscall-point", _) => point = r#""syscall": "listen""#,
+            ("static", _) => target.preload_failure = Some("it is static".into()),
+            ("setuid", _) => target.needs_no_new_privs = true,
+            ("running", _) => target.running = Some(word.into()),
+            ("no-guard", _) => kernel = Some(KernelFacts::new(Err("not root".into()))),
+            (_, None) => kernel = Some(KernelFacts::new(Ok(word.parse::<Method>().unwrap()))),
+            ("no-capture", Some(kernel)) => kernel.capture = Err("no hooks".into()),
+            ("load-failed", Some(kernel)) => kernel.load_failure = Some("no load".into()),
+            ("audit-failed", Some(kernel)) => {
+                kernel.audit_load_failure = Some("no audit load".into())
+            }
+            _ => panic!("unknown fact {word:?}"),
+        }
+    }
+    if request.purpose != Purpose::Observe {
+        let json = format!(
+            r#"{{"mode": "{mode}", "states": [{{"id": 0, "syscalls": [], "next": [1]}},
+                {{"id": 1, "probe": {{{point}}}, "syscalls": []}}]}}"#
+        );
+        request.policy = Some((Policy::from_json(json.as_bytes()).unwrap(), "p.json".into()));
+    }
+    decide(&request, &target, kernel.as_ref())
+}
+
+#[test]
+fn each_row_of_the_table() {
+    for row in TABLE.lines().filter(|row| !row.is_empty()) {
+        let cells = Vec::from_iter(row.split('|').map(str::trim));
+        let (decided, messages) = match decision(cells[0]) {
+            Err(NoDecision::NeedsKernel) => ("needs kernel".to_owned(), Vec::new()),
+            Err(NoDecision::Refused(why)) => ("refused".to_owned(), vec![why]),
+            Ok(it) => {
+                let privilege = if it.no_new_privs { " nnp" } else { "" };
+                let capture = match it.capture {
+                    Some(Capture::Kernel) => " in-kernel",
+                    Some(Capture::Interposer) => " in-library",
+                    None => "",
+                };
+                (format!("{:?}{privilege}{capture}", it.layers), it.notices)
+            }
+        };
+        assert_eq!(decided, cells[1], "{row}: {messages:?}");
+        assert_eq!(messages.len(), cells[2..].len(), "{row}: {messages:?}");
+        for (message, part) in messages.iter().zip(&cells[2..]) {
+            assert!(message.contains(part), "{row}: {message}");
+        }
+    }
+}
+
+/// The command asks until a guard loads or none is chosen, so this is what ends its loop.
+#[test]
+fn no_guard_is_chosen_again_once_it_has_failed_and_no_policy_goes_without_a_layer() {
+    let choices: [&[&str]; 5] = [
+        &[
+            "auto",
+            "interposer",
+            "seccomp",
+            "ebpf",
+            "interposer,seccomp",
+            "interposer,ebpf",
+            "seccomp,ebpf",
+            "interposer,seccomp,ebpf",
+        ],
+        &["learn", "log", "errno", "audit", "audit log", "audit kill"],
+        &["", "static", "setuid", "running"],
+        &["no-guard", "detect no-capture", "lsm", "kprobe"],
+        &[
+            "",
+            "load-failed",
+            "audit-failed",
+            "load-failed audit-failed",
+        ],
+    ];
+    let rows = choices.iter().fold(vec![String::new()], |rows, words| {
+        let extend = |row: String| words.iter().map(move |word| format!("{row} {word}"));
+        rows.into_iter().flat_map(extend).collect()
+    });
+    for row in rows {
+        let (layers, capture) = match decision(&row) {
+            Ok(decision) => (decision.layers, decision.capture),
+            Err(NoDecision::Refused(_)) => continue,
+            Err(NoDecision::NeedsKernel) => panic!("{row}"),
+        };
+        let failure = match capture {
+            Some(Capture::Kernel) => "audit-failed",
+            _ => "load-failed",
+        };
+        let is_ruled_out = row.contains(failure) || row.contains("no-guard");
+        assert!(!(layers.has_guard() && is_ruled_out), "{row}");
+        assert!(
+            layers.has_library() || layers.has_guard() || layers.has_one_filter(),
+            "{row}"
+        );
+        match capture {
+            Some(Capture::Kernel) => assert!(layers.has_guard(), "{row}"),
+            Some(Capture::Interposer) => assert!(layers.arms_dispatch(), "{row}"),
+            None => {}
+        }
+    }
+}
