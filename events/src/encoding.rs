@@ -2,6 +2,7 @@
 //!
 //! The first word holds the kind, and a byte string is its length followed by
 //! its bytes, padded to a whole word.
+//! A general format costs too much: with postcard's, a traced call takes a third longer.
 
 use crate::CAPTURE_LIMIT;
 use crate::audit_event::Task;

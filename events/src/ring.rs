@@ -110,13 +110,15 @@ impl Ring {
 
     /// Copies a record out, and says whether it is the one that was stamped.
     pub(crate) fn copy(&self, start: u64, stamp: Stamp, out: &mut Vec<u8>) -> bool {
-        out.clear();
-        let cells = (0..).map(|index| self.cell(start.wrapping_add(index)));
+        out.resize(8 * stamp.words, 0);
         let mut checksum = start;
-        for word in cells.flat_map(|cell| &cell.words).take(stamp.words) {
-            let word = word.load(Relaxed);
-            checksum = mix(checksum, word);
-            out.extend_from_slice(&word.to_le_bytes());
+        for (index, copies) in (0..).zip(out.as_chunks_mut().0.chunks_mut(WORDS_PER_CELL)) {
+            let cell = self.cell(start.wrapping_add(index));
+            for (word, copy) in cell.words.iter().zip(copies) {
+                let word = word.load(Relaxed);
+                checksum = mix(checksum, word);
+                *copy = word.to_le_bytes();
+            }
         }
         (checksum >> 32) as u32 == stamp.checksum
     }

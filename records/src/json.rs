@@ -45,30 +45,30 @@ pub fn write(line: &impl Serialize, out: &mut Vec<u8>) {
 }
 
 pub(crate) fn write_timed<const DECIMALS: u32>(line: &impl Serialize, out: &mut Vec<u8>) {
-    let written = line.serialize(&mut Serializer::with_formatter(out, Style(DECIMALS)));
+    let start = out.len();
+    let written = line.serialize(&mut Serializer::with_formatter(
+        &mut *out,
+        Style::<DECIMALS>,
+    ));
     written.expect("a vector takes everything, and every key is a name or a number");
+    if out[start..].iter().fold(0, |most, &byte| byte.max(most)) >= 0x7f {
+        escape_controls(out, start);
+    }
 }
 
 /// With the decimals of a time, which is the only number that has any.
-struct Style(u32);
+struct Style<const DECIMALS: u32>;
 
-impl Formatter for Style {
+impl<const DECIMALS: u32> Formatter for Style<DECIMALS> {
     fn write_f64<W: Write + ?Sized>(&mut self, out: &mut W, time: f64) -> io::Result<()> {
-        let fraction = (time - time as u64 as f64) * f64::from(10_u32.pow(self.0));
-        let (fraction, width) = ((fraction + 0.5) as u32, self.0 as usize);
-        write!(out, "{}.{fraction:0width$}", time as u64)
-    }
-
-    fn write_string_fragment<W: Write + ?Sized>(
-        &mut self,
-        out: &mut W,
-        text: &str,
-    ) -> io::Result<()> {
-        // The controls below the space never get here.
-        if text.bytes().fold(true, |all, byte| all & (byte < 0x7f)) {
-            return out.write_all(text.as_bytes());
-        }
-        write_without_controls(out, text)
+        let fraction = (time - time as u64 as f64) * f64::from(10_u32.pow(DECIMALS));
+        self.write_u64(out, time as u64)?;
+        out.write_all(b".")?;
+        // `write!` is slow at padding, and every line has a time.
+        let digit = |place| b'0' + ((fraction + 0.5) as u32 / 10_u32.pow(place) % 10) as u8;
+        (0..DECIMALS)
+            .rev()
+            .try_for_each(|place| out.write_all(&[digit(place)]))
     }
 
     fn write_char_escape<W: Write + ?Sized>(
@@ -87,12 +87,15 @@ impl Formatter for Style {
     }
 }
 
+/// Such characters occur only in strings, where those below the space are escaped already.
 #[cold]
-fn write_without_controls(out: &mut (impl Write + ?Sized), text: &str) -> io::Result<()> {
-    (text.chars()).try_for_each(|character| match is_terminal_control(character) {
-        true => write!(out, "\\u{:04x}", u32::from(character)),
-        false => out.write_all(character.encode_utf8(&mut [0; 4]).as_bytes()),
-    })
+fn escape_controls(out: &mut Vec<u8>, start: usize) {
+    for character in String::from_utf8_lossy(&out.split_off(start)).chars() {
+        match is_terminal_control(character) {
+            true => out.extend(format!("\\u{:04x}", u32::from(character)).bytes()),
+            false => out.extend(character.encode_utf8(&mut [0; 4]).bytes()),
+        }
+    }
 }
 
 #[cfg(test)]

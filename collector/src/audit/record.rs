@@ -169,11 +169,13 @@ impl Record {
 }
 
 fn line_of(actor: Actor, labels: &[String]) -> Line<'_> {
-    let mut line = Line::at(EventKind::Unknown, actor.time);
     let label = labels.get(actor.state as usize);
-    line.state = Some(label.map_or_else(|| actor.state.to_string().into(), text));
-    (line.pid, line.tid) = (Some(actor.task.pid), Some(actor.task.tid));
-    line
+    Line {
+        state: Some(label.map_or_else(|| actor.state.to_string().into(), text)),
+        pid: Some(actor.task.pid),
+        tid: Some(actor.task.tid),
+        ..Line::at(EventKind::Unknown, actor.time)
+    }
 }
 
 /// Moves an earlier record to the first free name of `FILE.1`, `FILE.2` and so on.
