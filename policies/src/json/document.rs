@@ -11,27 +11,21 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use super::bounded::{Builds, States, Together};
 use crate::{Limit, Mode, text};
 
-#[derive(Serialize)]
 pub(super) struct Document<'a> {
     pub version: Option<u64>,
     pub mode: Option<Mode>,
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub builds: BTreeMap<String, String>,
-    #[serde(skip)]
     pub together: Vec<Vec<usize>>,
     pub states: Vec<State<'a>>,
     /// The top-level keys that mean nothing here.
-    #[serde(skip)]
     pub foreign_keys: Vec<String>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a state object")]
 pub(super) struct State<'a> {
     pub id: usize,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub probe: Option<Probe>,
     #[serde(borrow)]
     pub syscalls: Vec<Entry<'a>>,
@@ -54,7 +48,7 @@ pub(super) struct Probe {
     pub syscall: Option<String>,
 }
 
-/// Names are borrowed from the input, as there are hundreds and every program start reads them.
+/// Names are borrowed from the input, as a large policy has millions.
 #[derive(Serialize)]
 #[serde(untagged)]
 pub(super) enum Entry<'a> {

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use std::mem;
 use std::path::PathBuf;
 
-use serde::de::{self, IgnoredAny};
-use serde::{Deserialize, Deserializer};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
 use super::document::{self, Argument, Document, Number, Probe, Rule, Scalar};
@@ -58,12 +58,6 @@ fn values_of(keys: Vec<String>, text: &str) -> serde_json::Result<Vec<(String, S
     let found = keys.iter().filter_map(|key| members.remove_entry(key));
     let with_plain_line_ends = |(key, value): (_, &RawValue)| (key, value.get().replace('\r', ""));
     Ok(found.map(with_plain_line_ends).collect())
-}
-
-impl<'de> Deserialize<'de> for Policy {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        policy(Document::deserialize(deserializer)?).map_err(de::Error::custom)
-    }
 }
 
 /// Finds the most basic fault of a file that did not parse: its shape says little if it is not

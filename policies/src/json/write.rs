@@ -2,66 +2,45 @@
 
 use std::io::{self, Write};
 
-use serde::{Serialize, Serializer};
+use serde::Serialize;
 use serde_json::ser::Formatter;
 
-use super::document::{self, Argument, Document, Number, Probe, Rule, Scalar};
+use super::document::{self, Argument, Number, Probe, Rule, Scalar};
 use crate::entry::errno_name;
 use crate::{Condition, Entry, Point, Policy, State, VERSION, Width};
 
 impl Policy {
     /// The policy file: sorted by name, one entry a line, with a final newline.
     pub fn to_json(&self) -> String {
-        let mut document = document(self);
-        for state in &mut document.states {
-            state.syscalls.sort_by(|a, b| a.name().cmp(b.name()));
-        }
-        let states = document.states.iter().map(state_text);
+        let states = self.states().iter().enumerate().map(state);
         let mut members = vec![member("version", &VERSION), member("mode", &self.mode())];
         let foreign = self.foreign.iter();
         members.extend(foreign.map(|(key, value)| format!("{}: {value}", one_line(key))));
-        if !document.builds.is_empty() {
-            let builds = document.builds.iter().map(|(path, id)| member(path, id));
+        if !self.builds().is_empty() {
+            let builds = self.builds().iter();
+            let builds = builds.map(|(path, id)| member(&path.to_string_lossy(), id));
             members.push(format!("\"builds\": {}", block('{', builds, '}', 1)));
         }
-        if !document.together.is_empty() {
-            members.push(member("together", &document.together));
+        if !self.together().is_empty() {
+            members.push(member("together", &self.together()));
         }
         members.push(format!("\"states\": {}", block('[', states, ']', 1)));
         block('{', members, '}', 0) + "\n"
     }
 }
 
-/// What enforcing needs, which has to fit into a program's environment: no `together`, and no
-/// keys of other tools.
-impl Serialize for Policy {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        document(self).serialize(serializer)
-    }
-}
-
-fn document(policy: &Policy) -> Document<'static> {
-    let builds = policy.builds().iter();
-    Document {
-        version: Some(VERSION),
-        mode: Some(policy.mode()),
-        builds: builds
-            .map(|(path, id)| (path.display().to_string(), id.clone()))
-            .collect(),
-        together: policy.together().to_vec(),
-        states: policy.states().iter().enumerate().map(state).collect(),
-        foreign_keys: Vec::new(),
-    }
-}
-
-fn state((id, state): (usize, &State)) -> document::State<'static> {
-    document::State {
-        id,
-        name: state.name.clone(),
-        probe: state.probe.as_ref().map(probe),
-        syscalls: state.syscalls.iter().map(entry).collect(),
-        next: state.next.clone(),
-    }
+fn state((id, state): (usize, &State)) -> String {
+    let mut entries = Vec::from_iter(state.syscalls.iter().map(entry));
+    entries.sort_by(|a, b| a.name().cmp(b.name()));
+    let entries = block('[', entries.iter().map(one_line), ']', 3);
+    let members = [
+        Some(member("id", &id)),
+        state.name.as_ref().map(|name| member("name", name)),
+        (state.probe.as_ref()).map(|point| member("probe", &probe(point))),
+        Some(format!("\"syscalls\": {entries}")),
+        Some(member("next", &state.next)),
+    ];
+    block('{', members.into_iter().flatten(), '}', 2)
 }
 
 fn probe(point: &Point) -> Probe {
@@ -105,18 +84,6 @@ fn argument(condition: &Condition) -> Argument {
 
 fn number(value: impl Into<i128>) -> Number {
     Number(value.into())
-}
-
-fn state_text(state: &document::State) -> String {
-    let entries = block('[', state.syscalls.iter().map(one_line), ']', 3);
-    let members = [
-        Some(member("id", &state.id)),
-        state.name.as_ref().map(|name| member("name", name)),
-        state.probe.as_ref().map(|probe| member("probe", probe)),
-        Some(format!("\"syscalls\": {entries}")),
-        Some(member("next", &state.next)),
-    ];
-    block('{', members.into_iter().flatten(), '}', 2)
 }
 
 /// An array or object at nesting `depth`, with each item on a line of its own.

@@ -1,7 +1,7 @@
 //! Files that must load, and what they mean.
 
 use serde_json::json;
-use syscomb_policy::{Mode, Policy, Verdict};
+use syscomb_policy::Verdict;
 
 use crate::support::{VERSION_1, number, policy, read};
 
@@ -67,15 +67,4 @@ fn a_negative_value_is_twos_complement_in_its_width() {
     };
     assert!(allows(32, 0xffff_ff9c) && allows(32, 0xffff_ffff_ffff_ff9c));
     assert!(!allows(64, 0xffff_ff9c) && allows(64, 0xffff_ffff_ffff_ff9c));
-}
-
-#[test]
-fn deserialising_checks_too() {
-    let good = json!({"mode": "least-privilege", "states": [{"id": 0, "syscalls": ["read"]}]});
-    let good: Policy = serde_json::from_str(&good.to_string()).unwrap();
-    assert_eq!(good.mode(), Mode::LeastPrivilege);
-
-    let dangling = json!({"states": [{"id": 0, "syscalls": [], "next": [1]}]});
-    let error = serde_json::from_value::<Policy>(dangling).unwrap_err();
-    assert!(error.to_string().contains("names state 1"), "{error}");
 }

@@ -142,8 +142,6 @@ proptest! {
     #[test]
     fn json_round_trips(policy in policy()) {
         prop_assert_eq!(&Policy::from_json(policy.to_json().as_bytes()).unwrap(), &policy);
-        let compact = serde_json::to_string(&policy).unwrap();
-        prop_assert_eq!(&serde_json::from_str::<Policy>(&compact).unwrap(), &policy);
         for point in policy.states().iter().flat_map(|state| state.probe.clone()) {
             prop_assert_eq!(point.to_string().parse(), Ok(point));
         }
