@@ -1,11 +1,15 @@
 #![no_main]
 
-use syscomb_session::handover::{HANDOVER, Handover};
+use syscomb_config::Config;
+use syscomb_config::handover::{HANDOVER, Handover};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    if let Some(encoded) = Handover::decode(bytes).map(|handover| handover.encode()) {
+    if let Some(handover) = Handover::decode(bytes) {
+        let encoded = handover.encode();
         let value = encoded[HANDOVER.len()..].split(|&byte| byte == 0).next();
-        let again = value.and_then(Handover::decode);
-        assert_eq!(again.map(|handover| handover.encode()), Some(encoded));
+        assert_eq!(value.and_then(Handover::decode), Some(handover));
+    }
+    if let Some(encoded) = Config::decode(bytes).map(Config::encode) {
+        assert_eq!(Config::decode(&encoded).map(Config::encode), Some(encoded));
     }
 });

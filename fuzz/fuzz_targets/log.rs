@@ -9,10 +9,7 @@ use syscomb_policy::Policy;
 use syscomb_review::Update;
 
 static POLICY: LazyLock<Policy> = LazyLock::new(|| {
-    Policy::from_json(include_bytes!(
-        "../../tests/fixtures/version-1/policy.json"
-    ))
-    .unwrap()
+    Policy::from_json(include_bytes!("../../tests/fixtures/version-1/policy.json")).unwrap()
 });
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {

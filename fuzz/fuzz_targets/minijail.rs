@@ -5,5 +5,9 @@ use syscomb_formats::minijail::import;
 use syscomb_fuzz::{Input, MAIN, assert_loads};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    assert_loads(import(&mut Inputs::new(&Input(bytes)), MAIN.as_ref(), &Default::default()));
+    assert_loads(import(
+        &mut Inputs::new(&Input(bytes)),
+        MAIN.as_ref(),
+        &Default::default(),
+    ));
 });
