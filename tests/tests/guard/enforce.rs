@@ -283,15 +283,18 @@ fn an_ordinary_user_is_told_that_it_takes_root() {
     assert!(DOCTOR.contains("ebpf: does not work") && DOCTOR.contains("needs root"));
 }
 
-/// The kernel's types take more than that to parse.
 #[test]
 fn under_a_small_address_space_auto_still_enforces_and_the_guard_is_refused_in_words() {
     let Some(machine) = Machine::get() else {
         return;
     };
     let policy = Policy::everything_but(&["mkdir"]).save(&machine.scratch);
+    // Parsing the kernel's types takes 16 times their size, which differs from kernel to kernel.
+    let types = std::fs::metadata("/sys/kernel/btf/vmlinux").unwrap().len();
+    let limit = (types * 10 / 1024).max(20_000);
     let limited = |options: &str| {
-        let script = format!("ulimit -v 60000; exec \"$0\" run --policy \"$1\" {options} mkdir a");
+        let script =
+            format!("ulimit -v {limit}; exec \"$0\" run --policy \"$1\" {options} mkdir a");
         let mut shell = native("sh");
         shell.current_dir(machine.scratch.root());
         shell.args(["-c", &script]).arg(syscomb_path());
