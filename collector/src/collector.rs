@@ -16,7 +16,7 @@ use crate::liveness::Liveness;
 use crate::losses::{self, LossLines};
 use crate::notices::Notices;
 use crate::points::{self, PointObjects};
-use crate::readers::Readers;
+use crate::readers::{Learner, Readers};
 use crate::region_file::RegionFile;
 use crate::sink::Sink;
 use crate::stats::StatsFile;
@@ -68,7 +68,8 @@ impl Collector {
     pub fn open(outputs: Outputs) -> Result<Collector, CollectorError> {
         // First, or one of the other files could pass for a closed standard error.
         let mut diagnostics = Diagnostics::open();
-        let region = RegionFile::create(match outputs.trace.is_some() || outputs.audit.is_some() {
+        let is_busy = outputs.trace.is_some() || outputs.audit.is_some() || outputs.is_learning;
+        let region = RegionFile::create(match is_busy {
             true => Region::LARGEST_RING,
             false => RING_FOR_VIOLATIONS,
         })
@@ -115,6 +116,7 @@ impl Collector {
                 notices: Notices::default(),
                 resolved: PointObjects::new(policy.as_ref()),
                 fired: PointObjects::new(policy.as_ref()),
+                learner: None,
             },
             policy,
             sleep: SHORTEST_SLEEP,
@@ -132,6 +134,10 @@ impl Collector {
         source.start();
         self.source = Some(source);
         self.had_source = true;
+    }
+
+    pub fn set_learner(&mut self, learner: Learner) {
+        self.readers.learner = Some(learner);
     }
 
     pub(crate) fn has_source(&self) -> bool {

@@ -48,5 +48,7 @@ pub use event_source::EventSource;
 pub use memory_file::sealed_file;
 pub use outputs::{AuditOutput, Audited, Capture, Outputs, Summary, TraceOutput};
 pub use process::{exit, open_descriptors};
+pub use readers::Learner;
 pub use region_file::cancel_own_exec;
 pub use stream::is_connection;
+pub use violations::caller_in;

@@ -18,6 +18,7 @@ pub struct Outputs {
     pub trace: Option<TraceOutput>,
     pub stats: Option<PathBuf>,
     pub audit: Option<AuditOutput>,
+    pub is_learning: bool,
 }
 
 #[derive(Clone, Debug)]

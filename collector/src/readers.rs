@@ -10,6 +10,9 @@ use crate::stats::StatsFile;
 use crate::trace::Trace;
 use crate::violations::{FlushReason, Violation, Violations};
 
+/// Takes each [`Event::Training`].
+pub type Learner = Box<dyn FnMut(Event<'_>)>;
+
 pub(crate) struct Readers {
     pub(crate) violations: Violations,
     pub(crate) trace: Option<Trace>,
@@ -18,6 +21,7 @@ pub(crate) struct Readers {
     pub(crate) notices: Notices,
     pub(crate) resolved: PointObjects,
     pub(crate) fired: PointObjects,
+    pub(crate) learner: Option<Learner>,
 }
 
 impl Readers {
@@ -54,6 +58,7 @@ impl Readers {
                 self.violations
                     .record(violation, &frames, tally, diagnostics);
             }
+            Event::Training { .. } => self.learner.iter_mut().for_each(|take| take(event)),
             Event::Settle => self
                 .violations
                 .report_repeats(FlushReason::Exit, region, diagnostics),

@@ -132,6 +132,7 @@ fn outputs() -> Outputs {
         trace,
         stats: None,
         audit: None,
+        is_learning: false,
     }
 }
 

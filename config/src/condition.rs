@@ -46,6 +46,20 @@ impl Condition {
         }
     }
 
+    /// The bits `mask` of argument `index` are `value`.
+    pub const fn masked(index: u8, mask: u64, value: u64) -> Self {
+        match mask {
+            0xffff_ffff => Self {
+                width: Width::Bits32,
+                ..Self::equals(index, value)
+            },
+            _ => Self {
+                mask: Some(mask),
+                ..Self::equals(index, value)
+            },
+        }
+    }
+
     /// *Raw.*
     pub fn holds(&self, args: &[u64; 6]) -> bool {
         let Some(argument) = args.get(usize::from(self.index)) else {

@@ -26,11 +26,13 @@ pub struct Config {
     /// Absolute, and free of the spaces and colons that split `LD_PRELOAD`.
     pub library: Vec<u8>,
     pub purpose: Purpose,
-    /// Empty without a policy. When learning, their tables are empty.
+    /// Empty without a policy. When learning, their tables hold what needs no learning.
     pub states: Vec<State>,
     pub filters: Vec<Filter>,
-    /// For `learn --auto`, the syscalls that may become points once the run is over.
-    pub landmarks: Vec<u32>,
+    /// Whether all threads of a process are in one state.
+    pub is_process_scope: bool,
+    /// Whether `learn` is told of each call beyond the states' tables, and of each process's steps.
+    pub learns_tolerantly: bool,
     /// Whether Syscall User Dispatch is armed.
     pub has_dispatch: bool,
     /// Whether kernel filters are installed. Only when enforcing.
@@ -62,6 +64,10 @@ pub struct State {
     pub table: Table,
     /// Its place in [`Config::filters`].
     pub filter: usize,
+    /// Whether a later state is entered at a read from a peer.
+    pub precedes_read: bool,
+    /// Whether it allows all that a service may do, and so is no place to meet a peer in.
+    pub is_wide: bool,
 }
 
 /// What the kernel holds some states to.
@@ -119,6 +125,13 @@ impl Config {
     /// Whether nothing at all was asked for, so that a later program may ask.
     pub fn is_idle(&self) -> bool {
         self.purpose == Purpose::Observe && !self.has_collector && self.hook.is_none()
+    }
+
+    /// Whether reaching the point of state `to` means anything to a thread in state `from`.
+    /// While learning, no edge is known yet.
+    pub fn is_armed(&self, from: usize, to: usize) -> bool {
+        let is_any = !self.is_process_scope || self.purpose == Purpose::Learn;
+        to != from && (is_any || self.states[from].next.contains(&to))
     }
 
     pub fn filter_of(&self, state: usize) -> &Filter {

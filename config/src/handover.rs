@@ -47,6 +47,18 @@ pub const LIBRARY_FILE: usize = 2;
 /// A run without a collector has none.
 pub type Descriptors = [Option<Descriptor>; 3];
 
+/// Where a process comes from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Lineage {
+    /// For `learn`, a hash of the steps that it and its ancestors have taken.
+    pub history: u64,
+    /// A hash of its executable's path.
+    pub executable: u64,
+    /// The pid that forked it, unless it has come to run another executable. Otherwise zero.
+    pub master: u32,
+    pub has_forked: bool,
+}
+
 /// What the executing thread passes on. The default is the first program's.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Handover {
@@ -55,7 +67,7 @@ pub struct Handover {
     pub started: bool,
     pub state: u32,
     pub has_left_start: bool,
-    pub trail: u32,
+    pub lineage: Lineage,
     /// Which of the core's calls a filter of the program's own refuses.
     pub refused_calls: u64,
     /// The signal mask as the program knows it.
@@ -117,7 +129,12 @@ fn the_largest_handover_fits() {
         started: true,
         state: !0,
         has_left_start: true,
-        trail: !0,
+        lineage: Lineage {
+            history: !0,
+            executable: !0,
+            master: !0,
+            has_forked: true,
+        },
         refused_calls: !0,
         blocked: !0,
         ignored: !0,

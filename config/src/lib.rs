@@ -12,10 +12,12 @@
 extern crate alloc;
 
 mod action;
+pub mod classes;
 mod condition;
 mod config;
 mod encoding;
 pub mod handover;
+pub mod peer;
 mod point;
 pub mod seccomp;
 pub mod syscalls;

@@ -5,10 +5,15 @@ use alloc::vec::Vec;
 
 use serde::{Deserialize, Serialize};
 
+use crate::peer::ReadPoint;
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Point {
     Syscall(u32),
     Code(CodePoint),
+    Read(ReadPoint),
+    /// The name of a program.
+    Exec(String),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -9,6 +9,8 @@ use serde::{Deserialize, Serialize};
 use crate::syscalls::{self, LIMIT};
 use crate::{Action, Condition};
 
+const ENOSYS: u16 = 38;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Verdict {
     Allow,
@@ -28,6 +30,8 @@ pub struct Table {
     #[serde(skip)]
     pub(crate) conditionals: Vec<(u32, Arc<[Condition]>)>,
     errnos: Vec<(u32, u16)>,
+    /// Then `log` gives ENOSYS where enforcing would, so that it sees the program's fallback.
+    pub is_version_2: bool,
 }
 
 impl Table {
@@ -41,6 +45,7 @@ impl Table {
             allowed: [0; _],
             conditionals,
             errnos,
+            is_version_2: false,
         };
         for number in allowed {
             table.allowed[number as usize / 64] |= 1 << (number % 64);
@@ -61,12 +66,15 @@ impl Table {
 
     /// What this table's `verdict` on a call comes to under `action`. *Raw.*
     ///
-    /// `log` refuses nothing, and reports only what would be a violation if enforced. That includes
+    /// `log` refuses nothing else, and reports only what would be a violation if enforced. That includes
     /// a missing `clone3` where `clone`, on which libc would fall back, is not allowed either.
     pub fn under(&self, action: Action, number: u32, verdict: Verdict) -> Verdict {
         let ends_in_violation =
             || number == Sysno::clone3 as u32 && !self.always_allows(Sysno::clone as u32);
+        let is_fallback = verdict == Verdict::Errno(ENOSYS)
+            || verdict == Verdict::Missing && number == Sysno::clone3 as u32;
         match (action, verdict) {
+            _ if is_fallback && self.is_version_2 => verdict,
             (Action::Log, Verdict::Missing) if ends_in_violation() => Verdict::Deny,
             (Action::Log, Verdict::Missing | Verdict::Errno(_)) => Verdict::Allow,
             _ => verdict,

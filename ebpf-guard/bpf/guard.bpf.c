@@ -49,6 +49,10 @@ SECTION("iter/task") int register_tasks(struct bpf_iter__task *iteration)
 	struct task_state *ts = follow(task, settings.start_state, counters);
 	if (!ts)
 		return 0;
+	if (has_processes() && settings.subject != SUBJECT_CALLER && task == task->group_leader) {
+		name_program(task, &ts->process, 0);
+		note_step(task, ts, &ts->process, NOTE_EXEC, 0, ts->process.program, counters);
+	}
 	/* Its exit may have come just too early to find the task state. */
 	if (*(volatile u32 *)&task->flags & PF_EXITING)
 		release(task, ts, counters);
@@ -72,6 +76,7 @@ SECTION("iter/task") int list_tasks(struct bpf_iter__task *iteration)
 SECTION("tp_btf/sched_process_fork") int on_fork(struct task_struct **parent_and_child)
 {
 	CALLER_FOLLOWED_OR_RETURN();
+	struct process *process = &leader_of(current_task(), ts)->process;
 	note_clone(parent_and_child[1], ts, counters);
 	struct task_state *child = follow(parent_and_child[1], ts->state, counters);
 	if (!child) {
@@ -81,6 +86,8 @@ SECTION("tp_btf/sched_process_fork") int on_fork(struct task_struct **parent_and
 	}
 	child->state = ts->state;
 	child->first_row = ts->first_row;
+	if (has_processes() && parent_and_child[1]->tgid != parent_and_child[0]->tgid)
+		begin_process(parent_and_child[1], child, process, counters);
 	/* A process that a constructor forks passes no entry point. The library announces it itself. */
 	bool starts_now =
 		!settings.has_library && counters->execs && parent_and_child[1]->mm != parent_and_child[0]->mm;
@@ -94,7 +101,7 @@ SECTION("tp_btf/sched_process_fork") int on_fork(struct task_struct **parent_and
 	return 0;
 }
 
-SECTION("tp_btf/sched_process_exec") int on_exec(void *context)
+SECTION("tp_btf/sched_process_exec") int on_exec(struct linux_binprm **arguments)
 {
 	CALLER_FOLLOWED_OR_RETURN();
 	if (ts->is_leaving)
@@ -103,6 +110,14 @@ SECTION("tp_btf/sched_process_exec") int on_exec(void *context)
 	bool is_first = count(counters->execs) == 0;
 	if (is_first ? settings.starts_at_exec : !settings.has_library || ts->is_leaving)
 		start(ts, counters);
+	if (!has_processes())
+		return 0;
+	struct task_struct *task = current_task();
+	name_program(task, &ts->process, arguments[2]->filename);
+	if (is_first && settings.subject == SUBJECT_CALLER)
+		note_step(task, ts, &ts->process, NOTE_EXEC, 0, ts->process.program, counters);
+	else if (!settings.has_library || ts->first_row)
+		await_program(task, ts, counters);
 	return 0;
 }
 
@@ -121,11 +136,13 @@ SECTION("tp_btf/sched_process_exit") int on_exit(void *context)
 SECTION("tp_btf/signal_generate") int on_signal(u64 *arguments)
 {
 	int signal = arguments[0], is_for_process = arguments[3];
-	if (!is_for_process || (signal != SIGSYS && signal != SIGSEGV && signal != SIGBUS))
+	if (!is_for_process || (signal != SIGSYS && signal != SIGSEGV && signal != SIGBUS && signal != SIGHUP))
 		return 0;
 	struct task_struct *task = (struct task_struct *)arguments[2];
 	FOLLOWED_OR_RETURN(task);
-	if (has_started(task, ts))
+	if (signal == SIGHUP)
+		count(counters->hangups);
+	else if (has_started(task, ts))
 		set_bit(&counters->calls[(u8)ts->state][RT_TGSIGQUEUEINFO / 64], RT_TGSIGQUEUEINFO);
 	return 0;
 }

@@ -15,11 +15,22 @@ typedef _Bool bool;
 #define EPERM 1
 #define ENOSYS 38
 #define LAST_ERRNO 4095
+#define SIGHUP 1
 #define SIGBUS 7
 #define SIGKILL 9
 #define SIGSEGV 11
 #define SIGSYS 31
+#define EXECVE 59
 #define RT_TGSIGQUEUEINFO 297
+#define EXECVEAT 322
+#define AF_UNIX 1
+#define AF_NETLINK 16
+#define AF_ALG 38
+#define SOCK_STREAM 1
+#define SOCK_SEQPACKET 5
+#define S_IFMT 0170000
+#define S_IFSOCK 0140000
+#define PATH_MAX 4096
 #define PAGE_SHIFT 12
 #define PF_EXITING 0x4
 #define PF_KTHREAD 0x200000
@@ -27,7 +38,7 @@ typedef _Bool bool;
 #define X32_BIT 0x40000000u
 
 struct pt_regs {
-	u64 ax, bx, cx, di, si, dx, r10, r8, r9, orig_ax, ip;
+	u64 ax, bx, cx, di, si, dx, r10, r8, r9, orig_ax, ip, sp;
 } RELOCATED;
 
 struct thread_info {
@@ -56,7 +67,7 @@ struct task_struct {
 	struct thread_info thread_info;
 	u32 flags;
 	int tgid, exit_code;
-	struct task_struct *group_leader;
+	struct task_struct *group_leader, *real_parent;
 	struct pid *thread_pid;
 	const struct cred *real_cred, *cred;
 	struct mm_struct *mm;
@@ -95,6 +106,7 @@ struct path {
 } RELOCATED;
 
 struct inode {
+	u16 i_mode;
 	u64 i_ino;
 	struct super_block *i_sb;
 } RELOCATED;
@@ -107,7 +119,7 @@ struct file {
 } RELOCATED;
 
 struct vm_area_struct {
-	u64 vm_start, vm_pgoff;
+	u64 vm_start, vm_end, vm_pgoff;
 	struct file *vm_file;
 } RELOCATED;
 
@@ -130,6 +142,7 @@ struct bpf_iter__task {
 #define MAP_MAPPABLE 0x400
 #define STORAGE_CREATE 1
 #define RING_BYTES_WAITING 0
+#define RING_NO_WAKEUP 1
 
 /* The loader reads a map's numbers from the lengths of these arrays. */
 #define MAP(name, kind, key_type, value_type, entries, flags) \
@@ -159,3 +172,64 @@ HELPER(174, u64, attach_cookie, void *context);
 HELPER(175, struct pt_regs *, user_registers, struct task_struct *task);
 HELPER(180, long, find_mapping, struct task_struct *task, u64 address, void *found, void *data, u64 flags);
 HELPER(181, long, repeat, u32 times, void *step, void *data, u64 flags);
+
+/* For a pointer that the verifier does not follow. Zero if the memory is gone. */
+#define READ(place)                                           \
+	({                                                    \
+		__typeof__(place) value_;                     \
+		read_kernel(&value_, sizeof value_, &(place)); \
+		value_;                                       \
+	})
+#define EXISTS(field) __builtin_preserve_field_info(field, 2)
+
+struct fdtable {
+	u32 max_fds;
+	struct file **fd;
+} RELOCATED;
+
+struct files_struct {
+	struct fdtable *fdt;
+} RELOCATED;
+
+struct mm_struct {
+	u64 arg_start, arg_end;
+	struct file *exe_file;
+} RELOCATED;
+
+struct linux_binprm {
+	struct file *file;
+	const char *filename;
+} RELOCATED;
+
+struct in6_addr {
+	u8 bytes[16];
+};
+
+struct sock_common {
+	u32 skc_daddr, skc_rcv_saddr;
+	u16 skc_dport, skc_num, skc_family;
+	struct in6_addr skc_v6_daddr, skc_v6_rcv_saddr;
+} RELOCATED;
+
+struct sock {
+	u32 sk_max_ack_backlog;
+} RELOCATED;
+
+struct socket {
+	short type;
+	struct sock *sk;
+} RELOCATED;
+
+struct sockaddr_un {
+	u16 sun_family;
+};
+
+struct unix_address {
+	int len;
+	struct sockaddr_un name[0];
+} RELOCATED;
+
+struct unix_sock {
+	struct unix_address *addr;
+	struct sock *peer;
+} RELOCATED;

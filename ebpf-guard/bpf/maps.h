@@ -23,8 +23,22 @@ struct pending_call {
 	u16 is_denied;
 };
 
+/* What the threads of a process have in common. Its leader's copy counts, as its leader's state
+ * does under process scope. The library's `Process` has the same. */
+struct process {
+	u64 history, program, executable;
+	/* The dynamic loader's code, until the program has made a call from elsewhere. */
+	u64 loader_start, loader_end;
+	u64 visited[STATE_LIMIT / 64];
+	int master;
+	bool is_loading, has_forked;
+	u8 met;
+	u8 name[sizeof ((struct report *)0)->file_name];
+};
+
 /* One for each task that the guard follows. */
 struct task_state {
+	/* First, where `syscomb status` reads it. */
 	u32 state;
 	u32 life;
 	/* Added to the state to find its rules. Not zero once the library has left the task. */
@@ -40,6 +54,7 @@ struct task_state {
 	bool is_refused;
 	bool was_stopped;
 	struct report report;
+	struct process process;
 #if AUDITS
 	struct pending_call pending;
 	u32 is_exit_noted;

@@ -67,6 +67,22 @@ INLINE bool has_started(struct task_struct *task, struct task_state *ts)
 	return ts->has_started;
 }
 
+INLINE bool has_processes(void)
+{
+	return settings.is_process_scope || settings.learns_tolerantly;
+}
+
+/* The task state that speaks for the process. Under process scope, `ts` gets its state too. */
+INLINE struct task_state *leader_of(struct task_struct *task, struct task_state *ts)
+{
+	struct task_state *leader = has_processes() ? task_state_of(task->group_leader) : 0;
+	if (!leader)
+		return ts;
+	if (settings.is_process_scope && leader != ts)
+		ts->state = leader->state;
+	return leader;
+}
+
 INLINE void start(struct task_state *ts, struct counters *counters)
 {
 	ts->has_started = 1;

@@ -1,46 +1,9 @@
-/* Transitions and verdicts, from the tables that the loader compiled. */
+/* Verdicts, from the tables that the loader compiled. */
 #pragma once
 
-#include "report.h"
+#include "boundary.h"
 
 #define SYSCALL_INSTRUCTION_SIZE 2
-
-INLINE void set_bit(u64 *word, u32 bit)
-{
-	u64 mask = 1ull << bit % 64;
-	/* Nearly always set already, and a load keeps the cache line shared. */
-	if (!(*word & mask))
-		__sync_fetch_and_or(word, mask);
-}
-
-INLINE bool has_edge(u32 from, u8 to)
-{
-	struct edges *edges = map_lookup(&syscomb_edges, &from);
-	return edges && edges->to[to / 64] >> to % 64 & 1;
-}
-
-/* `to` may be anything at all, since the process can announce what it likes. */
-INLINE void transition(struct task_state *ts, u32 to, u64 address, struct counters *counters)
-{
-	bool is_state = to > 0 && to < settings.states;
-	if (to == ts->state || is_detached())
-		return;
-	if (settings.purpose == PURPOSE_LEARN) {
-		set_bit(&counters->edges[(u8)ts->state][(u8)to / 64], to);
-		if (!ts->has_left_start)
-			count(counters->tasks_left_start);
-		ts->has_left_start = 1;
-	} else if (!is_state || !has_edge(ts->state, to)) {
-		describe(ts, VIOLATION_TRANSITION, to, address, counters);
-		ts->report.is_violation = 1;
-		ts->report.error = EPERM;
-		if (settings.purpose != PURPOSE_LOG)
-			return report_stopped(ts, counters);
-		report_outcome(ts, OUTCOME_ALLOWED, counters);
-	}
-	if (is_state)
-		ts->state = to;
-}
 
 INLINE struct rule *rule_for(struct task_state *ts, u32 number)
 {
@@ -93,6 +56,23 @@ INLINE u8 violation_kind(struct task_struct *task, u32 number)
 	return number >= X32_BIT && number < 2 * X32_BIT ? VIOLATION_X32 : VIOLATION_SYSCALL;
 }
 
+INLINE void learn_call(struct task_state *ts, struct process *process, struct rule *rule, struct pt_regs *registers,
+		       struct counters *counters)
+{
+	u32 number = registers->orig_ax;
+	if (!rule) {
+		count(counters->unnamed_calls);
+		return;
+	}
+	bool holds = settings.learns_tolerantly && conditions_allow(ts, rule, registers);
+	bool is_new = !holds && !(rule->flags & RULE_ALLOWS);
+	bool is_noted = rule->flags & RULE_NOTED || (rule->flags & RULE_NOTED_IF_IDLE && process->met < PEER_CLIENT);
+	if (is_new)
+		set_bit(&counters->calls[(u8)ts->state][number % NUMBER_LIMIT / 64], number);
+	if (settings.learns_tolerantly && (is_new || is_noted))
+		note_call(ts, process, registers, registers->ip - SYSCALL_INSTRUCTION_SIZE, counters);
+}
+
 /* Returns RULE_ALLOWS, or else the flags of the rule that refuses, with the task state's report filled in. */
 INLINE u8 check_call(struct task_struct *task, struct task_state *ts, struct pt_regs *registers,
 		     struct counters *counters)
@@ -100,19 +80,27 @@ INLINE u8 check_call(struct task_struct *task, struct task_state *ts, struct pt_
 	u32 number = registers->orig_ax;
 	u64 site = registers->ip - SYSCALL_INSTRUCTION_SIZE;
 	u8 violation = violation_kind(task, number);
+	struct process *process = &leader_of(task, ts)->process;
+	if (has_processes() && process->is_loading && (site < process->loader_start || site >= process->loader_end))
+		start_program(task, ts, process, counters);
 	struct rule *rule = violation == VIOLATION_SYSCALL ? rule_for(ts, number) : 0;
-	if (rule && rule->point) {
-		transition(ts, rule->point, site, counters);
+	if (rule && (rule->point || rule->flags & (RULE_READS | RULE_READS_SECOND))) {
+		if (rule->point)
+			transition(ts, rule->point, site, counters);
+		if (settings.is_process_scope && rule->flags & (RULE_READS | RULE_READS_SECOND)) {
+			u64 first = registers->di, second = registers->si;
+			__asm__ volatile("" : "+r"(first), "+r"(second));
+			at_read(task, ts, process, rule->flags & RULE_READS ? first : second, counters);
+		}
 		rule = rule_for(ts, number);
 	}
+	/* A thread that executes a program becomes the leader. */
+	if (has_processes() && (number == EXECVE || number == EXECVEAT) && task != task->group_leader)
+		read_kernel(&ts->process, sizeof *process, process);
 	if (settings.purpose == PURPOSE_LEARN) {
-		if (!rule)
-			count(counters->unnamed_calls);
-		else if (!(rule->flags & RULE_ALLOWS))
-			set_bit(&counters->calls[(u8)ts->state][number % NUMBER_LIMIT / 64], number);
+		learn_call(ts, process, rule, registers, counters);
 		return RULE_ALLOWS;
 	}
-
 	u8 flags = RULE_VIOLATES | RULE_KILLS_ON_ENTRY;
 	u16 error = EPERM;
 	if (ts->is_killed) {

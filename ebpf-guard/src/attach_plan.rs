@@ -2,12 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use syscomb_policy::seccomp::{Instruction, native_calls_program};
-use syscomb_policy::{Action, Compiled, Point, Table, Verdict, syscalls};
+use syscomb_config::peer::READS;
+use syscomb_policy::seccomp::{Instruction, fallbacks_program, native_calls_program};
+use syscomb_policy::{Action, Compiled, Point, Scope, Table, Verdict, Version, syscalls};
 use syscomb_session::{Method, Purpose};
 
 use crate::error::Attempt;
-use crate::tables::{self, CLONE3};
+use crate::tables;
 use crate::{GuardConfig, GuardError, Kernel, Strength, kprobes, security_hooks};
 
 pub struct AttachPlan {
@@ -50,8 +51,26 @@ impl AttachPlan {
         };
         if let Some(action) = config.plan.enforcing() {
             attach_plan.enforce(kernel, config, &compiled, action)?;
+        } else if config.policy.version() == Version::Two
+            && config.subject.is_launched()
+            && !config.plan.layers.has_library()
+        {
+            attach_plan.filter = Some(fallbacks_program(&attach_plan.missing(true)));
         }
         Ok(attach_plan)
+    }
+
+    /// The calls with a fallback that get ENOSYS in every state, or else `in_any`.
+    fn missing(&self, in_any: bool) -> Vec<u32> {
+        let is_missing = |&number: &u32| {
+            let lacks = |table: &Table| {
+                !table.may_allow(number)
+                    && [Verdict::Missing, Verdict::Errno(libc::ENOSYS as u16)]
+                        .contains(&table.refusal(number))
+            };
+            self.tables.iter().all(lacks) || in_any && self.tables.iter().any(lacks)
+        };
+        Vec::from_iter(syscalls::WITH_FALLBACK.into_iter().filter(is_missing))
     }
 
     fn enforce(
@@ -75,21 +94,21 @@ impl AttachPlan {
             let first_filter = tables::of_first_filter(config, compiled);
             refusable.retain(|&number| first_filter.may_allow(number));
         } else if is_launched {
-            let lacks_clone3 = |table: &Table| {
-                !table.may_allow(CLONE3) && table.refusal(CLONE3) == Verdict::Missing
-            };
-            let refuses_clone3 = self.tables.iter().all(lacks_clone3);
-            refusable.retain(|&number| number != CLONE3 || !refuses_clone3);
+            // A guard that may miss a call would have to kill for it, in a state that lacks it.
+            let missing =
+                self.missing(config.policy.version() == Version::Two && self.watches_entry);
+            refusable.retain(|number| !missing.contains(number));
             self.filter =
-                Some(native_calls_program(action, refuses_clone3).trying_to("make its filter")?);
+                Some(native_calls_program(action, &missing).trying_to("make its filter")?);
         }
-
         match kernel.method {
             Method::Kprobe | Method::KprobeMulti => {
                 self.kprobes = kprobes::syscall_functions()?;
                 let is_needed = |number: &u32| {
                     refusable.contains(number)
-                        || (!self.watches_entry && self.syscall_points.contains_key(number))
+                        || !self.watches_entry
+                            && (self.syscall_points.contains_key(number)
+                                || moves_process(config, *number))
                 };
                 self.kprobes.retain(|number, _| is_needed(number));
             }
@@ -163,5 +182,18 @@ impl AttachPlan {
             "ebpf is {:?} here: {reason}; see `syscomb doctor`",
             self.strength.to_string()
         ))
+    }
+}
+
+/// Whether the programs must see the call to keep a process's state, though every state allows it.
+fn moves_process(config: &GuardConfig, number: u32) -> bool {
+    let mut points = config.policy.states().iter().flat_map(|state| &state.probe);
+    // An exec's point fires at the latest when its program first reads.
+    let reads =
+        READS.iter().any(|&(call, _)| call as u32 == number) || number == libc::SYS_pread64 as u32;
+    match config.policy.scope() {
+        Scope::Thread => false,
+        Scope::Process if reads => !config.plan.layers.has_library() && points.any(Point::is_event),
+        Scope::Process => [libc::SYS_execve, libc::SYS_execveat].contains(&number.into()),
     }
 }

@@ -3,8 +3,8 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use syscomb_policy::Policy;
-use syscomb_session::Plan;
+use syscomb_policy::{Policy, Version};
+use syscomb_session::{Plan, Purpose};
 
 pub struct GuardConfig<'a> {
     pub plan: &'a Plan,
@@ -16,6 +16,12 @@ pub struct GuardConfig<'a> {
     pub start_state: usize,
     /// Whether it captures the subject's audit events too.
     pub audits: bool,
+}
+
+impl GuardConfig<'_> {
+    pub(crate) fn learns_tolerantly(&self) -> bool {
+        self.plan.purpose == Purpose::Learn && self.policy.version() == Version::Two
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -11,7 +11,7 @@ use syscomb_session::Purpose;
 use crate::audit::FullNote;
 use crate::layout::*;
 use crate::maps::read_head;
-use crate::{Guard, cgroup, pins};
+use crate::{Guard, cgroup, pins, training};
 
 /// All of the ring, unless it is an audit's.
 const BATCH_BYTES: usize = 1 << 20;
@@ -54,6 +54,17 @@ impl EventSource for Guard {
         }
         if self.purpose == Purpose::Learn {
             self.report_learned(learned);
+            if self.counters.hangups() > 0
+                && !std::mem::replace(&mut self.reported.has_hangup, true)
+            {
+                let (task, note) = (Task::default(), syscomb_events::Note::Hangup);
+                emit(Event::Training {
+                    task,
+                    state: 0,
+                    history: 0,
+                    note,
+                });
+            }
         }
     }
 
@@ -116,6 +127,17 @@ impl Guard {
             if let Some((note @ Note { event: 1.., .. }, text)) = read_head(&bytes) {
                 let text = text.to_vec();
                 self.pairing.take(FullNote { note, text }, emit);
+            } else if let Some((
+                report @ Report {
+                    violation: NOTE_CALL..,
+                    ..
+                },
+                _,
+            )) = read_head(&bytes)
+            {
+                training::event(&report, &mut self.sites)
+                    .into_iter()
+                    .for_each(&mut *emit);
             } else if let Some((report, _)) = read_head::<Report>(&bytes) {
                 emit(Event::Violation {
                     task: Task {

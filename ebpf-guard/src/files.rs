@@ -22,7 +22,7 @@ pub struct Mapping {
 }
 
 /// procfs gives up on a whole file for one name in it that is not UTF-8.
-fn read_proc<T: FromBufRead>(pid: u32, file: &str) -> Option<T> {
+pub fn read_proc<T: FromBufRead>(pid: u32, file: &str) -> Option<T> {
     let bytes = fs::read(format!("/proc/{pid}/{file}")).ok()?;
     T::from_buf_read(String::from_utf8_lossy(&bytes).as_bytes()).ok()
 }

@@ -8,8 +8,8 @@ use std::os::unix::fs::MetadataExt;
 use std::time::Instant;
 
 use aya::maps::MapData;
-use syscomb_policy::Action;
 use syscomb_policy::seccomp::Instruction;
+use syscomb_policy::{Action, Scope};
 use syscomb_session::Purpose;
 
 use crate::attach_plan::AttachPlan;
@@ -17,7 +17,7 @@ use crate::audit::{self, Filtering, Pairing};
 use crate::error::Attempt;
 use crate::flat::FlatTables;
 use crate::layout::*;
-use crate::maps::{COUNTERS, CountersMap, LABEL, LabelMap};
+use crate::maps::{COUNTERS, CountersMap, LABEL, LabelMap, TASKS};
 use crate::pins::{Pins, pinning};
 use crate::points::{self, Points};
 use crate::programs::Programs;
@@ -256,6 +256,8 @@ fn settings(config: &GuardConfig, attach_plan: &AttachPlan) -> Settings {
         watches_exit: attach_plan.watches_exit.into(),
         has_library: config.plan.layers.has_library().into(),
         starts_at_exec: points::starts_at_exec(config).into(),
+        is_process_scope: (config.policy.scope() == Scope::Process).into(),
+        learns_tolerantly: config.learns_tolerantly().into(),
     }
 }
 
@@ -267,6 +269,8 @@ fn describe(
     /// Six bytes of JSON for each still fit the label.
     const LONGEST: usize = 1024;
     let shorten = |text: String| text.chars().take(LONGEST).collect();
+    let labels =
+        Vec::from_iter((0..config.policy.states().len()).map(|id| config.policy.label(id)));
     Ok(Description {
         purpose: match config.plan.purpose {
             Purpose::Apply(action) => action.to_string(),
@@ -279,5 +283,10 @@ fn describe(
         is_open_ended: config.subject.is_open_ended(),
         pins: programs.pins.as_ref().map(|pins| pins.path().to_owned()),
         counters_id: map_id(programs, COUNTERS)?,
+        tasks_id: Some(map_id(programs, TASKS)?),
+        is_process_scope: config.policy.scope() == Scope::Process,
+        states: Some(labels)
+            .filter(|it| serde_json::to_vec(it).is_ok_and(|json| json.len() <= 2 * LONGEST))
+            .unwrap_or_default(),
     })
 }

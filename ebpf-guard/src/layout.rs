@@ -83,10 +83,34 @@ shared_with_c! {
     /// The process is ended on entry, without waiting to see whether a hook stops the call.
     const RULE_KILLS_ON_ENTRY: u8 = 4;
 
+    /// The call reads from the descriptor in its first argument, or in its second.
+    const RULE_READS: u8 = 8;
+    const RULE_READS_SECOND: u8 = 16;
+    /// Tolerant learning is told of it though it is allowed: always, or until the first client.
+    const RULE_NOTED: u8 = 32;
+    const RULE_NOTED_IF_IDLE: u8 = 64;
+
+    const POINT_READ: u64 = 1;
+    const POINT_EXEC: u64 = 2;
+    /// The higher of these makes a point the more particular.
+    const POINT_WORKERS_ONLY: u64 = 4;
+    const POINT_CLIENTS_ONLY: u64 = 8;
+
+    const PEER_OUTGOING: u8 = 1;
+    const PEER_CLIENT: u8 = 2;
+    const PEER_DATAGRAM: u8 = 3;
+
     const VIOLATION_SYSCALL: u8 = 0;
     const VIOLATION_I386: u8 = 1;
     const VIOLATION_X32: u8 = 2;
     const VIOLATION_TRANSITION: u8 = 3;
+    /// From here on they are no violations, but notes for tolerant learning.
+    const NOTE_CALL: u8 = 4;
+    const NOTE_FORK: u8 = 5;
+    const NOTE_EXEC: u8 = 6;
+    const NOTE_POINT: u8 = 7;
+    const NOTE_READ: u8 = 8;
+    const NOTE_WORKERS_READ: u8 = 9;
 
     const OUTCOME_ALLOWED: u8 = 0;
     const OUTCOME_REFUSED: u8 = 1;
@@ -146,9 +170,11 @@ shared_with_c! {
         watches_entry: u8,
         watches_exit: u8,
         /// The first program has no dynamic loader, so its exec is its entry point.
-        starts_at_exec: u16,
+        starts_at_exec: u8,
         /// Then a second set of rules follows the first, for tasks that the library has left.
-        has_library: u16,
+        has_library: u8,
+        is_process_scope: u8,
+        learns_tolerantly: u8,
     }
 
     /// For one state and one syscall number.
@@ -172,8 +198,12 @@ shared_with_c! {
         ends_entry: u32,
     }
 
+    /// A state's edges, and its own point if that is a read or an exec.
     struct Edges {
         to: u64[STATE_LIMIT / 64],
+        /// The FNV-1a hash of the program's name, or 0 for any.
+        program: u64,
+        point: u64,
     }
 
     /// What the programs write, and the loader only reads.
@@ -190,6 +220,7 @@ shared_with_c! {
         tasks_in_start: u64,
         tasks_left_start: u64,
         unnamed_calls: u64,
+        hangups: u64,
         calls: u64[STATE_LIMIT][NUMBER_LIMIT / 64],
         edges: u64[STATE_LIMIT][STATE_LIMIT / 64],
         audited_calls: u64,
@@ -211,8 +242,11 @@ shared_with_c! {
         pid: u32,
         tid: u32,
         state: u32,
-        /// The syscall, or the state that a transition leads to.
+        /// The syscall, the state that a transition leads to, the parent, or the kind of peer.
         number: u32,
+        /// Of a note. A step has the history that follows it in `args`.
+        history: u64,
+        stack: u64,
     }
 
     /// Which event a syscall is, and where its arguments are. Arguments count from 1, and 0 is none.

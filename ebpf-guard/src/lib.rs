@@ -29,6 +29,7 @@ mod security_hooks;
 mod sites;
 mod sys;
 mod tables;
+mod training;
 
 pub use audit::Filtering;
 pub use boundary::split_instruction;

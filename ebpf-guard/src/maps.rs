@@ -23,6 +23,7 @@ macro_rules! plain_data {
 plain_data!(Signature, Edges, Note, Report, Rule, Settings, Test);
 
 pub const LABEL: &str = "syscomb_label";
+pub const TASKS: &str = "syscomb_tasks";
 pub const COUNTERS: &str = "syscomb_counts";
 
 /// The struct at the start of `bytes`, and what follows it.
@@ -63,7 +64,7 @@ impl CountersMap {
     }
 
     counters!(has_started, execs, live_tasks, escaped_tasks, lost_reports);
-    counters!(tasks_in_start, tasks_left_start, unnamed_calls);
+    counters!(tasks_in_start, tasks_left_start, unnamed_calls, hangups);
 
     /// Adds the calls and edges of the first `states` states.
     pub fn copy_bitmaps(&self, states: usize, learned: &Learned) {

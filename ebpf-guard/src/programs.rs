@@ -26,6 +26,7 @@ const RULES: &str = "syscomb_rules";
 const TESTS: &str = "syscomb_tests";
 const EDGES: &str = "syscomb_edges";
 const REPORTS: &str = "syscomb_reports";
+const RING_FOR_LEARNING: u32 = 16 << 20;
 
 pub struct Programs {
     object: &'static [u8],
@@ -48,7 +49,11 @@ impl Programs {
         let types = kernel.types()?;
         // `new` parses the kernel's types again. aya neither skips that nor lends its copy, and
         // wants one for each program that it loads.
-        let mut ebpf = EbpfLoader::new()
+        let mut loader = EbpfLoader::new();
+        if settings.learns_tolerantly != 0 {
+            loader.map_max_entries(REPORTS, RING_FOR_LEARNING);
+        }
+        let mut ebpf = loader
             .btf(Some(types))
             .allow_unsupported_maps()
             .override_global("settings", settings, true)

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::Attempt;
 use crate::maps::{CountersMap, LABEL, LabelMap};
-use crate::{GuardError, Strength, pins};
+use crate::{GuardError, Strength, pins, sys};
 
 /// Taking hundreds of single kprobes away takes this kernel a while.
 const DETACH_TIMEOUT: Duration = Duration::from_secs(60);
@@ -31,6 +31,14 @@ pub struct Description {
     /// The map that lives as long as any of its programs.
     #[serde(rename = "tally_id")]
     pub counters_id: u32,
+    /// The map with each task's state.
+    #[serde(default)]
+    pub tasks_id: Option<u32>,
+    #[serde(default)]
+    pub is_process_scope: bool,
+    /// Their labels, if there is room.
+    #[serde(default)]
+    pub states: Vec<String>,
 }
 
 pub struct Entry {
@@ -81,6 +89,27 @@ impl Entry {
             description,
             label,
         })
+    }
+
+    /// The label of the state in which this guard holds a thread, if it follows it. Before Linux 6.9
+    /// only a process's first thread can be asked about.
+    pub fn state_of(&self, pid: u32, tid: u32) -> Option<String> {
+        let Description {
+            tasks_id,
+            is_process_scope,
+            states,
+            ..
+        } = &self.description;
+        let map = MapInfo::from_id((*tasks_id)?).ok()?;
+        let task = sys::open_task(if *is_process_scope { pid } else { tid }).ok()?;
+        let value = sys::look_up_task(&map, task.as_fd()).ok()?;
+        let state = u32::from_ne_bytes(*value.first_chunk()?);
+        Some(
+            states
+                .get(state as usize)
+                .cloned()
+                .unwrap_or_else(|| state.to_string()),
+        )
     }
 
     /// Returns once the guard's programs are gone from the kernel.

@@ -1,11 +1,12 @@
 //! The `bpf` commands that aya does not offer.
 
 use std::ffi::{CStr, CString};
-use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::{io, mem};
 
+use aya::maps::{MapInfo, MapType};
 use aya_obj::generated::{
     bpf_attach_type, bpf_attr, bpf_cmd, bpf_func_info, bpf_insn, bpf_prog_type,
 };
@@ -92,6 +93,34 @@ pub fn freeze(map: BorrowedFd) -> io::Result<()> {
     let fill = |attributes: &mut bpf_attr| attributes.__bindgen_anon_2.map_fd = number(map);
     // SAFETY: no pointers.
     unsafe { bpf(bpf_cmd::BPF_MAP_FREEZE, fill) }.map(drop)
+}
+
+/// A pidfd for a thread, or on older kernels for a process.
+pub fn open_task(id: u32) -> io::Result<OwnedFd> {
+    const PIDFD_THREAD: i32 = libc::O_EXCL;
+    // SAFETY: touches no memory.
+    let open =
+        |flags: i32| Errno::result(unsafe { libc::syscall(libc::SYS_pidfd_open, id, flags) });
+    let descriptor = open(PIDFD_THREAD).or_else(|_| open(0))?;
+    // SAFETY: it is new, and nothing else owns it.
+    Ok(unsafe { OwnedFd::from_raw_fd(descriptor as i32) })
+}
+
+/// What a map of task storage holds for `task`.
+pub fn look_up_task(map: &MapInfo, task: BorrowedFd) -> io::Result<Vec<u8>> {
+    if map.map_type().ok() != Some(MapType::TaskStorage) {
+        return Err(io::ErrorKind::InvalidInput.into());
+    }
+    let (descriptor, key) = (map.fd().map_err(io::Error::other)?, number(task));
+    let mut value = vec![0u8; map.value_size() as usize];
+    let fill = |attributes: &mut bpf_attr| {
+        attributes.__bindgen_anon_2.map_fd = number(descriptor.as_fd());
+        attributes.__bindgen_anon_2.key = &raw const key as u64;
+        attributes.__bindgen_anon_2.__bindgen_anon_1.value = value.as_mut_ptr() as u64;
+    };
+    // SAFETY: such a map's key is a descriptor, and `value` has room for one of its values.
+    unsafe { bpf(bpf_cmd::BPF_MAP_LOOKUP_ELEM, fill) }?;
+    Ok(value)
 }
 
 pub fn pin(object: BorrowedFd, path: &Path) -> io::Result<()> {

@@ -5,7 +5,6 @@ use syscomb_policy::{Compiled, Entries, Entry, Point, Table};
 
 use crate::GuardConfig;
 
-pub const CLONE3: u32 = libc::SYS_clone3 as u32;
 /// `uretprobe` and `uprobe`, which the kernel's own trampolines make and seccomp never sees.
 pub const KERNELS_OWN: [u32; 2] = [335, 336];
 
@@ -39,8 +38,8 @@ pub fn of_first_filter(config: &GuardConfig, compiled: &Compiled) -> Table {
 fn widen(table: &Table, config: &GuardConfig, compiled: &Compiled, state: usize) -> Table {
     let is_needed = |call: &RuntimeCall| match call {
         RuntimeCall::LeaveHandler => false,
-        RuntimeCall::ArmDispatch => config.plan.layers.arms_dispatch(),
-        RuntimeCall::AddFilter => config.plan.layers.installs_filters(),
+        RuntimeCall::ArmDispatch | RuntimeCall::Ask(_) => config.plan.layers.arms_dispatch(),
+        RuntimeCall::AddFilter(_) | RuntimeCall::Wake => config.plan.layers.installs_filters(),
     };
     let runtime = runtime_list(compiled, state).into_iter().filter(is_needed);
     let entries = runtime

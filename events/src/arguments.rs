@@ -4,6 +4,7 @@ use core::array;
 
 use libc::*;
 use syscomb_config::Table;
+use syscomb_config::classes::class_bits;
 
 use crate::signatures::{Kind, signature};
 
@@ -20,9 +21,10 @@ pub fn own_arguments(number: u32, registers: &[u64; 6]) -> [u64; 6] {
     })
 }
 
-/// The bits of each argument of `number` that a condition in one of `tables` is as wide as.
+/// The bits of each argument of `number` that a condition in one of `tables` is as wide as,
+/// and those of its class.
 pub fn tested_bits<'a>(tables: impl Iterator<Item = &'a Table>, number: u32) -> [u64; 6] {
-    let mut tested = [0; 6];
+    let mut tested = class_bits(number);
     for condition in tables
         .flat_map(|table| table.alternatives(number))
         .flatten()

@@ -3,14 +3,14 @@
 use alloc::vec::Vec;
 use core::hash::{BuildHasher, BuildHasherDefault};
 
+use syscomb_config::MAX_STATES;
+
 use crate::bitmaps::{Bitmaps, ones};
 use crate::interned::Interned;
-use crate::trails::MAX_TRAILS;
 
 const MAX_SETS: usize = 256;
-const WORDS: usize = MAX_TRAILS.div_ceil(64);
+const WORDS: usize = MAX_STATES.div_ceil(64);
 
-/// Sets of places: of trails where those are kept, and otherwise of states.
 #[repr(C)]
 pub struct ConcurrentStates {
     hashes: Interned<MAX_SETS>,
@@ -18,17 +18,17 @@ pub struct ConcurrentStates {
 }
 
 impl ConcurrentStates {
-    pub fn record(&self, places: impl Iterator<Item = u32>) {
+    pub fn record(&self, states: impl Iterator<Item = u32>) {
         let mut set = [0u64; WORDS];
-        for place in places {
-            if let Some(word) = set.get_mut(place as usize / 64) {
-                *word |= 1 << (place % 64);
+        for state in states {
+            if let Some(word) = set.get_mut(state as usize / 64) {
+                *word |= 1 << (state % 64);
             }
         }
         let hash = BuildHasherDefault::<siphasher::sip::SipHasher13>::new().hash_one(set);
         if let Some(slot) = self.hashes.intern(hash | 1).filter(|slot| slot.is_new) {
-            for place in ones(set.into_iter()) {
-                self.sets.set(slot.index as u32, place);
+            for state in ones(set.into_iter()) {
+                self.sets.set(slot.index as u32, state);
             }
         }
     }

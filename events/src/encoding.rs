@@ -4,10 +4,14 @@
 //! its bytes, padded to a whole word.
 //! A general format costs too much: with postcard's, a traced call takes a third longer.
 
+use syscomb_config::peer::{Peer, Read};
+
 use crate::CAPTURE_LIMIT;
 use crate::audit_event::Task;
 use crate::audited::{AuditNote, Base, Gap};
-use crate::event::{Abi, Answer, Event, Frame, Notes, Outcome, Stats, ViolationKind};
+use crate::event::{Abi, Answer, Event, Notes, Outcome, Stats, ViolationKind};
+use crate::frame::Frame;
+use crate::training::{Holdings, Note, Step};
 
 const PATH_LIMIT: usize = 4096;
 const TEXT_LIMIT: usize = 8192;
@@ -27,6 +31,7 @@ const POINT_RESOLVED: u32 = 7;
 const POINT_FIRED: u32 = 8;
 const SETTLE: u32 = 9;
 const AUDIT: u32 = 10;
+const TRAINING: u32 = 11;
 
 const NO_TALLY: u32 = u32::MAX;
 
@@ -44,6 +49,17 @@ pub(crate) trait Encoder {
     fn notes(&mut self, notes: &Notes) {
         self.word(notes.cycles);
         self.word(notes.created.map_or(0, |created| 1 + u64::from(created)));
+    }
+
+    /// `beside` fills the other half of their first word.
+    fn frames(&mut self, frames: &[Option<Frame<'_>>; 4], beside: u32) {
+        let present =
+            (frames.iter().rev()).fold(0, |bits, frame| bits << 1 | u32::from(frame.is_some()));
+        self.pair(present, beside);
+        for frame in frames.iter().flatten() {
+            self.word(frame.address);
+            self.bytes(frame.object, PATH_LIMIT);
+        }
     }
 
     fn bytes(&mut self, bytes: &[u8], limit: usize) {
@@ -106,13 +122,7 @@ pub(crate) fn encode(event: &Event<'_>, out: &mut impl Encoder) {
                 Answer::Allowed => out.pair(2, 0),
                 Answer::KilledLate => out.pair(3, 0),
             }
-            let present =
-                (frames.iter().rev()).fold(0, |bits, frame| bits << 1 | u32::from(frame.is_some()));
-            out.pair(present, tally.unwrap_or(NO_TALLY));
-            for frame in frames.iter().flatten() {
-                out.word(frame.address);
-                out.bytes(frame.object, PATH_LIMIT);
-            }
+            out.frames(frames, tally.unwrap_or(NO_TALLY));
         }
         Event::Call {
             task,
@@ -164,6 +174,17 @@ pub(crate) fn encode(event: &Event<'_>, out: &mut impl Encoder) {
             out.pair(task.pid, task.tid);
             out.word(*cycles);
             encode_for_audit(event, out);
+        }
+        Event::Training {
+            task,
+            state,
+            history,
+            note,
+        } => {
+            out.pair(TRAINING, *state);
+            out.pair(task.pid, task.tid);
+            out.word(*history);
+            encode_for_training(note, out);
         }
         Event::Stats { pid, stats, last } => {
             out.pair(STATS, *pid);
@@ -220,6 +241,38 @@ fn encode_for_audit(event: &AuditNote<'_>, out: &mut impl Encoder) {
     }
 }
 
+fn encode_for_training(note: &Note<'_>, out: &mut impl Encoder) {
+    match *note {
+        Note::Call {
+            number,
+            args,
+            stack,
+            frames,
+        } => {
+            out.pair(0, number);
+            out.words(&args);
+            out.word(stack);
+            out.frames(&frames, 0);
+        }
+        Note::Hangup => out.pair(1, 0),
+        Note::Step { step, to } => {
+            match step {
+                Step::Fork(parent) => out.pair(2, parent),
+                Step::Point(state) => out.pair(3, state),
+                Step::Exec(name) => {
+                    out.pair(4, 0);
+                    out.bytes(name, PATH_LIMIT);
+                }
+                Step::Read(read, holdings) => {
+                    out.pair(5, holdings.0);
+                    out.pair(read.peer as u32, read.by_worker.into());
+                }
+            }
+            out.word(to);
+        }
+    }
+}
+
 pub(crate) fn decode(record: &[u8]) -> Option<Event<'_>> {
     let mut input = Decoder(record);
     let (kind, subject) = input.pair()?;
@@ -241,6 +294,12 @@ pub(crate) fn decode(record: &[u8]) -> Option<Event<'_>> {
             state: subject,
             cycles: input.word()?,
             event: input.for_audit()?,
+        },
+        TRAINING => Event::Training {
+            task: input.task()?,
+            state: subject,
+            history: input.word()?,
+            note: input.for_training()?,
         },
         STATS => Event::Stats {
             pid: subject,
@@ -330,6 +389,47 @@ impl<'a> Decoder<'a> {
         })
     }
 
+    fn frames(&mut self) -> Option<([Option<Frame<'a>>; 4], u32)> {
+        let (present, beside) = self.pair()?;
+        let mut frames = [None; 4];
+        for (index, frame) in frames.iter_mut().enumerate() {
+            if present >> index & 1 == 1 {
+                *frame = Some(Frame {
+                    address: self.word()?,
+                    object: self.bytes(PATH_LIMIT)?,
+                });
+            }
+        }
+        Some((frames, beside))
+    }
+
+    fn for_training(&mut self) -> Option<Note<'a>> {
+        let step = match self.pair()? {
+            (0, number) => {
+                return Some(Note::Call {
+                    number,
+                    args: self.args()?,
+                    stack: self.word()?,
+                    frames: self.frames()?.0,
+                });
+            }
+            (1, _) => return Some(Note::Hangup),
+            (2, parent) => Step::Fork(parent),
+            (3, state) => Step::Point(state),
+            (4, _) => Step::Exec(self.bytes(PATH_LIMIT)?),
+            (5, holdings) => {
+                let (peer, by_worker) = self.pair()?;
+                let (peer, by_worker) = (Peer::numbered(peer)?, by_worker != 0);
+                Step::Read(Read { peer, by_worker }, Holdings(holdings))
+            }
+            _ => return None,
+        };
+        Some(Note::Step {
+            step,
+            to: self.word()?,
+        })
+    }
+
     fn violation(&mut self, state: u32) -> Option<Event<'a>> {
         let task = self.task()?;
         let kind = match self.pair()? {
@@ -355,16 +455,7 @@ impl<'a> Decoder<'a> {
             (3, _) => Answer::KilledLate,
             _ => return None,
         };
-        let (present, tally) = self.pair()?;
-        let mut frames = [None; 4];
-        for (index, frame) in frames.iter_mut().enumerate() {
-            if present >> index & 1 == 1 {
-                *frame = Some(Frame {
-                    address: self.word()?,
-                    object: self.bytes(PATH_LIMIT)?,
-                });
-            }
-        }
+        let (frames, tally) = self.frames()?;
         let tally = (tally != NO_TALLY).then_some(tally);
         Some(Event::Violation {
             task,
@@ -422,7 +513,7 @@ mod tests {
         /// Small words make most kinds, tags and lengths plausible.
         #[test]
         fn whatever_decodes_survives_another_round(
-            words in prop::collection::vec(prop_oneof![9 => 0..11u64, 1 => any::<u64>()], 0..16),
+            words in prop::collection::vec(prop_oneof![9 => 0..12u64, 1 => any::<u64>()], 0..16),
         ) {
             let mut record = Vec::new();
             record.words(&words);

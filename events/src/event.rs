@@ -2,15 +2,8 @@
 
 use crate::audit_event::{AuditEvent, Task};
 use crate::audited::AuditNote;
-
-/// A place in the program's code.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Frame<'a> {
-    /// The path of the object; empty outside any file.
-    pub object: &'a [u8],
-    /// An ELF virtual address in `object`, or absolute if there is none.
-    pub address: u64,
-}
+use crate::frame::Frame;
+use crate::training::Note;
 
 /// A way into the kernel other than the x86-64 syscall table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -124,6 +117,12 @@ pub enum Event<'a> {
         event: AuditEvent<'a>,
         /// `Returned`, `Denied` or `Killed`.
         outcome: Outcome,
+    },
+    Training {
+        task: Task,
+        state: u32,
+        history: u64,
+        note: Note<'a>,
     },
     /// Cumulative counters, sent at the start and on each change.
     Stats {

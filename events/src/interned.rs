@@ -28,7 +28,7 @@ impl<const SLOTS: usize> Interned<SLOTS> {
         })
     }
 
-    pub(crate) fn key(&self, index: usize) -> Option<u64> {
+    fn key(&self, index: usize) -> Option<u64> {
         Some(self.0.get(index)?.load(Relaxed)).filter(|&key| key != 0)
     }
 

@@ -1,6 +1,7 @@
 //! What `learn` has seen. The bitmaps of calls and edges never fill up, so
 //! learning loses nothing however far the collector falls behind.
 
+use alloc::boxed::Box;
 use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::Relaxed;
 
@@ -8,7 +9,7 @@ use syscomb_config::MAX_STATES;
 use syscomb_config::syscalls::LIMIT;
 
 use crate::bitmaps::Bitmaps;
-use crate::{ConcurrentStates, Routines, Trails};
+use crate::concurrent_states::ConcurrentStates;
 
 #[repr(C)]
 pub struct Learned {
@@ -18,12 +19,24 @@ pub struct Learned {
     unnamed_calls: AtomicU64,
     calls: Bitmaps<MAX_STATES, { LIMIT.div_ceil(64) }>,
     edges: Bitmaps<MAX_STATES, { MAX_STATES.div_ceil(64) }>,
-    pub trails: Trails,
-    pub routines: Routines,
+
     pub concurrent_states: ConcurrentStates,
 }
 
 impl Learned {
+    /// As it is now, to outlast the region. This allocates.
+    pub fn copy(&self) -> Box<Learned> {
+        // SAFETY: all atomic integers, for which zero is valid.
+        let copy: Box<Learned> = unsafe { Box::new_zeroed().assume_init() };
+        // SAFETY: it is made of nothing but `AtomicU64`.
+        let words = |it: &Learned| unsafe {
+            &*(&raw const *it).cast::<[AtomicU64; size_of::<Learned>() / 8]>()
+        };
+        (words(&copy).iter().zip(words(self)))
+            .for_each(|(to, from)| to.store(from.load(Relaxed), Relaxed));
+        copy
+    }
+
     /// A number beyond the syscall table counts as an unnamed call.
     pub fn record_call(&self, state: u32, number: u32) {
         if !self.calls.set(state, number) {

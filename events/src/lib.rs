@@ -21,27 +21,31 @@ mod concurrent_states;
 mod encoding;
 mod event;
 mod execs;
+mod frame;
 mod interned;
 mod learned;
 mod point_files;
 mod reader;
 mod region;
 mod ring;
-mod routines;
+
 pub mod signatures;
 mod tallies;
-mod trails;
+mod task_states;
+mod training;
 
 pub use arguments::{argument_count, own_arguments, tested_bits};
 pub use audit_event::{AuditEvent, Creation, Ends, FileName, Inode, Naming, Task};
 pub use audited::{AuditNote, Base, Gap, is_announced, is_audited};
 pub use capture::{CAPTURE_LIMIT, Piece, capture, pieces};
 pub use concurrent_states::ConcurrentStates;
-pub use event::{Abi, Answer, Event, Frame, Notes, Outcome, Stats, ViolationKind};
+pub use event::{Abi, Answer, Event, Notes, Outcome, Stats, ViolationKind};
+pub use frame::Frame;
 pub use learned::Learned;
 pub use point_files::PointFiles;
 pub use reader::{Next, Reader};
 pub use region::{Region, Ticket, cycles};
-pub use routines::{Flaw, Routine, Routines};
+
 pub use tallies::{THREADS_PER_KEY, Tally, VARIANTS_PER_KEY};
-pub use trails::{MAX_TRAILS, Mark, Trails};
+pub use task_states::TaskStates;
+pub use training::{Holding, Holdings, Note, Step};

@@ -10,6 +10,7 @@ use crate::learned::Learned;
 use crate::point_files::PointFiles;
 use crate::ring::{CELL_SIZE, Position, Ring};
 use crate::tallies::{Tallies, Tally};
+use crate::task_states::TaskStates;
 
 /// About a second. The time-stamp counter is the only clock that needs no syscall.
 pub(crate) const PATIENCE_CYCLES: u64 = 3_000_000_000;
@@ -28,6 +29,7 @@ pub struct Region {
     learned: Learned,
     point_files: PointFiles,
     tallies: Tallies,
+    task_states: TaskStates,
     pub(crate) ring: Ring,
 }
 
@@ -62,12 +64,13 @@ impl Region {
     /// The size of a region whose ring has these bytes, a power of two.
     pub fn size_with(ring: usize) -> usize {
         // Each field before the ring's cells, rounded up to a cell, and a cell for each position.
-        const FIELDS: [usize; 5] = [
+        const FIELDS: [usize; 6] = [
             4 * CELL_SIZE,
             size_of::<Execs>(),
             size_of::<Learned>(),
             size_of::<PointFiles>(),
             size_of::<Tallies>(),
+            size_of::<TaskStates>(),
         ];
         let fields = FIELDS.iter().map(|size| size.next_multiple_of(CELL_SIZE));
         fields.sum::<usize>() + ring
@@ -83,13 +86,20 @@ impl Region {
 
     /// An empty region in private memory, for tests. It is never freed.
     pub fn leaked() -> &'static Region {
-        let size = Region::size_with(Region::LARGEST_RING);
-        let memory = alloc::vec![0u8; size + CELL_SIZE].leak().as_mut_ptr();
-        let start = memory.wrapping_add(memory.align_offset(CELL_SIZE));
-        // SAFETY: aligned, and a region holds only atomic integers, for which zero is valid.
-        let region = unsafe { &*Region::at(start, size).expect("that is a region's size") };
-        assert!(size_of_val(region) <= size);
-        region
+        let empty = alloc::vec![0; Region::size_with(Region::LARGEST_RING)];
+        Region::copy_of(&empty).expect("that is a region's size")
+    }
+
+    /// Likewise, with these contents, if they are of a region's size.
+    pub fn copy_of(bytes: &[u8]) -> Option<&'static Region> {
+        let memory = alloc::vec![0u8; bytes.len() + CELL_SIZE].leak();
+        let start = memory.as_ptr().align_offset(CELL_SIZE);
+        let memory = &mut memory[start..][..bytes.len()];
+        memory.copy_from_slice(bytes);
+        // SAFETY: aligned, and a region holds only atomic integers, for which any bytes are valid.
+        let region = unsafe { &*Region::at(memory.as_mut_ptr(), bytes.len())? };
+        assert!(size_of_val(region) <= bytes.len());
+        Some(region)
     }
 
     /// For an audit. Producers then wait ten times as long for a collector that has stalled, as
@@ -203,6 +213,10 @@ impl Region {
 
     pub fn learned(&self) -> &Learned {
         &self.learned
+    }
+
+    pub fn task_states(&self) -> &TaskStates {
+        &self.task_states
     }
 
     pub fn point_files(&self) -> &PointFiles {

@@ -82,6 +82,9 @@ impl Flat {
                 policy.states().len()
             ));
         }
+        if policy.is_wide(0) {
+            notes.push("the start state is wide, and so this list is: it allows all of @system-service; `syscomb learn --strict` makes a policy that is tight as one list".into());
+        }
         if action == Action::Log {
             calls.values_mut().for_each(|call| call.errno = None);
             notes.push("under the action log, the policy refuses nothing".into());

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, bail};
 use nix::unistd::{getgid, getuid};
-use syscomb_collector::{Capture, Collector};
+use syscomb_collector::{Capture, Collector, Learner};
 use syscomb_guard::{Guard, GuardConfig, GuardError, Kernel, Subject};
 use syscomb_policy::seccomp::whole_policy_program;
 use syscomb_policy::{Mode, Policy, State};
@@ -23,6 +23,7 @@ pub struct Setup {
     pub guard: Option<Guard>,
     /// `None` if the target is running already.
     pub start: Option<Start>,
+    pub learner: Option<Learner>,
 }
 
 impl Setup {
@@ -89,6 +90,7 @@ impl Setup {
             session,
             guard,
             start,
+            learner: None,
         })
     }
 
@@ -110,6 +112,9 @@ impl Setup {
     ) -> Result<(Collector, Result<Status, Failure>), Failure> {
         let guard = self.guard.map(|guard| Box::new(guard) as _);
         let (plan, mut collector) = self.session.collect(guard)?;
+        self.learner
+            .into_iter()
+            .for_each(|learner| collector.set_learner(learner));
         let watch = |start: Option<Start>| match start {
             Some(start) => {
                 let launch = Launch::new(start, plan, inherited)?;

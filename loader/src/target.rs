@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use anyhow::{Context, anyhow, bail};
 use clap::{ArgGroup, Args, value_parser};
 use syscomb_guard::Subject;
-use syscomb_policy::Policy;
+use syscomb_policy::{Policy, Scope};
 use syscomb_session::{Layers, Request};
 
 use crate::credentials::Credentials;
@@ -68,6 +68,16 @@ impl Target {
                 self.start(may_deny_privilege)?,
             )?);
         };
+        if self.is_one_thread()
+            && request
+                .policy()
+                .is_some_and(|it| it.scope() == Scope::Process)
+        {
+            return Err(anyhow!(
+                "this policy's states are those of whole processes; use --pid, and not --tid"
+            )
+            .into());
+        }
         let start_state = self.start_state(request.policy().unwrap_or(&one_empty_state()))?;
         // Beside a cgroup, a command only says for how long.
         let start = (!self.command.is_empty()).then(|| self.start(false));
@@ -103,7 +113,11 @@ impl Target {
             .or(cgroup)
     }
 
-    fn start_state(&self, policy: &Policy) -> anyhow::Result<usize> {
+    pub fn is_one_thread(&self) -> bool {
+        self.tid.is_some()
+    }
+
+    pub fn start_state(&self, policy: &Policy) -> anyhow::Result<usize> {
         let Some(wanted) = &self.start_state else {
             return Ok(0);
         };

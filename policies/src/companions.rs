@@ -1,4 +1,5 @@
-//! The calls that learning adds to those it saw, so that another run's timing is no violation.
+//! What `learn --exact` and an update of version 1 add to the calls that they saw, so that another
+//! run's timing is no violation. Version 2 has `@baseline` for that.
 //! `docs/learning.md` has the same table.
 
 use std::collections::BTreeSet;

@@ -3,12 +3,15 @@
 use ::syscalls::Sysno;
 
 use crate::graph::Graph;
-use crate::{Entries, Mode, Policy, Table};
+use crate::{Entries, Mode, Point, Policy, Scope, Table, Version};
 
 /// States keep the ids that they have in the policy.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Compiled {
     pub states: Vec<CompiledState>,
+    pub scope: Scope,
+    /// Whether some state is entered at a read from a peer.
+    pub has_read_points: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -47,6 +50,7 @@ impl Policy {
         let mut states = Vec::with_capacity(own.len());
         for ((state, mut table), filter) in self.states().iter().zip(own).zip(filter_of) {
             let Filter { reachable, narrows } = &filters[filter];
+            table.is_version_2 = self.version() == Version::Two;
             if self.mode() == Mode::Seccomp {
                 table.absorb(reachable);
             }
@@ -61,7 +65,12 @@ impl Policy {
             });
         }
         prune(&graph, &mut states);
-        Compiled { states }
+        let mut points = self.states().iter().flat_map(|state| &state.probe);
+        Compiled {
+            states,
+            scope: self.scope(),
+            has_read_points: points.any(|point| matches!(point, Point::Read(_))),
+        }
     }
 
     /// Algorithm 1 of the SysComb paper: from the last component to the first, each takes the

@@ -26,12 +26,15 @@ impl Entries for Table {
             Entry::Errno { number, errno } => errnos.push((*number, *errno)),
             Entry::Group(_) => unreachable!("a group's entries name no group"),
         };
+        // Groups come last, so that a state's own errno for a call outranks a group's.
+        let mut groups = Vec::new();
         for entry in entries {
             match entry {
-                Entry::Group(group) => group.entries().iter().for_each(&mut add),
+                Entry::Group(group) => groups.extend(group.entries()),
                 _ => add(entry),
             }
         }
+        groups.iter().for_each(add);
         Table::new(calls, conditionals, errnos)
     }
 

@@ -8,7 +8,7 @@ use thiserror::Error;
 
 use crate::{
     Compressed, MAX_BYTES, MAX_CONDITIONAL_ENTRIES, MAX_CONDITIONS, MAX_ERRNO, MAX_STATES,
-    PastLimit, UnknownWord, VERSION, text,
+    PastLimit, UnknownWord, text,
 };
 
 #[derive(Clone, Debug, Error, PartialEq, Eq)]
@@ -25,7 +25,7 @@ pub enum PolicyError {
     Truncated { line: usize, column: usize },
     #[error(
         "line {line}, column {column}: JSON has no comments; remove this one, or move its text \
-         to a top-level key such as \"comment\""
+         to a top-level key such as \"x-comment\""
     )]
     Comment { line: usize, column: usize },
     #[error("line {line}, column {column}: not valid JSON: {message}")]
@@ -41,8 +41,16 @@ pub enum PolicyError {
         column: usize,
         message: String,
     },
-    #[error("unknown policy version {0}; this syscomb reads version {VERSION}")]
+    #[error("unknown policy version {0}; this syscomb reads versions 1 and 2")]
     UnknownVersion(u64),
+    #[error(
+        "unknown key {0:?}; the keys are version, arch, scope, mode, builds, together and states, and any that starts with \"x-\""
+    )]
+    UnknownKey(Box<str>),
+    #[error("the policy is for the architecture {0:?}, and this syscomb is for \"x86_64\"")]
+    OtherArchitecture(Box<str>),
+    #[error(transparent)]
+    UnknownScope(#[from] UnknownWord),
     #[error("\"states\" is empty; a policy needs at least its start state")]
     NoStates,
     #[error("{0} states are more than the limit of {MAX_STATES}")]
@@ -88,6 +96,12 @@ pub enum StateError {
     ProbeOnStart,
     #[error("no \"probe\"; every state but the start needs a point at which threads enter it")]
     MissingProbe,
+    #[error(
+        "a read or an exec is a point of the whole process, and needs \"version\": 2 and \"scope\": \"process\""
+    )]
+    NeedsProcessScope,
+    #[error("\"processes\", \"seen\" and \"x-\" keys in a state need \"version\": 2")]
+    NotesInVersion1,
     #[error("bad probe: {0}")]
     Probe(PointError),
     #[error("{0} has the same point, and a point can lead to one state only")]
@@ -109,6 +123,8 @@ pub enum EntryError {
     Unknown(#[from] UnknownWord),
     #[error("no syscall has the number {0}")]
     UnknownNumber(u32),
+    #[error("this group needs \"version\": 2")]
+    GroupOfOtherVersion,
     #[error("a group takes no \"args\" or \"errno\"")]
     QualifiedGroup,
     #[error("this call is always allowed, so it takes no \"args\" or \"errno\"")]
@@ -137,11 +153,17 @@ pub enum EntryError {
 #[derive(Clone, Debug, Error, PartialEq, Eq)]
 pub enum PointError {
     #[error(transparent)]
-    UnknownSyscall(#[from] UnknownWord),
+    Unknown(#[from] UnknownWord),
     #[error("no syscall has the number {0}")]
     UnknownNumber(u32),
-    #[error("it needs exactly one of \"symbol\", \"address\" and \"syscall\"")]
+    #[error(
+        "it needs exactly one of \"symbol\", \"address\" and \"syscall\", or of \"read\" and \"exec\""
+    )]
     NotOneKind,
+    #[error("\"program\" and \"in\" go with \"read\" only, and \"path\" with code only")]
+    StrayKey,
+    #[error("{0:?} is no program's name; give the last part of the path by which it is executed")]
+    BadProgram(Box<str>),
     #[error(
         "the symbol is missing; a point is [PATH:]SYMBOL[+OFFSET], PATH:0xADDRESS or syscall:NAME"
     )]

@@ -63,7 +63,7 @@ impl Policy {
             if id != 0 && state.next.contains(&0) {
                 concerns.push((id, Concern::EdgeToStart));
             }
-            let in_list = list_concerns(&state.syscalls, &compiled.states[id].table);
+            let in_list = list_concerns(self, &state.syscalls, &compiled.states[id].table);
             concerns.extend(in_list.into_iter().map(|concern| (id, concern)));
         }
         concerns.extend(self.cancelling_cycles(&graph, &compiled));
@@ -99,7 +99,7 @@ impl Policy {
 
 /// Looks at a state's own `entries`, so that a call is reported once and not again in every
 /// state that it propagates to.
-fn list_concerns(entries: &[Entry], enforced: &Table) -> Vec<Concern> {
+fn list_concerns(policy: &Policy, entries: &[Entry], enforced: &Table) -> Vec<Concern> {
     let mut concerns = Vec::new();
     let mut named = entries.to_vec();
     named.retain(|entry| *entry != Entry::Group(Group::Exec));
@@ -121,9 +121,11 @@ fn list_concerns(entries: &[Entry], enforced: &Table) -> Vec<Concern> {
         concerns.push(Concern::IoUring);
     }
     for entry in entries {
-        let is_idle = entry.number().is_some_and(|n| enforced.always_allows(n));
+        let is_idle = entry.number().is_some_and(|n| enforced.always_allows(n))
+            && policy.is_restriction(entry);
         concerns.extend(match entry {
             Entry::Errno { .. } if is_idle => Some(Concern::IdleErrno(entry.name())),
+
             Entry::Conditional { .. } if is_idle => Some(Concern::IdleConditions(entry.name())),
             _ => None,
         });

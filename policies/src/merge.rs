@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use thiserror::Error;
 
 use crate::builds::{identity, same_file};
-use crate::{Limit, Mode, Point, Policy, PolicyError, State, StateName};
+use crate::{Limit, Mode, Point, Policy, PolicyError, Scope, State, StateName, Version};
 
 #[derive(Clone, Debug, Error, PartialEq, Eq)]
 pub enum MergeError {
@@ -15,6 +15,10 @@ pub enum MergeError {
          allows; give both the same \"mode\""
     )]
     Modes(Mode, Mode),
+    #[error(
+        "the scopes differ ({0} and {1}), so their states mean different things; learn both in the same way"
+    )]
+    Scopes(Scope, Scope),
     #[error(
         "the point {point} has no path, so it matches both {first} and {second} of the other \
          policy; give it a \"path\""
@@ -47,6 +51,21 @@ impl Policy {
         if self.mode() != other.mode() {
             return Err(MergeError::Modes(self.mode(), other.mode()));
         }
+        // Version 1 names no scope, and with one state a scope says nothing.
+        for (old, new) in [(self, other), (other, self)] {
+            if old.version() == Version::One
+                && new.scope() == Scope::Process
+                && new.states().len() == 1
+            {
+                return self.for_threads().merge(&other.for_threads());
+            }
+        }
+        if self.scope() != other.scope() {
+            return Err(MergeError::Scopes(self.scope(), other.scope()));
+        }
+        if self.version() != other.version() {
+            return self.upgraded().merge(&other.upgraded());
+        }
         self.check_unambiguous(other)?;
         other.check_unambiguous(self)?;
 
@@ -59,6 +78,7 @@ impl Policy {
         for (theirs, &id) in other.states().iter().zip(&new_ids) {
             let ours = &mut states[id];
             ours.syscalls.extend_from_slice(&theirs.syscalls);
+            ours.notes.absorb(&theirs.notes);
             ours.next.extend(theirs.next.iter().map(|&to| new_ids[to]));
             // A point without a path fires wherever the one with a path does.
             if ours.probe.is_none() || path_of(theirs).is_none() {

@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
-use crate::{Limit, PointError, syscalls, text};
+use crate::{Limit, PointError, ReadPoint, syscalls, text};
 
 /// Where a thread enters a state.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -19,15 +19,39 @@ pub enum Point {
     Address { path: PathBuf, address: u64 },
     /// `syscall:NAME`. The state changes before that call is checked.
     Syscall(u32),
+    /// `read:peer` or `read:client`.
+    Read(ReadPoint),
+    /// `exec:NAME`. It fires in a program of that name, once its libraries are loaded.
+    Exec(String),
 }
+
+/// The longest name of a file.
+const MAX_PROGRAM: usize = 255;
 
 impl Point {
     pub fn path(&self) -> Option<&Path> {
         match self {
             Self::Symbol { path, .. } => path.as_deref(),
             Self::Address { path, .. } => Some(path),
-            Self::Syscall(_) => None,
+            Self::Syscall(_) | Self::Read(_) | Self::Exec(_) => None,
         }
+    }
+
+    pub fn is_in_code(&self) -> bool {
+        matches!(self, Self::Symbol { .. } | Self::Address { .. })
+    }
+
+    /// Whether it is something that happens to a process, and not to one thread.
+    pub fn is_event(&self) -> bool {
+        matches!(self, Self::Read(_) | Self::Exec(_))
+    }
+
+    pub(crate) fn from_peer(word: &str) -> Result<ReadPoint, PointError> {
+        let spelling = |clients_only| if clients_only { "client" } else { "peer" };
+        Ok(ReadPoint {
+            clients_only: text::choose("kind of read", word, &[false, true], spelling)?,
+            ..ReadPoint::default()
+        })
     }
 
     /// Whether the point counts bytes, so that it means another place in another build.
@@ -38,7 +62,7 @@ impl Point {
         )
     }
 
-    pub(crate) fn check(&self) -> Result<(), PointError> {
+    pub fn check(&self) -> Result<(), PointError> {
         if let Some(path) = self.path() {
             let path = path.to_str().ok_or(PointError::PathNotUtf8)?;
             Limit::PATH.check(path.len())?;
@@ -55,6 +79,13 @@ impl Point {
             Self::Symbol { symbol, .. } => Ok(Limit::SYMBOL.check(symbol.len())?),
             Self::Syscall(number) if syscalls::name(*number).is_none() => {
                 Err(PointError::UnknownNumber(*number))
+            }
+            Self::Exec(name)
+            | Self::Read(ReadPoint {
+                program: Some(name),
+                ..
+            }) if !(1..=MAX_PROGRAM).contains(&name.len()) || name.contains(['/', '\0']) => {
+                Err(PointError::BadProgram(text::shorten(name)))
             }
             _ => Ok(()),
         }
@@ -87,6 +118,8 @@ impl FromStr for Point {
             Some(kind) if kind.eq_ignore_ascii_case("syscall") => {
                 Self::Syscall(syscalls::parse(place)?)
             }
+            Some(kind) if kind.eq_ignore_ascii_case("read") => Self::Read(Self::from_peer(place)?),
+            Some(kind) if kind.eq_ignore_ascii_case("exec") => Self::Exec(place.to_owned()),
             _ if text::strip_hex_prefix(place).is_some() => Self::Address {
                 path: path.ok_or(PointError::AddressWithoutPath)?.into(),
                 address: parse_number(place)?,
@@ -144,6 +177,16 @@ impl fmt::Display for Point {
             Self::Symbol { symbol, offset, .. } => format!("{symbol}+{offset:#x}"),
             Self::Address { address, .. } => format!("{address:#x}"),
             Self::Syscall(number) => format!("syscall:{}", syscalls::name(*number).unwrap_or("?")),
+            Self::Exec(name) => format!("exec:{name}"),
+            Self::Read(point) => {
+                let peer = if point.clients_only { "client" } else { "peer" };
+                match (&point.program, point.workers_only) {
+                    (None, false) => format!("read:{peer}"),
+                    (None, true) => format!("read:{peer} in a worker"),
+                    (Some(name), false) => format!("read:{peer} in {name}"),
+                    (Some(name), true) => format!("read:{peer} in a worker of {name}"),
+                }
+            }
         };
         let point = match self.path() {
             Some(path) => format!("{}:{place}", path.display()),

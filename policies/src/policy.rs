@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::LazyLock;
 
 use crate::{
-    Entry, Limit, MAX_CONDITIONAL_ENTRIES, MAX_STATES, Mode, Point, PolicyError, StateError,
-    StateName,
+    Entry, EntryError, Group, Header, Limit, MAX_CONDITIONAL_ENTRIES, MAX_STATES, Mode, Notes,
+    Point, PolicyError, Scope, StateError, StateName, Version, families, syscalls,
 };
 
 /// A state's id is its index in the policy. State 0 is the start.
@@ -18,12 +19,13 @@ pub struct State {
     pub syscalls: Vec<Entry>,
     /// The states that a thread may go to from here.
     pub next: Vec<usize>,
+    pub notes: Notes,
 }
 
 /// A policy that has passed every check. Its lists are sorted and free of repeats.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Policy {
-    mode: Mode,
+    header: Header,
     states: Vec<State>,
     pub(crate) builds: BTreeMap<PathBuf, String>,
     together: Vec<Vec<usize>>,
@@ -33,16 +35,18 @@ pub struct Policy {
 }
 
 impl Policy {
-    pub fn new(mode: Mode, mut states: Vec<State>) -> Result<Self, PolicyError> {
+    pub fn new(header: impl Into<Header>, mut states: Vec<State>) -> Result<Self, PolicyError> {
+        let header = header.into();
         check_count(states.len())?;
         for id in 0..states.len() {
-            check_entries(id, &states[id])?;
+            check_entries(id, &states[id], header.version)?;
             states[id].normalise();
-            check_state(id, &states).map_err(|problem| states[id].named(id).error(problem))?;
+            check_state(id, &states, header)
+                .map_err(|problem| states[id].named(id).error(problem))?;
         }
         check_conditional_entries(&states)?;
         Ok(Self {
-            mode,
+            header,
             states,
             builds: BTreeMap::new(),
             together: Vec::new(),
@@ -55,7 +59,7 @@ impl Policy {
         let policy = Self {
             builds: self.builds.clone(),
             foreign: self.foreign.clone(),
-            ..Self::new(self.mode, states)?
+            ..Self::new(self.header, states)?
         };
         policy.with_together(self.together.clone())
     }
@@ -84,8 +88,67 @@ impl Policy {
         Ok(self)
     }
 
+    pub fn header(&self) -> Header {
+        self.header
+    }
+
     pub fn mode(&self) -> Mode {
-        self.mode
+        self.header.mode
+    }
+
+    pub fn scope(&self) -> Scope {
+        self.header.scope
+    }
+
+    pub fn version(&self) -> Version {
+        self.header.version
+    }
+
+    /// It has no point that needs process scope.
+    pub(crate) fn for_threads(&self) -> Policy {
+        let mut policy = self.clone();
+        policy.header.scope = Scope::Thread;
+        policy
+    }
+
+    /// This policy in the words of version 2, which allow the same.
+    pub(crate) fn upgraded(&self) -> Policy {
+        let mut policy = self.clone();
+        policy.header.version = Version::Two;
+        for state in &mut policy.states {
+            let old = Entry::Group(Group::SystemService);
+            if let Some(entry) = state.syscalls.iter_mut().find(|entry| **entry == old) {
+                *entry = Entry::Group(Group::SystemServiceV2);
+                state.syscalls.extend(syscalls::IO_URING.map(Entry::Call));
+                state.normalise();
+            }
+        }
+        for (key, _) in policy
+            .foreign
+            .iter_mut()
+            .filter(|(key, _)| !key.starts_with("x-"))
+        {
+            key.insert_str(0, "x-");
+            while self.foreign.iter().any(|(taken, _)| taken == key) {
+                key.push('-');
+            }
+        }
+        policy
+    }
+
+    /// Whether `entry` is a restriction that someone chose, which no addition should undo unasked.
+    pub fn is_restriction(&self, entry: &Entry) -> bool {
+        static OF_EXEC: LazyLock<Vec<Entry>> = LazyLock::new(|| Group::Exec.entries());
+        static OF_BASELINE: LazyLock<Vec<Entry>> = LazyLock::new(|| Group::Baseline.entries());
+        let is_learned = || families::is_class(entry) || OF_BASELINE.contains(entry);
+        matches!(entry, Entry::Conditional { .. } | Entry::Errno { .. })
+            && !OF_EXEC.contains(entry)
+            && (self.version() == Version::One || !is_learned())
+    }
+
+    /// Whether the state lists all that a service may do, as a learned server's start does.
+    pub fn is_wide(&self, id: usize) -> bool {
+        (self.states[id].syscalls).contains(&Entry::Group(Group::SystemServiceV2))
     }
 
     pub fn states(&self) -> &[State] {
@@ -134,15 +197,27 @@ fn check_conditional_entries(states: &[State]) -> Result<(), PolicyError> {
 }
 
 /// Runs before the list is sorted, so that positions are those in the file.
-fn check_entries(id: usize, state: &State) -> Result<(), PolicyError> {
+fn check_entries(id: usize, state: &State, version: Version) -> Result<(), PolicyError> {
     for (index, entry) in state.syscalls.iter().enumerate() {
         let locate = |problem| state.named(id).entry_error(index, entry.name(), problem);
-        entry.check().map_err(locate)?;
+        match entry {
+            Entry::Group(group) if !group.is_in(version) => Err(EntryError::GroupOfOtherVersion),
+            _ => entry.check(),
+        }
+        .map_err(locate)?;
     }
     Ok(())
 }
 
-fn check_state(id: usize, states: &[State]) -> Result<(), StateError> {
+fn check_state(id: usize, states: &[State], header: Header) -> Result<(), StateError> {
+    let State { probe, notes, .. } = &states[id];
+    if header.scope == Scope::Thread && probe.as_ref().is_some_and(Point::is_event) {
+        return Err(StateError::NeedsProcessScope);
+    }
+    if header.version == Version::One && *notes != Notes::default() {
+        return Err(StateError::NotesInVersion1);
+    }
+    notes.check()?;
     check_name(id, states)?;
     check_probe(id, states)?;
     check_errnos(&states[id].syscalls)?;

@@ -16,6 +16,19 @@ pub const ALWAYS_ALLOWED: [u32; 4] = [
     Sysno::exit_group as u32,
 ];
 
+pub const IO_URING: [u32; 3] = [
+    Sysno::io_uring_setup as u32,
+    Sysno::io_uring_enter as u32,
+    Sysno::io_uring_register as u32,
+];
+
+/// The calls that hide their arguments from a filter. Tolerant learning answers them with ENOSYS.
+pub const WITH_FALLBACK: [u32; 3] = [
+    Sysno::clone3 as u32,
+    Sysno::io_uring_setup as u32,
+    Sysno::openat2 as u32,
+];
+
 /// The calls that shellcode uses most, from Table 2 of the SysComb paper, in order of name.
 pub const SENSITIVE: [u32; 17] = [
     Sysno::accept as u32,

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use syscomb_policy::seccomp::{RuntimeCall, runtime_list};
-use syscomb_policy::{Compiled, Entries, Entry, Group, Mode, Point, Policy};
+use syscomb_policy::{Ability, Compiled, Entries, Entry, Level, Mode, Point, Policy, Scope};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Change<T> {
@@ -16,6 +16,7 @@ pub struct Change<T> {
 #[derive(Debug)]
 pub struct Diff<States = Vec<StateDiff>> {
     pub mode: Option<(Mode, Mode)>,
+    pub scope: Option<(Scope, Scope)>,
     pub builds: Vec<(PathBuf, Option<String>, Option<String>)>,
     /// Those that differ, in the second policy's order; then those that only the first has.
     pub states: States,
@@ -31,12 +32,16 @@ pub struct StateDiff {
     pub point: Option<(Option<Point>, Option<Point>)>,
     /// Gained edges have the second policy's ids, and lost ones the first's.
     pub next: Change<usize>,
+    /// Those whose level rose, and fell, for hijacked code.
+    pub abilities: Change<Ability>,
     pub own: Change<Entry>,
     /// With groups expanded, and after back-propagation.
     pub enforced: Change<Entry>,
     /// What the kernel filter lets through, where that is not already under `enforced`.
     pub kernel: Change<Entry>,
     pub runtime: Change<RuntimeCall>,
+    /// The conditions and errno entries of the author's that no longer apply.
+    lifted: Vec<Entry>,
 }
 
 /// One state as it is compared. A state that a policy lacks is empty there.
@@ -49,6 +54,7 @@ struct Side {
     enforced: BTreeSet<Entry>,
     kernel: BTreeSet<Entry>,
     runtime: Vec<RuntimeCall>,
+    levels: [Level; Ability::ALL.len()],
 }
 
 impl Diff {
@@ -57,6 +63,7 @@ impl Diff {
         let diff = Self::state_by_state(first, second);
         Self {
             mode: diff.mode,
+            scope: diff.scope,
             builds: diff.builds,
             states: diff.states.collect(),
         }
@@ -77,7 +84,10 @@ impl Diff {
         let compare = move |(before, after)| {
             let old = Side::of(first, &compiled.0, before);
             let new = Side::of(second, &compiled.1, after);
-            StateDiff::between((before, old), (after, new), &origins)
+            let mut diff = StateDiff::between((before, old), (after, new), &origins);
+            diff.lifted = diff.enforced.lost.clone();
+            diff.lifted.retain(|entry| first.is_restriction(entry));
+            diff
         };
 
         let paths: BTreeSet<_> = first
@@ -92,13 +102,17 @@ impl Diff {
         });
         Diff {
             mode: differing(first.mode(), second.mode()),
+            scope: differing(first.scope(), second.scope()),
             builds: builds.collect(),
             states: pairs.into_iter().map(compare).filter(StateDiff::differs),
         }
     }
 
     pub fn is_empty(&self) -> bool {
-        self.mode.is_none() && self.builds.is_empty() && self.states.is_empty()
+        self.mode.is_none()
+            && self.scope.is_none()
+            && self.builds.is_empty()
+            && self.states.is_empty()
     }
 }
 
@@ -117,7 +131,7 @@ fn origins(first: &Policy, second: &Policy) -> Vec<Option<usize>> {
 impl Side {
     fn of(policy: &Policy, compiled: &Compiled, id: Option<usize>) -> Self {
         id.map_or_else(Self::default, |id| {
-            let state = policy.states()[id].clone();
+            let (state, table) = (policy.states()[id].clone(), compiled.kernel_table(id));
             Self {
                 name: state.name,
                 point: state.probe,
@@ -126,6 +140,7 @@ impl Side {
                 enforced: compiled.states[id].table.entries().collect(),
                 kernel: compiled.states[id].reachable.entries().collect(),
                 runtime: runtime_list(compiled, id),
+                levels: Ability::ALL.map(|ability| ability.level_in(&table)),
             }
         })
     }
@@ -145,9 +160,22 @@ impl StateDiff {
         };
         kernel.gained.retain(|entry| !is_only_in(&new, &old, entry));
         kernel.lost.retain(|entry| !is_only_in(&old, &new, entry));
+        let above = |these: &Side, those: &Side| {
+            let levels = these.levels.iter().zip(those.levels);
+            let higher = Ability::ALL
+                .into_iter()
+                .zip(levels)
+                .filter(|(_, (this, that))| **this > *that);
+            Vec::from_iter(higher.map(|(ability, _)| ability))
+        };
         Self {
             before,
             after,
+            abilities: Change {
+                gained: above(&new, &old),
+                lost: above(&old, &new),
+            },
+            lifted: Vec::new(),
             name: differing(old.name, new.name),
             point: differing(old.point, new.point),
             next: Change::of(&old.next, &new.next, is_same_edge),
@@ -166,11 +194,9 @@ impl StateDiff {
             || !lists.iter().all(|list| list.is_empty())
     }
 
-    /// After a widening: the conditions and errno entries of the author's that no longer apply.
+    /// After a widening.
     pub fn lifted(&self) -> Vec<&Entry> {
-        let built_in = Group::Exec.entries();
-        let lost = self.enforced.lost.iter();
-        lost.filter(|entry| !built_in.contains(entry)).collect()
+        self.lifted.iter().collect()
     }
 }
 

@@ -5,6 +5,7 @@
 
 #![forbid(unsafe_code)]
 
+mod abilities;
 mod cves;
 pub mod diagram;
 mod diff;
@@ -15,12 +16,13 @@ mod report;
 mod risk;
 mod update;
 
+pub use abilities::{Abilities, Kind, Rating};
 pub use diff::{Change, Diff, StateDiff};
 pub use html::html;
 pub use report::{Condition, Process, Report, StateReport, Surface};
 pub use risk::{is_risky, widens_sensitive};
 pub use update::{
-    Addition, Evidence, Grant, Reason, Update, UpdateError, Withheld, WithheldReason,
+    Addition, Evidence, Grant, Logs, Reason, Update, UpdateError, Withheld, WithheldReason,
 };
 
 use syscomb_policy::Entry;

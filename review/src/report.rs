@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 use syscomb_policy::seccomp::runtime_list;
 use syscomb_policy::syscalls::{self, SENSITIVE};
-use syscomb_policy::{Compiled, Entry, Mode, Policy};
+use syscomb_policy::{Compiled, Entry, Mode, Policy, Scope};
 
-use crate::{MAX_MENTION, cves, excerpt, expanded, risk};
+use crate::{Abilities, MAX_MENTION, cves, excerpt, expanded, risk};
 
 const VERSION: u64 = 1;
 /// How many states a description lists by name.
@@ -18,6 +18,9 @@ const MAX_NAMED: usize = 4;
 pub struct Report {
     version: u64,
     pub mode: Mode,
+    pub scope: Scope,
+    #[serde(flatten)]
+    pub abilities: Abilities,
     /// One filter for the whole run: all that the states reachable from the start allow.
     pub flat: Surface,
     pub states: Vec<StateReport>,
@@ -114,6 +117,8 @@ impl Report {
         Self {
             version: VERSION,
             mode: policy.mode(),
+            scope: policy.scope(),
+            abilities: Abilities::of(policy),
             states: states.collect(),
             processes: processes(policy).into_iter().map(process).collect(),
             flat: surface(flat.clone()),
@@ -156,7 +161,11 @@ fn processes(policy: &Policy) -> Vec<(Condition, Vec<usize>)> {
         (Condition::PastTheStart, reached_where(&|id| id != 0)),
         (Condition::Settled, reached_where(&is_last)),
     ];
-    sets.retain(|(condition, states)| *condition == Condition::Always || states.first() > Some(&0));
+    // Under process scope, each state's own row is a process's.
+    let by_thread = policy.scope() == Scope::Thread;
+    sets.retain(|(condition, states)| {
+        *condition == Condition::Always || by_thread && states.first() > Some(&0)
+    });
     // One state has a row of its own already.
     sets.retain(|(condition, states)| *condition != Condition::Settled || states.len() > 1);
     sets.dedup_by(|later, earlier| later.1 == earlier.1);

@@ -7,9 +7,9 @@ use syscomb_collector::Capture;
 use syscomb_config::seccomp::EXEMPT_RANGE;
 use syscomb_config::{self as config, CodePoint, Config, Filter, Resolved, State};
 use syscomb_policy::seccomp::{self, Runtime, TooLong};
-use syscomb_policy::{Point, Policy};
+use syscomb_policy::{Point, Policy, Scope, Version};
 
-use crate::{Decision, Request};
+use crate::{Decision, Purpose, Request};
 
 pub(crate) fn code_points(
     policy: &Policy,
@@ -20,7 +20,7 @@ pub(crate) fn code_points(
         let symbol = match state.probe.as_ref()? {
             Point::Symbol { symbol, offset, .. } => Some((symbol.clone(), *offset)),
             Point::Address { .. } => None,
-            Point::Syscall(_) => return None,
+            Point::Syscall(_) | Point::Read(_) | Point::Exec(_) => return None,
         };
         Some(CodePoint { symbol, resolved })
     }))
@@ -35,12 +35,14 @@ pub(crate) fn config(
     let bytes = |path: &Path| path.as_os_str().as_bytes().to_vec();
     let (trace, stats) = (request.trace.is_some(), request.stats.is_some());
     let audit = decision.capture == Some(Capture::Interposer);
+    let header = request.policy().map(Policy::header).unwrap_or_default();
     let mut config = Config {
         library: bytes(library),
         purpose: request.purpose,
         states: Vec::new(),
         filters: Vec::new(),
-        landmarks: request.landmarks.clone(),
+        is_process_scope: header.scope == Scope::Process,
+        learns_tolerantly: request.purpose == Purpose::Learn && header.version == Version::Two,
         has_dispatch: decision.layers.arms_dispatch(),
         has_seccomp: decision.layers.installs_filters(),
         has_guard: decision.layers.has_guard_beside_library(),
@@ -82,16 +84,22 @@ fn add_states(
             },
         });
     }
+    let is_at_read = |id: usize| matches!(policy.states()[id].probe, Some(Point::Read(_)));
     for (id, state) in compiled.states.into_iter().enumerate() {
         config.states.push(State {
             label: policy.label(id),
-            point: match policy.states()[id].probe {
-                Some(Point::Syscall(number)) => Some(config::Point::Syscall(number)),
+            point: match &policy.states()[id].probe {
+                Some(Point::Syscall(number)) => Some(config::Point::Syscall(*number)),
+                Some(Point::Read(point)) => Some(config::Point::Read(point.clone())),
+                Some(Point::Exec(name)) => Some(config::Point::Exec(name.clone())),
                 _ => points[id].clone().map(config::Point::Code),
             },
             next: state.next,
             table: state.table,
             filter: state.filter,
+            precedes_read: (policy.reachable_from(id).into_iter())
+                .any(|later| later != id && is_at_read(later)),
+            is_wide: policy.is_wide(id),
         });
     }
     Ok(())

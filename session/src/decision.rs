@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use syscomb_collector::Capture;
-use syscomb_policy::{Action, Mode, Point, Policy};
+use syscomb_policy::{Action, Mode, Policy};
 
 use crate::{ActiveLayers, Layers, LibraryLayers, Method, Purpose, Request};
 
@@ -202,7 +202,7 @@ fn need_to_see_calls(request: &Request) -> Option<String> {
         Purpose::Apply(Action::Log) => Some("carry out the action \"log\"".into()),
         _ if request.trace.is_some() => Some("trace".into()),
         _ => points
-            .find(|point| matches!(point, Point::Syscall(_)))
+            .find(|point| !point.is_in_code())
             .map(|point| format!("see the point {point}")),
     }
 }
@@ -225,6 +225,12 @@ fn without_library<'a>(
         true => kernel()?.guard(),
         false => Err(NO_EBPF.to_owned()),
     };
+    // One filter for the whole of such a policy would be as wide as its start.
+    let states = request.policy().map_or(&[][..], Policy::states);
+    let event = states
+        .iter()
+        .flat_map(|state| &state.probe)
+        .find(|point| point.is_event());
     let may_filter = asked.seccomp && request.purpose.enforcing().is_some();
     let (layers, notice) = match (guard, request.purpose) {
         (Ok(method), _) if may_filter && (!asked.is_auto || method < Method::Kprobe) => (
@@ -239,6 +245,11 @@ fn without_library<'a>(
             format!("{failure}; it runs under the ebpf layer alone"),
         ),
         (Err(why), _) if asked.ebpf => return refuse(why),
+        (Err(why), _) if may_filter && let Some(point) = event => {
+            return refuse(format!(
+                "{failure}, and no other layer here can see the point {point} ({why})"
+            ));
+        }
         (Err(why), _) if may_filter => (
             ActiveLayers::Filter,
             format!(

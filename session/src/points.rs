@@ -122,7 +122,7 @@ fn resolve(path: &Path, point: &Point) -> Result<Resolved, Problem> {
             starts.map(|start| start.saturating_add(*offset)).collect()
         }
         Point::Address { address, .. } => vec![*address],
-        Point::Syscall(_) => Vec::new(),
+        Point::Syscall(_) | Point::Read(_) | Point::Exec(_) => Vec::new(),
     };
     if addresses.is_empty() {
         return Err(Problem::NoSuchFunction);

@@ -12,10 +12,9 @@ use crate::{Layers, PageZero, Purpose, SessionError, read_policy};
 #[derive(Clone)]
 pub struct Request {
     pub purpose: Purpose,
-    /// With its file. When learning, the states without their lists, and the file to write.
+    /// With its file. When learning, the states with only what needs no learning, and the file to write.
     pub policy: Option<(Policy, PathBuf)>,
-    /// For `learn --auto`, the syscalls to keep trails of.
-    pub landmarks: Vec<u32>,
+
     /// The file for the record.
     pub audit: Option<PathBuf>,
     pub log: Option<PathBuf>,
@@ -65,7 +64,7 @@ impl Request {
         Ok(Request {
             purpose: Purpose::Observe,
             policy: None,
-            landmarks: Vec::new(),
+
             audit: None,
             log: None,
             layers: Layers::AUTO,

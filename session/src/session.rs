@@ -9,8 +9,8 @@ use syscomb_collector::{AuditOutput, Audited, Collector, EventSource, Outputs};
 use syscomb_policy::{Action, Policy};
 
 use crate::{
-    Decision, Plan, Request, SessionError, TargetFacts, compile, refuse_overwrite, refuse_program,
-    resolve_points,
+    Decision, Plan, Purpose, Request, SessionError, TargetFacts, compile, refuse_overwrite,
+    refuse_program, resolve_points,
 };
 
 pub struct Session {
@@ -69,6 +69,7 @@ impl Session {
                 true => "interposer",
                 false => "seccomp",
             },
+            is_learning: request.purpose == Purpose::Learn,
             log: request.log,
             trace: request.trace,
             stats: request.stats,

@@ -2,7 +2,6 @@
  * behind the interposer's back.
  *
  *     bypass [sud-off] syscall|gate|int80|x32|gate-x32 */
-#include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,31 +9,14 @@
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
+#include "gate.h"
+
 #define I386_MKDIR 39
 #define X32_BIT 0x40000000
 
 static volatile int visits;
 
 __attribute__((noipa)) void serve(void) { visits++; }
-
-/* Uses the library's own `syscall` instruction, which dispatch exempts. The code
- * after it pops the return address and steps back over the red zone. */
-static long through_gate(long number, long first, long second)
-{
-    void *gate = dlsym(RTLD_DEFAULT, "syscomb_gate_syscall");
-    if (!gate)
-        exit(99);
-    register long fourth __asm__("r10") = 0, fifth __asm__("r8") = 0;
-    __asm__ volatile("lea -128(%%rsp), %%rsp\n"
-                     "lea 1f(%%rip), %%rcx\n"
-                     "push %%rcx\n"
-                     "jmp *%[gate]\n"
-                     "1:"
-                     : "+a"(number)
-                     : [gate] "b"(gate), "D"(first), "S"(second), "d"(0L), "r"(fourth), "r"(fifth)
-                     : "rcx", "r11", "memory");
-    return number;
-}
 
 /* A site that has never run, and so was never rewritten. */
 static long through_fresh_site(long number, long first, long second)
@@ -58,6 +40,8 @@ int main(int argc, char **argv)
     long path = (long)strcpy(low, "escaped");
     const char *way = argv[argc - 1];
 
+    if (strstr(way, "gate") && !dlsym(RTLD_DEFAULT, "syscomb_gate_syscall"))
+        return 99;
     serve();
     if (!strcmp(argv[1], "sud-off"))
         dprintf(1, "sud-off: %ld\n", through_gate(SYS_prctl, PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_OFF));

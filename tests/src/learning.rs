@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use syscomb_policy::syscalls;
 
-use crate::{Scratch, Value, enforce, read_json, state_syscalls, syscomb};
+use crate::{Run, Scratch, Value, enforce, read_json, state_syscalls, syscomb};
 
 pub const STRATEGIES: [&str; 2] = ["seccomp", "least-privilege"];
 
@@ -33,6 +33,11 @@ impl Learning {
         command.args(["learn", "-o"]).arg(self.path());
         command.args(options).arg("--");
         command
+    }
+
+    /// The same with `--exact`.
+    pub fn learn_exactly(&self, options: &[&str]) -> Command {
+        self.learn(&[&["--exact"], options].concat())
     }
 
     /// `syscomb run --policy POLICY --action kill --`
@@ -100,4 +105,23 @@ pub fn traced_calls(trace: &str) -> impl Iterator<Item = (u32, &str, &str)> {
         let tid = task.trim().rsplit('/').next()?.parse().ok()?;
         Some((tid, state, call.split_once('(')?.0))
     })
+}
+
+/// What `report --json` says of a policy.
+#[track_caller]
+pub fn report(policy: &Path) -> Value {
+    let outcome = syscomb().args(["report", "--json"]).arg(policy).run();
+    serde_json::from_str(&outcome.assert_success().stdout).unwrap()
+}
+
+/// Those that an entry of a report's `serving` has, with spaces between. A limited one ends in `~`.
+#[track_caller]
+pub fn abilities(kind: &Value) -> String {
+    let all = kind["abilities"].as_object().unwrap().iter();
+    let open = all.filter_map(|(name, rating)| match rating["level"].as_str().unwrap() {
+        "no" => None,
+        "limited" => Some(format!("{name}~")),
+        _ => Some(name.clone()),
+    });
+    Vec::from_iter(BTreeSet::from_iter(open)).join(" ")
 }

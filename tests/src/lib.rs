@@ -22,13 +22,15 @@ mod process;
 mod product;
 mod records;
 mod redis;
+mod routes;
 mod running;
 mod scratch;
+mod serving;
 mod setting;
 mod trial;
 
 pub use compile::{Source, compile, compile_hook, forwarding_hook, source_path};
-pub use learning::{Learning, STRATEGIES, traced_calls};
+pub use learning::{Learning, STRATEGIES, abilities, report, traced_calls};
 pub use loopback::{free_address, http};
 pub use nginx::Nginx;
 pub use policy::{Policy, State, every_syscall};
@@ -39,8 +41,10 @@ pub use product::{
 };
 pub use records::{Stats, json_lines, read_json, read_stats, state_syscalls};
 pub use redis::Redis;
+pub use routes::{ROUTES, parse_route};
 pub use running::{collector_in, descriptor_of, is_idle, threads_of};
 pub use scratch::Scratch;
 pub use serde_json::{Value, json};
+pub use serving::{Peers, Served, serve, serving};
 pub use setting::{full_length, in_guest, is_root, runs_elsewhere, skip, tool, whole_matrix};
 pub use trial::{LAYERS, Trial, static_steps, steps};

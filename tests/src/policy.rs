@@ -95,6 +95,12 @@ impl Policy {
         ])
     }
 
+    /// In version 2, with process scope.
+    pub fn for_processes(mut self) -> Self {
+        (self.0["version"], self.0["scope"]) = (json!(2), json!("process"));
+        self
+    }
+
     pub fn to_json(&self) -> String {
         serde_json::to_string_pretty(&self.0).unwrap()
     }

@@ -38,7 +38,13 @@ pub fn state_syscalls(policy: &Value, name: &str) -> BTreeSet<String> {
     };
     let entries = state["syscalls"].as_array().unwrap().iter();
     entries
-        .map(|entry| entry.as_str().unwrap().to_owned())
+        .map(|entry| {
+            entry
+                .as_str()
+                .or(entry["name"].as_str())
+                .unwrap()
+                .to_owned()
+        })
         .collect()
 }
 

@@ -1,11 +1,11 @@
-//! What version 1 accepted, every release accepts. The files are in `fixtures/version-1`.
+//! What a released version accepted, every later one accepts. The files are in `fixtures`.
 #![forbid(unsafe_code)]
 
 use std::path::PathBuf;
 use std::{env, fs};
 
 use syscomb_policy::Verdict::{Allow, Deny, Errno, Missing};
-use syscomb_policy::{Entry, Group, Policy, Verdict, syscalls};
+use syscomb_policy::{Entry, Group, Policy, Verdict, Version, syscalls};
 use syscomb_tests::{
     Run, Scratch, Trial, compile_hook, native, preloaded, source_path, steps, syscomb, syscomb_path,
 };
@@ -133,6 +133,59 @@ fn the_policy_keeps_its_verdicts() {
     );
 }
 
+fn of_version_2(name: &str) -> String {
+    fs::read_to_string(source_path("fixtures/version-2").join(name)).unwrap()
+}
+
+#[test]
+fn version_2_is_read_whole_and_keeps_its_verdicts() {
+    let text = of_version_2("policy.json");
+    assert_eq!(Policy::from_json(text.as_bytes()).unwrap().to_json(), text);
+    assert_verdicts(
+        &text,
+        &[
+            (0, "execve", [0, 0], Allow),
+            (0, "io_uring_setup", [0, 0], Errno(38)),
+            (0, "io_uring_enter", [0, 0], Deny),
+            (1, "bind", [0, 0], Allow),
+            (2, "bind", [0, 0], Deny),
+            (2, "openat2", [0, 0], Errno(13)),
+            (3, "openat2", [0, 0], Errno(38)),
+            (4, "clone3", [0, 0], Missing),
+            (4, "clone", [0x3d_0f00, 0], Allow),
+            (4, "clone", [17, 0], Deny),
+        ],
+    );
+    let entries = |name| Group::parse(name, Version::Two).unwrap().entries();
+    let lines = |name| {
+        entries(name)
+            .into_iter()
+            .map(move |entry| format!("{name} {entry}\n"))
+    };
+    let groups: String = ["@baseline", "@system-service"]
+        .into_iter()
+        .flat_map(lines)
+        .collect();
+    assert!(
+        groups == of_version_2("groups.txt"),
+        "they now hold:\n{groups}"
+    );
+}
+
+#[test]
+fn version_1_means_what_it_meant_beside_version_2() {
+    let old = r#"{"scope": "process", "about": 1, "states": [{"id": 0, "syscalls": ["@system-service"]}]}"#;
+    let new = r#"{"version": 2, "states": [{"id": 0, "syscalls": []}]}"#;
+    let [old, new] = [old, new].map(|text| Policy::from_json(text.as_bytes()).unwrap());
+    assert_eq!(old.merge(&old).unwrap().version(), Version::One);
+    let merged = old.merge(&new).unwrap().to_json();
+    assert!(
+        merged.contains(r#""x-about": 1"#) && merged.contains(r#""scope": "thread""#),
+        "{merged}"
+    );
+    assert_verdicts(&merged, &[(0, "io_uring_setup", [0, 0], Allow)]);
+}
+
 #[test]
 fn the_papers_shape_is_read_whole() {
     let text = text_of("paper.json");
@@ -151,7 +204,7 @@ fn each_group_holds_what_it_held() {
     assert_eq!(text.lines().count(), 31);
     for line in text.lines() {
         let (name, frozen) = line.split_once(' ').unwrap();
-        let entries = name.parse::<Group>().unwrap().entries();
+        let entries = Group::parse(name, Version::One).unwrap().entries();
         let mut calls = Vec::from_iter(entries.iter().map(Entry::name));
         calls.sort_unstable();
         assert_eq!(calls.join(" "), frozen, "{name}");

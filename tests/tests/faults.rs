@@ -217,6 +217,7 @@ fn learning_loses_nothing_to_a_full_ring() {
     let mut learn = syscomb();
     learn.args([
         "learn",
+        "--exact",
         "-o",
         "learned.json",
         "--state",

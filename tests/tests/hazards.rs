@@ -81,18 +81,21 @@ enum Guard {
     BothLayers,
     /// Kills for any call that the library spends and the program does not.
     Learned,
+    /// The same, with the policy that `learn` writes by default.
+    Tolerant,
     /// The same, by the eBPF guard, with a policy that the guard learned without the library.
     InKernel,
     /// Both layers, and this hook.
     Hooked(&'static LazyLock<PathBuf>),
 }
 
-const GUARDS: [(&str, Guard); 9] = [
+const GUARDS: [(&str, Guard); 10] = [
     ("bare", Guard::Bare),
     ("no_policy", Guard::NoPolicy),
     ("interposer", Guard::Interposer),
     ("both_layers", Guard::BothLayers),
     ("learned", Guard::Learned),
+    ("tolerant", Guard::Tolerant),
     ("in_kernel", Guard::InKernel),
     ("plain_hook", Guard::Hooked(&PLAIN_HOOK)),
     ("passing_hook", Guard::Hooked(&PASSING_HOOK)),
@@ -100,10 +103,11 @@ const GUARDS: [(&str, Guard); 9] = [
 ];
 
 /// What the everyday suite runs of each program's matrix, besides its native run.
-const SAMPLE: [&str; 4] = [
+const SAMPLE: [&str; 5] = [
     "slow::both_layers",
     "detour::both_layers",
     "detour::learned",
+    "detour::tolerant",
     "detour::passing_hook",
 ];
 
@@ -163,8 +167,9 @@ impl Hazard {
             Guard::BothLayers | Guard::Hooked(_) => {
                 self.denying_mkdir("interposer,seccomp", &scratch)
             }
-            Guard::Learned => self.held_to_its_own_calls(route, "seccomp", &scratch),
-            Guard::InKernel => self.held_to_its_own_calls(route, "ebpf", &scratch),
+            Guard::Learned => self.held_to_its_own_calls(route, "--exact", "seccomp", &scratch),
+            Guard::Tolerant => self.held_to_its_own_calls(route, "--auto", "seccomp", &scratch),
+            Guard::InKernel => self.held_to_its_own_calls(route, "--exact", "ebpf", &scratch),
         };
         route.select(&mut command);
         if let Guard::Hooked(hook) = guard {
@@ -201,6 +206,7 @@ impl Hazard {
     fn held_to_its_own_calls(
         &self,
         route: Route,
+        manner: &str,
         kernel_layer: &str,
         scratch: &Scratch,
     ) -> Command {
@@ -217,7 +223,7 @@ impl Hazard {
             .assert_success();
         let mut learn = syscomb();
         learn
-            .args(["learn", "--layers", &layers, "-o"])
+            .args(["learn", manner, "--layers", &layers, "-o"])
             .arg(&policy);
         route.select(learn.arg("--").arg(&copy));
         run_in(&Scratch::new(), &mut learn).assert_success();
@@ -272,13 +278,17 @@ fn main() -> ExitCode {
         trials.push(hazard.trial("native", |_| ()));
         for &route in routes {
             for (guard_name, guard) in GUARDS {
-                let is_learned = matches!(guard, Guard::Learned | Guard::InKernel);
+                let is_learned =
+                    matches!(guard, Guard::Learned | Guard::Tolerant | Guard::InKernel);
                 let has_guard = is_root()
                     && matches!(route, Route::Detour)
                     && !hazard.text.contains("\n// needs the library:");
                 if (is_learned && hazard.text.contains("\n// unlearnable:"))
-                    || (matches!(guard, Guard::InKernel) && !has_guard)
-                    || (in_guest() && ["plain_hook", "forwarding_hook"].contains(&guard_name))
+                    // Version 2 answers it with ENOSYS.
+|| (matches!(guard, Guard::Tolerant) && hazard.text.contains("SYS_clone3"))
+|| (matches!(guard, Guard::InKernel) && !has_guard)
+                    || (in_guest()
+                        && ["plain_hook", "forwarding_hook", "tolerant"].contains(&guard_name))
                 {
                     continue;
                 }

@@ -48,7 +48,7 @@ fn coreutils_agree_with_strace_from_the_entry_point_on() {
             }
         }
 
-        Trial::of(&mut learning.learn(&[]), script).assert_success();
+        Trial::of(&mut learning.learn_exactly(&[]), script).assert_success();
         let mut actual = learning.calls("startup");
         actual.remove("exit_group");
         assert_eq!(actual, expected, "for {script}");
@@ -61,7 +61,7 @@ const TWO_STATES: [&str; 4] = ["--state", "serve=serve", "--state", "drain=drain
 fn each_state_gets_its_own_calls_and_edges() {
     let learning = Learning::new();
     let script = "mkdir a serve symlink b drain getpgrp serve";
-    let trial = Trial::of(learning.learn(&TWO_STATES).arg(steps()), script);
+    let trial = Trial::of(learning.learn_exactly(&TWO_STATES).arg(steps()), script);
     trial.assert_made("a b").assert_success();
 
     let policy = learning.policy();
@@ -93,7 +93,11 @@ fn each_state_gets_its_own_calls_and_edges() {
 #[test]
 fn the_file_is_sorted_with_one_syscall_a_line() {
     let learning = Learning::new();
-    learning.learn(&[]).args(["ls", "/"]).run().assert_success();
+    learning
+        .learn_exactly(&[])
+        .args(["ls", "/"])
+        .run()
+        .assert_success();
     let sorted = learning.calls("startup");
     let text = learning.scratch.read("learned.json");
     let words = text.lines().map(|line| line.trim_matches([' ', '"', ',']));
@@ -110,7 +114,7 @@ fn what_was_learned_runs_under_kill_and_nothing_more_does() {
     for strategy in ["seccomp", "least-privilege"] {
         let learning = Learning::new();
         let options = [&TWO_STATES[..], &["--strategy", strategy]].concat();
-        Trial::of(learning.learn(&options).arg(steps()), &script).assert_success();
+        Trial::of(learning.learn_exactly(&options).arg(steps()), &script).assert_success();
         let policy = learning.path();
         assert_eq!(read_json(&policy)["mode"], strategy);
         let serve = learning.calls("serve");
@@ -144,7 +148,11 @@ fn every_form_of_point_can_be_given() {
     ] {
         let learning = Learning::new();
         let script = format!("branch 0 mkdir a {trigger} symlink b");
-        Trial::of(learning.learn(&["--state", state]).arg(steps()), &script).assert_success();
+        Trial::of(
+            learning.learn_exactly(&["--state", state]).arg(steps()),
+            &script,
+        )
+        .assert_success();
         let late = learning.calls("late");
         assert!(
             late.contains("symlink") && !late.contains("mkdir"),
@@ -156,7 +164,10 @@ fn every_form_of_point_can_be_given() {
 #[test]
 fn it_warns_of_points_that_never_fired_and_threads_that_never_left_the_start() {
     let says = |script: &str, words: &str| {
-        let trial = Trial::of(Learning::new().learn(&TWO_STATES).arg(steps()), script);
+        let trial = Trial::of(
+            Learning::new().learn_exactly(&TWO_STATES).arg(steps()),
+            script,
+        );
         said(trial.assert_success()).contains(words)
     };
     assert!(says("serve", "never fired"));
@@ -168,7 +179,10 @@ fn it_warns_of_points_that_never_fired_and_threads_that_never_left_the_start() {
 #[test]
 fn a_point_that_never_resolved_is_reported_once() {
     let options = ["--state", "lost=nowhere"];
-    let trial = Trial::of(Learning::new().learn(&options).arg(steps()), "mkdir a");
+    let trial = Trial::of(
+        Learning::new().learn_exactly(&options).arg(steps()),
+        "mkdir a",
+    );
     trial.assert_success().assert_stderr_has("never resolved");
     assert_eq!(said(&trial).matches("nowhere").count(), 1, "{}", *trial);
 }
@@ -180,7 +194,7 @@ fn it_records_builds_and_the_states_that_a_process_held_at_once() {
     };
     let learning = Learning::new();
     let script = "fork [ drain ] serve thread [ drain ]";
-    Trial::of(learning.learn(&TWO_STATES).arg(steps()), script).assert_success();
+    Trial::of(learning.learn_exactly(&TWO_STATES).arg(steps()), script).assert_success();
     let policy = learning.policy();
     assert_eq!(policy["together"], json!([[1, 2]]));
     let path = policy["states"][1]["probe"]["path"].as_str().unwrap();
@@ -192,7 +206,7 @@ fn it_records_builds_and_the_states_that_a_process_held_at_once() {
 #[test]
 fn a_state_that_first_allocates_in_a_later_run_is_not_killed() {
     let learning = Learning::new();
-    let mut learn = learning.learn(&TWO_STATES);
+    let mut learn = learning.learn_exactly(&TWO_STATES);
     // Whether libc allocates by itself depends on its version.
     let training = format!("call {} mkdir a serve symlink b", libc::SYS_brk);
     Trial::of(learn.arg(steps()), &training).assert_success();
@@ -204,7 +218,7 @@ fn a_state_that_first_allocates_in_a_later_run_is_not_killed() {
 }
 
 fn start_pausing(learning: &Learning, options: &[&str]) -> Running {
-    let mut command = learning.learn(options);
+    let mut command = learning.learn_exactly(options);
     command
         .arg(steps())
         .args(["mkdir", &learning.scratch.arg("a"), "pause"]);
@@ -245,7 +259,7 @@ fn an_older_policy_is_untouched_until_the_new_one_is_whole() {
     let learning = Learning::new();
     learning.scratch.write("learned.json", "older");
     learning
-        .learn(&[])
+        .learn_exactly(&[])
         .arg("/no/such/program")
         .run()
         .assert_code(127);
@@ -273,5 +287,5 @@ fn a_command_that_fails_does_not_cost_the_older_policy() {
     let (_, rest) = outcome.stderr.split_once("is kept in \"").unwrap();
     let kept = std::fs::read_to_string(rest.split('"').next().unwrap()).unwrap();
     assert_eq!(kept, "hours of training");
-    assert_eq!(read_json(policy)["version"], 1);
+    assert_eq!(read_json(policy)["version"], 2);
 }

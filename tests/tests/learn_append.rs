@@ -9,7 +9,7 @@ const SERVE: [&str; 2] = ["--state", "serve=serve"];
 
 fn append(learning: &Learning, options: &[&str], script: &str) -> Trial {
     let options = [&["--append"], options].concat();
-    Trial::of(learning.learn(&options).arg(steps()), script)
+    Trial::of(learning.learn_exactly(&options).arg(steps()), script)
 }
 
 fn replay(learning: &Learning, script: &str) -> Trial {
@@ -117,33 +117,11 @@ fn a_file_that_cannot_be_added_to_is_refused_before_the_run() {
 #[test]
 fn what_another_run_adds_meanwhile_is_kept() {
     let learning = Learning::new();
-    let mut slow = learning.learn(&["--append"]);
+    let mut slow = learning.learn_exactly(&["--append"]);
     let running = slow.arg(steps()).args(["getpgrp", "pause"]).start();
     running.await_stdout("pausing");
     append(&learning, &[], "mkdir a").assert_success();
     running.signal_group(libc::SIGINT);
     running.finish().assert_success();
     replay(&learning, "getpgrp mkdir a").assert_success();
-}
-
-#[test]
-fn auto_keeps_the_phases_of_the_file_and_adds_new_threads() {
-    let [bind, listen, accept] =
-        [libc::SYS_bind, libc::SYS_listen, libc::SYS_accept].map(|number| format!("call {number}"));
-    // Only the first run shows that `listen` is no point.
-    let runs = [
-        format!("{bind} {listen} {bind} {listen} {accept} mkdir a"),
-        format!("{bind} {listen} {accept} sleeper [ symlink b ] wake"),
-        format!("{bind} {listen} {accept} sleeper [ getpgrp ] wake"),
-    ];
-    let learning = Learning::new();
-    for script in &runs {
-        append(&learning, &["--auto"], script).assert_success();
-    }
-    let thread = "thread-run_when_woken";
-    assert_eq!(learning.names(), ["startup", "serve", thread]);
-    assert_eq!(learning.states_listing("getpgrp"), [thread]);
-    for script in &runs {
-        replay(&learning, script).assert_success();
-    }
 }

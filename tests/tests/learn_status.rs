@@ -35,7 +35,7 @@ impl Terminal {
         };
         let pty = openpty(&size, None).unwrap();
         let learning = Learning::new();
-        let mut learn = learning.learn(&[]);
+        let mut learn = learning.learn_exactly(&[]);
         learn.args(["sh", "-c", script]).env("TERM", "xterm");
         learn.current_dir(learning.scratch.root());
         learn.stdin(Stdio::piped()).process_group(0);
@@ -132,7 +132,10 @@ fn ctrl_z_gives_the_row_back_until_the_job_goes_on() {
 
 #[test]
 fn a_pipe_gets_none_of_it() {
-    let outcome = Learning::new().learn(&[]).args(["sleep", "0.7"]).run();
+    let outcome = Learning::new()
+        .learn_exactly(&[])
+        .args(["sleep", "0.7"])
+        .run();
     let said = &outcome.assert_success().stderr;
     assert!(said.starts_with("state ") && !said.contains(['\x1b', '\r']));
 }

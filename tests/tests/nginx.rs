@@ -11,7 +11,7 @@ fn learn(site: &Nginx, strategy: &str) -> PathBuf {
     let policy = site.scratch.path("nginx.json");
     let mut learn = syscomb();
     learn
-        .args(["learn", "--strategy", strategy, "-o"])
+        .args(["learn", "--exact", "--strategy", strategy, "-o"])
         .arg(&policy);
     learn.args(["--state", "listen=ngx_master_process_cycle"]);
     learn.args(["--state", "serve=ngx_event_accept"]);

@@ -15,7 +15,7 @@ fn run_in(scratch: &Scratch, line: &str) -> Outcome {
 }
 
 #[test]
-fn each_is_sound_names_its_package_and_has_its_recipes_points() {
+fn each_is_sound_names_its_package_and_narrows_at_a_peer() {
     let scratch = Scratch::new();
     for recipe in RECIPES {
         let name = recipe.name;
@@ -23,14 +23,24 @@ fn each_is_sound_names_its_package_and_has_its_recipes_points() {
         run_in(&scratch, &format!("merge {name} -o copy.json")).assert_success();
         run_in(&scratch, &format!("diff {name} copy.json")).assert_success();
         let copy = read_json(scratch.path("copy.json"));
-        assert!(copy["learned_on"].as_str().unwrap().contains('.'), "{name}");
-        let states = &copy["states"].as_array().unwrap()[1..];
-        for (state, wanted) in states.iter().zip(recipe.states) {
-            let (label, symbol) = wanted.split_once('=').unwrap();
-            assert_eq!(state["name"], label);
-            assert_eq!(state["probe"], json!({"symbol": symbol}));
-        }
-        assert_eq!(states.len(), recipe.states.len(), "{name}");
+        assert!(
+            copy["x-learned-on"].as_str().unwrap().contains('.'),
+            "{name}"
+        );
+        assert_eq!(
+            (
+                &copy["states"][1]["name"],
+                &copy["states"][1]["probe"]["read"]
+            ),
+            (&json!("serve"), &json!("peer"))
+        );
+        let left = abilities(&report(&scratch.path("copy.json"))["serving"][0]);
+        assert!(
+            !["run-programs", "change-user", "namespaces"]
+                .iter()
+                .any(|it| left.contains(it)),
+            "{name}: {left}"
+        );
     }
 }
 
@@ -40,7 +50,7 @@ fn every_command_that_only_reads_takes_a_name() {
     for (line, expected) in [
         ("show nginx", "ngx_event_accept"),
         ("report nginx", "serve"),
-        ("graph nginx", "ngx_event_accept"),
+        ("graph nginx", "read:peer"),
         ("export --to oci nginx", "accept4"),
     ] {
         run_in(&scratch, line)
@@ -49,7 +59,7 @@ fn every_command_that_only_reads_takes_a_name() {
     }
     run_in(&scratch, "diff nginx redis")
         .assert_code(1)
-        .assert_stdout_has("aeMain");
+        .assert_stdout_has("start processes");
 }
 
 #[test]
@@ -65,7 +75,7 @@ fn a_file_wins_but_a_directory_does_not() {
     symlink("gone", scratch.path("apache")).unwrap();
     run_in(&scratch, "show apache").assert_code(125);
     fs::create_dir(scratch.path("redis")).unwrap();
-    run_in(&scratch, "show redis").assert_stdout_has("aeMain");
+    run_in(&scratch, "show redis").assert_stdout_has("redis-server");
 }
 
 #[test]

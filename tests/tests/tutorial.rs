@@ -131,8 +131,9 @@ fn the_transcript_in_the_readme_is_real() {
 #[test]
 fn the_tutorial_does_what_it_shows() {
     if let Some(scratch) = follow(include_str!("../../docs/tutorial.md")) {
-        assert!(scratch.read("missed.log").contains("getrusage"));
-        assert!(!scratch.read("redis.log").contains("saving started"));
+        assert!(scratch.read("missed.log").contains("clone"));
+        let log = scratch.read("redis.log");
+        assert_eq!(log.matches("saving started").count(), 1, "{log}");
     }
 }
 

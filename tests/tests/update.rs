@@ -9,7 +9,7 @@ use syscomb_tests::*;
 fn learning(scratch: &Scratch, strategy: &str, states: &[&str]) -> (Command, PathBuf) {
     let policy = scratch.path("policy.json");
     let mut learn = syscomb();
-    learn.args(["learn", "--strategy", strategy, "-o"]);
+    learn.args(["learn", "--exact", "--strategy", strategy, "-o"]);
     learn.arg(&policy).args(states).arg("--");
     (learn, policy)
 }
@@ -111,14 +111,5 @@ fn nginx_survives_after_one_update() {
                 "{serve:?}"
             );
         }
-    }
-}
-
-#[test]
-fn the_phases_of_auto_survive_after_one_update() {
-    let redis = redis_meets_info_and_bgsave("seccomp", &["--auto"]);
-    let nginx = nginx_meets_a_404_rotation_and_a_reload("seccomp", &["--auto"]);
-    for policy in [redis, nginx].iter().flatten() {
-        assert!(!state_syscalls(policy, "serve").contains("bind"));
     }
 }

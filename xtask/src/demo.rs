@@ -14,27 +14,37 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use tempfile::TempDir;
 
+use crate::command::Checked;
 use crate::{cargo, servers};
 
 const CONFIGURATION: &str = include_str!("../../tests/programs/nginx.conf");
 const REQUESTS: usize = 200;
-const LEARN: &str = "learn -o nginx.json --state listen=ngx_master_process_cycle \
-                     --state serve=ngx_event_accept --state cleanup=ngx_delete_pidfile";
+const LEARN: &str = "learn -o nginx.json";
+const REPORT: &str = "report nginx.json";
 const ENFORCE: &str = "run --policy nginx.json";
 
 pub fn run() -> Result<()> {
     let site = Site::new(cargo::build_release()?.join("syscomb"), servers::nginx()?)?;
 
-    println!("\n1. Learn which syscalls each phase of nginx needs.");
+    println!("\n1. Learn from one request.");
     let server = site.start(LEARN)?;
-    site.browse()?;
+    ensure!(site.request("GET", "/")? == 200, "nginx does not serve");
     server.stop()?;
 
-    println!("\n2. Enforce that policy. The same traffic is served as before.");
+    println!("\n2. Read what a hijacked worker could still do.");
+    println!("   $ syscomb {REPORT}");
+    let report = site.command(REPORT).text()?;
+    // The paper's measures follow.
+    let abilities = report
+        .lines()
+        .take_while(|line| !line.contains("states, mode"));
+    abilities.for_each(|line| println!("   {line}"));
+
+    println!("3. Enforce that policy, under traffic that training never saw.");
     let server = site.start(ENFORCE)?;
     site.browse()?;
 
-    println!("\n3. Make a worker call mkdir, which it needed only while starting up.");
+    println!("\n4. Make a worker call mkdir, which it needed only while starting up.");
     let status = site.request("MKCOL", "/uploads/new/")?;
     // The report comes from another process; let it print before the demo goes on.
     thread::sleep(Duration::from_millis(300));
@@ -42,7 +52,7 @@ pub fn run() -> Result<()> {
     ensure!(!created, "the directory was created (status {status})");
     println!("   MKCOL /uploads/new/ got status {status}, and no directory was created.");
 
-    println!("\n4. The server carries on.");
+    println!("\n5. The server carries on.");
     site.browse()?;
     server.stop()
 }
@@ -80,13 +90,20 @@ impl Site {
         })
     }
 
+    fn command(&self, arguments: &str) -> Command {
+        let mut command = Command::new(&self.syscomb);
+        command
+            .current_dir(self.directory.path())
+            .env_remove("LD_LIBRARY_PATH")
+            .args(arguments.split(' '));
+        command
+    }
+
     fn start(&self, arguments: &str) -> Result<Server> {
         println!("   $ syscomb {arguments} -- nginx ...");
         let root: &Path = self.directory.path();
-        let child = Command::new(&self.syscomb)
-            .current_dir(root)
-            .env_remove("LD_LIBRARY_PATH")
-            .args(arguments.split(' '))
+        let child = self
+            .command(arguments)
             .arg("--")
             .arg(&self.nginx)
             .args(["-c", "nginx.conf", "-g", "daemon off;", "-p"])

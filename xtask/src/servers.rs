@@ -39,6 +39,18 @@ const RECIPES: [(&str, &[&str]); 9] = [
     ),
 ];
 
+/// The servers that only the tests of learning drive.
+pub const FOR_LEARNING: (&str, &[&str]) = (
+    "learning",
+    &[
+        "haproxy",
+        "dnsmasq-base",
+        "mosquitto",
+        "python3-gunicorn",
+        "php-fpm",
+    ],
+);
+
 const NGINX: (&str, &[&str]) = ("nginx", &["nginx", "nginx-common", "wrk"]);
 
 #[derive(Subcommand)]
@@ -48,11 +60,14 @@ pub enum Task {
         /// Add to them, and do not start afresh
         #[arg(long)]
         append: bool,
+        /// Learn those for the paper's measures instead, into bench/servers/exact
+        #[arg(long)]
+        exact: bool,
         names: Vec<String>,
     },
     /// Run their loads and operations under `kill`, five times under each strategy
     Verify { names: Vec<String> },
-    /// Print the paper's measures for the shipped policies
+    /// Print what the shipped policies leave, and the paper's measures
     Figures,
     /// Unpack servers into a directory, for `SYSCOMB_SERVERS` to name
     Unpack { tree: PathBuf, names: Vec<String> },
@@ -61,10 +76,17 @@ pub enum Task {
 pub fn run(task: Task) -> Result<()> {
     match task {
         Task::Learn {
-            append: false,
+            append,
+            exact,
             names,
-        } => drive(&["learn"], &names),
-        Task::Learn { names, .. } => drive(&["learn", "--append"], &names),
+        } => {
+            let words = [
+                Some("learn"),
+                append.then_some("--append"),
+                exact.then_some("--exact"),
+            ];
+            drive(&Vec::from_iter(words.into_iter().flatten()), &names)
+        }
         Task::Verify { names } => drive(&["verify"], &names),
         Task::Figures => recipes()?.arg("figures").succeed(),
         Task::Unpack { tree, names } => unpack_into(&tree, &names),
@@ -98,7 +120,8 @@ fn drive(task: &[&str], names: &[String]) -> Result<()> {
 
 /// Fills `tree` with the named recipes' programs, or with all, readable by any user.
 pub fn unpack_into(tree: &Path, names: &[String]) -> Result<()> {
-    let known = RECIPES.map(|(name, _)| name);
+    let all = Vec::from_iter(RECIPES.into_iter().chain([FOR_LEARNING]));
+    let known = Vec::from_iter(all.iter().map(|&(name, _)| name));
     if let Some(unknown) = names.iter().find(|name| !known.contains(&name.as_str())) {
         bail!(
             "there is no server {unknown}; there are {}",
@@ -107,7 +130,7 @@ pub fn unpack_into(tree: &Path, names: &[String]) -> Result<()> {
     }
     install::missing(&[install::CURL])?;
     fs::create_dir_all(tree)?;
-    for (name, packages) in RECIPES {
+    for (name, packages) in all {
         if names.is_empty() || names.iter().any(|wanted| wanted == name) {
             let source = match name {
                 "mongodb" => from_conda_forge(name)?,

@@ -1,13 +1,30 @@
-//! The measures of the SysComb paper's section 6.
+//! The tables of `docs/servers.md`: abilities, and the measures of the SysComb paper's section 6.
 
 use anyhow::{Context, Result};
-use syscomb_policy::Policy;
+use syscomb_policy::{Ability, Policy};
 use syscomb_review::{Report, StateReport, Surface};
 
 use crate::STRATEGIES;
 use crate::training::with_mode;
 
 const PHASES: [&str; 4] = ["startup", "listen", "serve", "cleanup"];
+
+/// A Markdown table of what each policy's serving processes keep by calls that are made for it.
+pub fn abilities(policies: &[(&str, Policy)]) -> String {
+    let mut table = "| Policy | Serves in | Which can still |\n|---|---|---|\n".to_owned();
+    for (name, policy) in policies {
+        for kind in Report::of(policy).abilities.serving {
+            let filter = policy.compile().kernel_table(kind.states[0]);
+            let words = Vec::from_iter(Ability::opened_by(&filter).map(Ability::words));
+            table += &format!(
+                "| `{name}` | {} | {} |\n",
+                kind.processes.join(", "),
+                words.join(", ")
+            );
+        }
+    }
+    table
+}
 
 /// A Markdown table for each strategy, with a row for each named policy and one of means.
 pub fn figures(policies: &[(&str, Policy)]) -> Result<String> {

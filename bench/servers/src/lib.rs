@@ -21,14 +21,14 @@ mod figures;
 mod load;
 mod ports;
 pub mod processes;
-mod programs;
+pub mod programs;
 mod recipes;
 mod server;
 mod site;
 mod training;
 
 pub use directory::{Directory, StartMode};
-pub use figures::figures;
+pub use figures::{abilities, figures};
 pub use load::Load;
 pub use ports::reserve_port;
 pub use recipes::RECIPES;

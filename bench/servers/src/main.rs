@@ -8,7 +8,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, ensure};
 use clap::{Args, Parser};
 use syscomb_policy::Policy;
-use syscomb_servers::{RECIPES, Recipe, STRATEGIES, Trainer, figures};
+use syscomb_servers::{RECIPES, Recipe, STRATEGIES, Trainer, abilities, figures};
 
 #[derive(Parser)]
 enum Task {
@@ -17,6 +17,9 @@ enum Task {
         /// Add to the shipped policy, and do not start afresh
         #[arg(long)]
         append: bool,
+        /// Learn the policy for the paper's measures, and not the shipped one
+        #[arg(long)]
+        exact: bool,
         #[command(flatten)]
         choice: Choice,
     },
@@ -28,7 +31,7 @@ enum Task {
         #[command(flatten)]
         choice: Choice,
     },
-    /// Print the SysComb paper's measures
+    /// Print what the shipped policies leave, and the SysComb paper's measures
     Figures,
 }
 
@@ -66,9 +69,13 @@ impl Choice {
 
 fn main() -> ExitCode {
     let done = match Task::parse() {
-        Task::Learn { append, choice } => choice.each(|name, trainer| learn(name, trainer, append)),
+        Task::Learn {
+            append,
+            exact,
+            choice,
+        } => choice.each(|name, trainer| learn(&file_of(name, exact), trainer, append, exact)),
         Task::Verify { runs, choice } => choice.each(|name, trainer| verify(name, trainer, runs)),
-        Task::Figures => shipped_figures().map(|tables| print!("{tables}")),
+        Task::Figures => tables().map(|tables| print!("{}", tables.join("\n"))),
     };
     if let Err(error) = done {
         eprintln!("syscomb-servers: {error:#}");
@@ -77,26 +84,31 @@ fn main() -> ExitCode {
     ExitCode::SUCCESS
 }
 
-fn file_of(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("../../policies/servers/{name}.json"))
+fn file_of(name: &str, is_exact: bool) -> PathBuf {
+    let folder = if is_exact {
+        "exact"
+    } else {
+        "../../policies/servers"
+    };
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("{folder}/{name}.json"))
 }
 
-fn shipped(name: &str) -> Result<Policy> {
-    let bytes = fs::read(file_of(name)).with_context(|| format!("cannot read {name}'s policy"))?;
+fn read(file: &Path) -> Result<Policy> {
+    let bytes = fs::read(file).with_context(|| format!("cannot read {file:?}"))?;
     Ok(Policy::from_json(&bytes)?)
 }
 
-fn learn(name: &str, mut trainer: Trainer, append: bool) -> Result<()> {
-    let policy = trainer.learn(append.then(|| shipped(name)).transpose()?)?;
-    let draft = file_of(name).with_extension("draft");
+fn learn(file: &Path, mut trainer: Trainer, append: bool, is_exact: bool) -> Result<()> {
+    let policy = trainer.learn(append.then(|| read(file)).transpose()?, is_exact)?;
+    let draft = file.with_extension("draft");
     fs::write(&draft, policy.to_json())?;
-    fs::rename(draft, file_of(name))?;
-    println!("{name}: learned");
+    fs::rename(draft, file)?;
+    println!("learned {file:?}");
     Ok(())
 }
 
 fn verify(name: &str, mut trainer: Trainer, runs: usize) -> Result<()> {
-    let policy = shipped(name)?;
+    let policy = read(&file_of(name, false))?;
     for mode in STRATEGIES {
         for run in 1..=runs {
             let violations = trainer.enforce(&policy, mode)?;
@@ -110,19 +122,24 @@ fn verify(name: &str, mut trainer: Trainer, runs: usize) -> Result<()> {
     Ok(())
 }
 
-fn shipped_figures() -> Result<String> {
-    let policies = RECIPES
-        .iter()
-        .map(|recipe| Ok((recipe.name, shipped(recipe.name)?)));
-    figures(&policies.collect::<Result<Vec<_>>>()?)
+/// What the shipped policies leave, and the paper's measures of the exact ones.
+fn tables() -> Result<[String; 2]> {
+    let all = |is_exact| {
+        RECIPES
+            .iter()
+            .map(|it| Ok((it.name, read(&file_of(it.name, is_exact))?)))
+            .collect::<Result<Vec<_>>>()
+    };
+    Ok([abilities(&all(false)?), figures(&all(true)?)?])
 }
 
 #[test]
-fn the_manual_has_the_shipped_policies_figures() -> Result<()> {
-    let (manual, tables) = (include_str!("../../../docs/servers.md"), shipped_figures()?);
-    ensure!(
-        manual.contains(&tables),
-        "docs/servers.md should say:\n{tables}"
-    );
+fn the_manual_has_the_policies_figures() -> Result<()> {
+    for table in tables()? {
+        ensure!(
+            include_str!("../../../docs/servers.md").contains(&table),
+            "docs/servers.md should say:\n{table}"
+        );
+    }
     Ok(())
 }

@@ -43,7 +43,7 @@ pub(crate) fn is_open_anywhere(file: &Path) -> bool {
 }
 
 /// Whether a TCP socket listens on this port of 127.0.0.1.
-pub(crate) fn is_listening(port: u16) -> bool {
+pub fn is_listening(port: u16) -> bool {
     let address = SocketAddr::from((Ipv4Addr::LOCALHOST, port));
     (tcp().iter().flatten())
         .any(|row| row.local_address == address && row.state == TcpState::Listen)

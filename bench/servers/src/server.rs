@@ -24,12 +24,8 @@ pub struct Recipe {
     pub name: &'static str,
     /// The server, and then the clients that the recipe runs.
     pub(crate) programs: &'static [&'static str],
-    /// Each state but the first, as `NAME=POINT`.
+    /// For the paper's measures, each state but the first, as `NAME=POINT`.
     pub states: &'static [&'static str],
-    /// Calls that its policy fails with ENOSYS, since it has another way.
-    pub(crate) refusals: &'static [&'static str],
-    /// Calls with which a thread sleeps when it loses a race. Every state gets them.
-    pub(crate) sleep_calls: &'static [&'static str],
     /// Whether root may start it.
     pub(crate) accepts_root: bool,
     /// Writes its files, once for each site.

@@ -5,7 +5,7 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use serde_json::{Value, json};
+use serde_json::Value;
 use syscomb_policy::{Mode, Policy};
 
 use crate::server::poll;
@@ -56,6 +56,8 @@ enum Exercise {
 pub struct Trainer {
     syscomb: PathBuf,
     site: Site,
+    /// Those of `learn`.
+    flags: Vec<&'static str>,
 }
 
 impl Trainer {
@@ -64,16 +66,28 @@ impl Trainer {
         Ok(Self {
             syscomb: syscomb.into(),
             site: Site::new(recipe)?,
+            flags: Vec::new(),
         })
     }
 
-    /// Learns from nothing, or on top of `base`, until the policy stops growing.
-    pub fn learn(&mut self, base: Option<Policy>) -> Result<Policy> {
+    /// Learns from nothing, or on top of `base`, until the policy stops growing. An exact one has the
+    /// states of the paper.
+    pub fn learn(&mut self, base: Option<Policy>, is_exact: bool) -> Result<Policy> {
+        self.flags = vec!["learn", "--append", "-o", POLICY];
+        if is_exact {
+            let states = self
+                .site
+                .recipe
+                .states
+                .iter()
+                .flat_map(|&state| ["--state", state]);
+            self.flags.extend(states.chain(["--exact"]));
+        }
         let name = self.site.recipe.name;
         let version = std::fs::read_to_string(programs::tree().join(format!("{name}.version")))
             .context("the package's version is unknown; use `cargo xtask servers learn`")?;
         let mut policy = self.learn_once(base.as_ref(), Exercise::WithIdling)?;
-        for start_mode in START_MODES {
+        for start_mode in START_MODES.into_iter().filter(|_| is_exact) {
             policy = self.learn_once(Some(&policy), Exercise::None(start_mode))?;
         }
         let mut quiet = 0;
@@ -87,38 +101,28 @@ impl Trainer {
             };
             policy = wider;
         }
-        let (learned, wanted) = (policy.states().len(), self.site.recipe.states.len() + 1);
-        ensure!(learned == wanted, "a point of {name} never fired");
-        let Recipe {
-            sleep_calls,
-            refusals,
-            ..
-        } = self.site.recipe;
-        edit(&policy, |file| {
-            file["learned_on"] = version.into();
-            for id in 0..learned {
-                let refused = refusals.iter().filter(|_| id == 0);
-                if let Some(entries) = file["states"][id]["syscalls"].as_array_mut() {
-                    entries.extend(refused.map(|call| json!({"name": call, "errno": "ENOSYS"})));
-                    entries.extend(sleep_calls.iter().map(|call| json!(call)));
-                }
-            }
-        })
+        let wanted = if is_exact {
+            self.site.recipe.states.len()
+        } else {
+            1
+        };
+        ensure!(
+            policy.states().len() > wanted,
+            "a point of {name} never fired"
+        );
+        let key = if is_exact {
+            "learned_on"
+        } else {
+            "x-learned-on"
+        };
+        edit(&policy, |file| file[key] = version.into())
     }
 
     fn learn_once(&mut self, base: Option<&Policy>, exercise: Exercise) -> Result<Policy> {
         if let Some(base) = base {
             self.site.write(POLICY, &base.to_json())?;
         }
-        let mut arguments = vec!["learn", "--append", "-o", POLICY];
-        arguments.extend(
-            self.site
-                .recipe
-                .states
-                .iter()
-                .flat_map(|&state| ["--state", state]),
-        );
-        self.run(&arguments, exercise)?;
+        self.run(&self.flags.clone(), exercise)?;
         let learned = Policy::from_json(self.site.read(POLICY).as_bytes())?;
         // Without paths and build-ids, it fits wherever the server is installed, and its updates.
         edit(&learned, |file| {

@@ -27,7 +27,9 @@ pub fn as_first_program(settings: &Settings) -> Result<()> {
     let directory = scratch()?;
     let policy = directory.path().join("python.json");
     let mut learn = Command::new(settings.syscomb()?);
-    learn.args(["learn", "--layers", BOTH, "-o"]).arg(&policy);
+    learn
+        .args(["learn", "--exact", "--layers", BOTH, "-o"])
+        .arg(&policy);
     launch::cost(learn.args(["--", PYTHON, "-c", "pass"]))?;
 
     let launchers = || launchers(settings, &policy);

@@ -86,6 +86,7 @@ fn an_output_that_cannot_be_opened_is_named() {
         trace: None,
         stats: None,
         audit: None,
+        is_learning: false,
     };
     let error = Collector::open(outputs).err().unwrap().to_string();
     assert!(

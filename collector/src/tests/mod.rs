@@ -48,6 +48,7 @@ impl Rig {
             trace: None,
             stats: None,
             audit: None,
+            is_learning: false,
         };
         choose(&mut outputs, directory.path().join("output"));
         let mut collector = Collector::open(outputs).unwrap();

@@ -15,6 +15,7 @@ use syscomb_policy::{Policy, syscalls};
 
 pub(crate) use self::report::Violation;
 use self::report::{Count, Reporter};
+pub use self::sites::caller_in;
 use self::sites::{Site, Sites};
 use crate::Outputs;
 use crate::backoff::Backoff;

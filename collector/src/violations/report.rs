@@ -4,7 +4,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
 use syscomb_events::{Abi, Answer, Task, ViolationKind};
-use syscomb_policy::{Action, Policy, syscalls};
+use syscomb_policy::{Ability, Action, Entries, Policy, Table, Version, families, syscalls};
 use syscomb_records::log::Line;
 use syscomb_records::{mark, text};
 
@@ -125,7 +125,8 @@ impl Reporter {
         let addition = match violation.kind {
             ViolationKind::Foreign { .. } => return b"  no policy can allow a 32-bit or x32 call".into(),
             ViolationKind::Transition { to } => format!("{to} to \"next\""),
-            ViolationKind::Syscall { number, .. } => match syscalls::name(number) {
+            ViolationKind::Syscall { number, args } => match syscalls::name(number) {
+Some(_) if self.policy.as_ref().is_some_and(|(it, _)| it.version() == Version::Two) => return advice_by_class(number, &args, violation.answer).into(),
                 Some(name) => format!("\"{name}\" to \"syscalls\""),
                 None => return b"  no policy can allow a number that this version of syscomb does not know".into(),
             },
@@ -180,6 +181,22 @@ impl Reporter {
         }
         line
     }
+}
+
+/// The call's bare name would allow far more than `update` adds.
+fn advice_by_class(number: u32, args: &[u64; 6], answer: Answer) -> String {
+    let table = Table::of(&families::entries(number, args));
+    let cost = Ability::opened_by(&table)
+        .next()
+        .map(|it| format!("that is a way to {}; ", it.words()));
+    let remedy = match answer {
+        Answer::Allowed => "`syscomb update` adds it from a --log FILE",
+        _ => "run with --action log --log FILE, then `syscomb update`",
+    };
+    format!(
+        "  {}if that is expected, {remedy}",
+        cost.unwrap_or_default()
+    )
 }
 
 fn call_name(kind: ViolationKind) -> Option<String> {

@@ -80,28 +80,48 @@ impl Sites {
     }
 }
 
-fn is_wrapper(object: &[u8]) -> bool {
-    let name = object.rsplit(|&byte| byte == b'/').next().unwrap_or(object);
-    WRAPPERS.iter().any(|wrapper| name.starts_with(wrapper))
+/// Who wanted a call, in words that are the same in another build: `serve in app`.
+pub fn caller_in(frames: &[Option<Frame<'_>>]) -> Option<String> {
+    let frames = Vec::from_iter(frames.iter().flatten());
+    let outside = frames.iter().position(|frame| !is_wrapper(frame.object));
+    let depth = outside.unwrap_or(frames.len().checked_sub(1)?);
+    let frame = frames[depth];
+    let file = String::from_utf8_lossy(file_name(frame.object));
+    Some(match function_of(frame, depth > 0) {
+        Some((name, _)) => format!("{} in {file}", name.split('(').next()?),
+        None if file.is_empty() => "generated code".to_owned(),
+        None => file.into_owned(),
+    })
 }
 
-fn look_up(&Frame { object, address }: &Frame<'_>, is_return: bool) -> Vec<u8> {
+fn file_name(object: &[u8]) -> &[u8] {
+    object.rsplit(|&byte| byte == b'/').next().unwrap_or(object)
+}
+
+/// Its name, and the offset into it.
+fn function_of(&Frame { object, address }: &Frame<'_>, is_return: bool) -> Option<(String, u64)> {
+    // A call that ends its function returns to the start of the next one.
+    let back = u64::from(is_return);
+    let elf = HostFiles.map(object)?;
+    let (mut name, offset) = function_at(&HostFiles, object, &elf, address.saturating_sub(back))?;
+    name.truncate(name.floor_char_boundary(MAX_NAME));
+    Some((name, offset.saturating_add(back)))
+}
+
+fn is_wrapper(object: &[u8]) -> bool {
+    WRAPPERS
+        .iter()
+        .any(|wrapper| file_name(object).starts_with(wrapper))
+}
+
+fn look_up(frame: &Frame<'_>, is_return: bool) -> Vec<u8> {
+    let Frame { object, address } = *frame;
     if object.is_empty() {
         return format!("{address:#x} (outside any file)").into_bytes();
     }
     let place = [object, format!("+{address:#x}").as_bytes()].concat();
-    // A call that ends its function returns to the start of the next one.
-    let back = u64::from(is_return);
-    let function = (HostFiles.map(object))
-        .and_then(|elf| function_at(&HostFiles, object, &elf, address.saturating_sub(back)));
-    let Some((name, offset)) = function else {
-        return place;
-    };
-    let name = &name[..name.floor_char_boundary(MAX_NAME)];
-    [
-        format!("{name}+{:#x} (", offset.saturating_add(back)).as_bytes(),
-        &place,
-        b")",
-    ]
-    .concat()
+    match function_of(frame, is_return) {
+        Some((name, offset)) => [format!("{name}+{offset:#x} (").as_bytes(), &place, b")"].concat(),
+        None => place,
+    }
 }

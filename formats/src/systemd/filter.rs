@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Result, bail, ensure};
-use syscomb_policy::{Group, parse_errno, syscalls};
+use syscomb_policy::{Group, Version, parse_errno, syscalls};
 
 use super::unit::Setting;
 use crate::names::{Names, listed};
@@ -98,7 +98,7 @@ fn calls(name: &str, names: &mut Names) -> Result<Vec<u32>> {
     }
     names.count(name)?;
     // Leaving an unknown group out of a deny list would widen it, so that is never skipped.
-    let group: Group = name.parse()?;
+    let group = Group::parse(name, Version::One)?;
     ensure!(
         group != Group::Exec && group.as_str() == name,
         "systemd has no group {name:?}"

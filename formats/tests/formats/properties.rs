@@ -186,7 +186,7 @@ proptest! {
         if let Ok(imported) = imported {
             each_verdict(&imported.result, &[[0; 6]], |call, _, verdict| {
                 let number = syscalls::parse(call).unwrap();
-                let covers = |word: &&str| *word == call || word.parse().is_ok_and(|group: Group| group.calls().contains(&number));
+                let covers = |word: &&str| *word == call || Group::parse(word, syscomb_policy::Version::One).is_ok_and(|group| group.calls().contains(&number));
                 let last = lines.iter().rfind(|line| line.1.iter().any(covers));
                 let expected = last.map_or(lines[0].0 || call == "getpid", |line| !line.0);
                 assert_eq!(verdict == Verdict::Allow, expected, "{call}");

@@ -16,7 +16,7 @@ use syscomb_core::{Environment, FrontEnd, Heap, abandon, forks};
 
 static FRONT_END: FrontEnd = FrontEnd {
     is_libc: library::is_libc,
-    start_routine: threads::start_routine,
+
     measure_hook: hook::measure,
     load_hook: hook::load,
     call_hook: hook::call,
@@ -53,9 +53,7 @@ fn start(envp: *mut *mut c_char) -> Result<(), String> {
         return Ok(());
     };
     let config = &inheritance.config;
-    if !config.landmarks.is_empty() {
-        threads::find_start_routine_field();
-    }
+
     if config.hook.is_some() {
         library::set_environment(envp);
     }

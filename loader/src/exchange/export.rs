@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use clap::{Args, ValueEnum};
 use syscomb_formats::{Converted, Export, oci, systemd};
-use syscomb_policy::Action;
+use syscomb_policy::{Action, Version};
 use syscomb_session::refuse_overwrite;
 
 use super::messages::{only_with, say_notes};
@@ -32,7 +32,7 @@ pub struct Options {
     /// Which calls to add for the time before the program's entry point
     #[arg(long, value_name = "CALLS", default_value = "full")]
     startup: Startup,
-    /// systemd: what to do with a call that has argument conditions [default: fail]
+    /// systemd: what to do with a call that has argument conditions [default: fail in version 1, else allow]
     #[arg(long, value_name = "CHOICE")]
     conditions: Option<Conditions>,
     /// kubernetes: the resource's name [default: from the file's]
@@ -99,6 +99,8 @@ pub fn export(options: Options) -> Result<()> {
         }
         Format::Systemd => {
             let conditions = match options.conditions {
+                // Every policy that `learn` writes has some.
+                None if policy.version() == Version::Two => systemd::Conditions::Allow,
                 None => systemd::Conditions::Fail,
                 Some(Conditions::Allow) => systemd::Conditions::Allow,
                 Some(Conditions::Refuse) => systemd::Conditions::Refuse,

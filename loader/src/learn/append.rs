@@ -41,15 +41,6 @@ pub fn states_to_learn(earlier: &Policy, named: &Policy) -> anyhow::Result<Polic
     Ok(given)
 }
 
-/// The syscalls that must not become points now. The file's states hold what came after them in
-/// runs that this one may not repeat. A file without phases is taken as asking for some.
-pub fn settled(earlier: &Policy) -> BTreeSet<u32> {
-    let has_phases = earlier.states().len() > 1;
-    let states = earlier.states().iter().filter(|_| has_phases);
-    let entries = states.flat_map(|state| &state.syscalls);
-    entries.filter_map(Entry::number).collect()
-}
-
 /// The union, and what to say about it.
 pub fn merge(earlier: &Policy, learned: &Policy) -> anyhow::Result<(Policy, Vec<String>)> {
     let union = |learned| {
@@ -95,20 +86,25 @@ fn sparing_restrictions(
     let ids = learned.counterparts_in(whole);
     for (holder, compiled) in earlier.compile().states.iter().enumerate() {
         let own = earlier.states()[holder].syscalls.iter();
-        let listed = own.filter_map(Entry::number);
-        let restricted = listed.filter(|&number| !compiled.table.always_allows(number));
-        let outranking: BTreeSet<_> = restricted.map(Entry::Call).collect();
+        let listed = own
+            .filter(|entry| earlier.is_restriction(entry))
+            .filter_map(Entry::number);
+        let restricted =
+            BTreeSet::from_iter(listed.filter(|&number| !compiled.table.always_allows(number)));
         let sources = whole.sources_of(holder);
         for (state, id) in states.iter_mut().zip(&ids) {
             let Some(id) = id.filter(|id| sources.binary_search(id).is_ok()) else {
                 continue;
             };
             let calls = &mut state.syscalls;
-            for entry in calls.extract_if(.., |entry| outranking.contains(entry)) {
+            for entry in calls.extract_if(.., |entry| {
+                entry.number().is_some_and(|it| restricted.contains(&it))
+            }) {
                 notes.push(format!(
-                    "state {:?} keeps its conditions or errno for {entry}, so state {:?} does \
+                    "state {:?} keeps its conditions or errno for {}, so state {:?} does \
                      not get that call from this run",
                     whole.label(holder),
+                    entry.name(),
                     whole.label(id)
                 ));
             }

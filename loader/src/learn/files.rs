@@ -15,7 +15,7 @@ pub fn with_builds(policy: Policy) -> Policy {
 }
 
 /// Whether `path` will lead to the same file in another run.
-pub fn is_lasting(path: &Path) -> bool {
+fn is_lasting(path: &Path) -> bool {
     path.is_absolute() && !path.starts_with("/proc") && path.to_str().is_some()
 }
 
@@ -30,7 +30,7 @@ pub fn with_path(policy: &Policy, id: usize, object: &Path) -> Option<Policy> {
         return None;
     };
     *path = Some(object.to_owned()).filter(|object| is_lasting(object));
-    let tied = Policy::new(policy.mode(), states).ok()?;
+    let tied = Policy::new(policy.header(), states).ok()?;
     let errors = resolve_points(&tied).err().unwrap_or_default();
     errors.iter().all(|error| error.state != id).then_some(tied)
 }

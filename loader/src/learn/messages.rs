@@ -1,12 +1,12 @@
 //! What the user is told about a learned policy.
 
-use syscomb_collector::Summary;
-use syscomb_events::Mark;
-use syscomb_policy::{Entry, Point, Policy};
+use std::collections::BTreeSet;
 
-use super::auto::Choice;
+use syscomb_collector::Summary;
+use syscomb_events::Learned;
+use syscomb_policy::{Entry, Point, Policy, Scope};
+
 use super::draft::Draft;
-use super::observed::{Observed, START};
 use crate::console::{self, counted};
 use crate::review::show;
 
@@ -23,10 +23,10 @@ pub fn table_of_states(policy: &Policy) -> String {
                 text
             }
         };
-        let own = state.syscalls.iter().filter_map(Entry::number);
+        let own = BTreeSet::from_iter(state.syscalls.iter().filter_map(Entry::number));
         rows.push([
             console::printable(&policy.label(id)),
-            own.count().to_string(),
+            own.len().to_string(),
             compiled.states[id].table.numbers().count().to_string(),
             or_dash(abridged(&show::labels(policy, &state.next))),
             or_dash(state.probe.iter().map(ToString::to_string).collect()),
@@ -45,16 +45,6 @@ fn abridged(labels: &[String]) -> String {
     }
 }
 
-/// What `--auto` chose and passed over, and why.
-pub fn choices(choice: &Choice, draft: &Draft) -> Vec<String> {
-    let chosen = choice.chosen.iter().filter_map(|chosen| {
-        let label = draft.policy.label(draft.id_of(chosen.mark)?);
-        let (point, reason) = (&chosen.point, chosen.reason);
-        Some(format!("chose {point} for state {label:?}: {reason}"))
-    });
-    chosen.chain(choice.notes.iter().cloned()).collect()
-}
-
 /// Of the states of `given` from `first` on, those that no thread entered. Once the library
 /// `has_run`, the collector has spoken of each point that never resolved.
 pub fn states_left_out(
@@ -65,9 +55,9 @@ pub fn states_left_out(
     has_run: bool,
 ) -> Vec<String> {
     let states = given.states().iter().enumerate().skip(first);
-    let unentered = states.filter(|&(id, _)| draft.id_of(Mark::State(id as u16)).is_none());
+    let unentered = states.filter(|&(id, _)| draft.ids[id].is_none());
     let warning = |id: usize, point: &Point| {
-        let is_resolved = !summary.resolved[id].is_empty() || matches!(point, Point::Syscall(_));
+        let is_resolved = !summary.resolved[id].is_empty() || !point.is_in_code();
         let why = match point.path() {
             _ if has_run && !is_resolved => return None,
             None if !is_resolved => {
@@ -86,25 +76,26 @@ pub fn states_left_out(
 }
 
 /// Where the policy gives less than it seems to.
-pub fn gaps(observed: &Observed, draft: &Draft, summary: &Summary) -> Vec<String> {
+pub fn gaps(learned: &Learned, policy: &Policy, summary: &Summary) -> Vec<String> {
     let mut warnings = Vec::new();
-    let in_start = draft.folded.phases[&START].nodes.iter();
-    let stayed: u64 = in_start.map(|id| observed.nodes[id].threads).sum();
-    if draft.marks.len() > 1 && stayed > 0 {
+    let stayed = (learned.tasks_in_start()).saturating_sub(learned.tasks_left_start());
+    if policy.scope() == Scope::Thread && policy.states().len() > 1 && stayed > 0 {
         warnings.push(format!(
             "{} never left the start state; a daemon's launcher ends there, but a process is \
              only as tight as its widest live thread",
             counted(stayed as usize, "thread")
         ));
     }
-    let unfollowed = (observed.unfollowed_execs).saturating_add(summary.unentered_execs);
+    let unfollowed = learned
+        .unfollowed_execs()
+        .saturating_add(summary.unentered_execs);
     if unfollowed > 0 {
         warnings.push(format!(
             "{} could not be followed, so the policy lacks the calls of those programs",
             counted(unfollowed as usize, "exec")
         ));
     }
-    if observed.saw_unnamed_calls {
+    if learned.unnamed_calls() > 0 {
         warnings.push(
             "the command made 32-bit, x32 or unknown syscalls, which no policy can allow"
                 .to_owned(),

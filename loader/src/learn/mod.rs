@@ -1,29 +1,34 @@
 //! `syscomb learn`
 
 mod append;
-mod auto;
+mod by_process;
+mod by_thread;
+mod choice;
 mod draft;
+mod explanation;
 mod files;
-mod fold;
+mod history;
 mod messages;
-mod observed;
+mod needs;
 mod options;
+mod placement;
+mod race;
+mod recorder;
 mod rescue;
-mod skeleton;
 mod status;
 
+use std::cell::RefCell;
 use std::path::Path;
+use std::rc::Rc;
 
-use anyhow::{Context, anyhow};
-use syscomb_policy::{Policy, State};
+use anyhow::{Context, anyhow, bail};
+use syscomb_policy::{Header, Policy, Scope, State, Version};
 use syscomb_session::{Purpose, Request};
 
-use self::auto::Choice;
 use self::draft::Draft;
-use self::observed::Observed;
 pub use self::options::Options;
+use self::recorder::Recorder;
 use self::rescue::SavedCopy;
-use self::skeleton::Skeleton;
 use self::status::StatusLine;
 use crate::console;
 use crate::failure::{Failure, Status};
@@ -37,23 +42,25 @@ pub fn learn(options: Options, inherited: Inherited) -> Result<Status, Failure> 
     let earlier = options.append.then(read_earlier);
     let earlier = earlier.transpose()?.flatten();
     let given = given_states(&options, earlier.as_ref())?;
-    let skeleton = Skeleton::new(&given, options.auto)?;
+
     let request = Request {
         purpose: Purpose::Learn,
-        policy: Some((skeleton.policy, path.clone())),
-        landmarks: skeleton.landmarks,
+        policy: Some((draft::skeleton(&given)?, path.clone())),
         ..options.target.request()?
     };
     let output = Output::prepare(&path).with_context(|| cannot_write(&path))?;
     (output.check_room(!options.append)).with_context(|| cannot_write(&path))?;
 
-    let setup = options.target.set_up(&request)?;
+    let mut setup = options.target.set_up(&request)?;
+    let recorder = Rc::new(RefCell::new(Recorder::new(setup.start.is_some())));
+    let feed = Rc::clone(&recorder);
+    setup.learner = Some(Box::new(move |event| feed.borrow_mut().take(event)));
     let stopping = Stopping {
         is_enforced: true,
         after: options.duration,
         is_prompt: !setup.session.plan().layers.has_library(),
     };
-    let mut status_line = StatusLine::new(&given, skeleton.marks.len());
+    let mut status_line = StatusLine::new(&given);
     // The closure owns the line, which so is gone before anything more is written.
     let (collector, status) = setup.watch(inherited, stopping, &mut move |collector| {
         if let Some(line) = &mut status_line {
@@ -61,10 +68,12 @@ pub fn learn(options: Options, inherited: Inherited) -> Result<Status, Failure> 
         }
     })?;
     let status = status?;
-    let mut observed = Observed::new(collector.region().learned(), &skeleton.marks);
     let has_run = collector.region().was_entered();
+    let learned = collector.region().learned().copy();
     let summary = collector.finish();
-    if observed.calls().is_empty() {
+    let history = recorder.borrow_mut().finish();
+    let has_calls = (0..given.states().len() as u32).any(|id| learned.calls(id).next().is_some());
+    if !has_calls && history.nodes.len() == 1 {
         return Err(anyhow!(
             "nothing was learned, and no policy is written: the command ended with status \
              {status} before libsyscomb.so saw a syscall; see `syscomb doctor`"
@@ -72,21 +81,28 @@ pub fn learn(options: Options, inherited: Inherited) -> Result<Status, Failure> 
         .into());
     }
 
-    let mut choice = Choice::of_given(given.states().len());
-    if options.auto {
-        let settled = earlier.as_ref().map(append::settled).unwrap_or_default();
-        auto::add_points(&mut choice, &mut observed, &settled);
-    }
-    let draft = Draft::new(&given, &observed, &choice, &summary)?;
+    let is_tolerant = given.version() == Version::Two;
+    let start = options.target.start_state(&given)?;
+    let choice = (given.scope() == Scope::Process)
+        .then(|| choice::choose(&history, &given, start, options.strict));
+    let (mut states, together) = match &choice {
+        Some(choice) => (choice.states.clone(), Vec::new()),
+        None => (
+            by_thread::states(&given, &learned, is_tolerant.then_some(&history)),
+            by_thread::together(&learned),
+        ),
+    };
+    states[0].next.extend((start != 0).then_some(start));
+    let draft = Draft::new(given.header(), states, together, &summary)?;
     let first_new = earlier.as_ref().map_or(0, |policy| policy.states().len());
     let mut warnings = messages::states_left_out(&given, first_new, &draft, &summary, has_run);
-    warnings.extend(messages::gaps(&observed, &draft, &summary));
+    warnings.extend(messages::gaps(&learned, &draft.policy, &summary));
     if status != 0 {
         warnings.push(format!(
             "the command ended with status {status}; if it failed early, the policy is incomplete"
         ));
     }
-    let mut notes = messages::choices(&choice, &draft);
+
     // Before any message, since nobody may be reading standard error.
     let written = match options.append {
         true => add_to_file(output, &path, earlier.as_ref(), &draft.policy),
@@ -95,6 +111,13 @@ pub fn learn(options: Options, inherited: Inherited) -> Result<Status, Failure> 
     let saved = written.is_err().then(|| SavedCopy::new(&draft.policy));
     let policy = written.as_ref().map_or(&draft.policy, |(policy, _)| policy);
     console::report(&messages::table_of_states(policy));
+    let chosen = choice
+        .iter()
+        .flat_map(|choice| explanation::of_choice(policy, &history, choice));
+    let mut notes = Vec::from_iter(chosen);
+    if is_tolerant {
+        notes.extend(explanation::of_history(&history, summary.lost_events));
+    }
     notes.extend(written.iter().flat_map(|(_, notes)| notes.clone()));
     notes.extend(warnings.iter().map(|text| format!("warning: {text}")));
     notes.iter().for_each(console::say);
@@ -111,13 +134,32 @@ fn given_states(options: &Options, earlier: Option<&Policy>) -> anyhow::Result<P
         ..State::default()
     };
     let states = [startup].into_iter().chain(options.states.clone());
-    let mode = options.strategy.or(earlier.map(Policy::mode));
-    let named = Policy::new(mode.unwrap_or_default(), states.collect()).context("--state")?;
+    let named = Policy::new(header(options, earlier)?, states.collect()).context("--state")?;
     match earlier {
         Some(earlier) => append::states_to_learn(earlier, &named)
             .with_context(|| format!("cannot append to {:?}", options.output)),
         None => Ok(named),
     }
+}
+
+fn header(options: &Options, earlier: Option<&Policy>) -> anyhow::Result<Header> {
+    let by_thread = options.target.is_one_thread() || !options.states.is_empty() && !options.auto;
+    let (version, scope) = match earlier {
+        Some(earlier) if options.exact && earlier.version() == Version::Two => bail!(
+            "cannot append to {:?}: it is of version 2, and --exact writes version 1",
+            options.output
+        ),
+        Some(earlier) => (earlier.version(), earlier.scope()),
+        None if options.exact => (Version::One, Scope::Thread),
+        None if by_thread => (Version::Two, Scope::Thread),
+        None => (Version::Two, Scope::Process),
+    };
+    let mode = options.strategy.or(earlier.map(Policy::mode));
+    Ok(Header {
+        version,
+        scope,
+        mode: mode.unwrap_or_default(),
+    })
 }
 
 /// What the file now holds, and what to say about it.

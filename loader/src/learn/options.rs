@@ -11,14 +11,15 @@ use crate::supervise::parse_seconds;
 use crate::target::Target;
 
 const EXAMPLES: &str = "\
-POINT is [PATH:]SYMBOL[+OFFSET], PATH:0xADDRESS or syscall:NAME.
+Give a server at least one request. POINT is [PATH:]SYMBOL[+OFFSET],
+PATH:0xADDRESS or syscall:NAME.
 
 Learning ends when the command and all its descendants have ended. Ctrl-C and
 --duration end them, and the policy is still written.
 
 Examples:
   syscomb learn -o ls.json -- ls -l
-  syscomb learn -o nginx.json --auto --append -- nginx
+  syscomb learn -o nginx.json -- nginx
   syscomb learn -o redis.json --state serve=aeMain --duration 60 -- redis-server
   syscomb learn -o db.json --state 'serve=do_command(THD*, bool)' -- mariadbd";
 
@@ -31,10 +32,16 @@ pub struct Options {
     /// A state, which a thread enters when it reaches POINT; may be repeated
     #[arg(long = "state", value_name = "NAME=POINT", value_parser = parse_state)]
     pub states: Vec<State>,
-    /// Find a server's phases and its threads' start routines, and give each a state
+    /// Choose states for whole processes, around those of --state [default without --state]
     #[arg(long)]
     pub auto: bool,
-    /// Add to the policy in FILE, with its states and strategy, instead of replacing it
+    /// Learn a server's start tightly too, and assume no reload
+    #[arg(long)]
+    pub strict: bool,
+    /// List only the calls that were seen, for each thread, in a policy of version 1
+    #[arg(long, conflicts_with_all = ["auto", "strict"])]
+    pub exact: bool,
+    /// Add to the policy in FILE, with its states, version, scope and strategy, instead of replacing it
     #[arg(long)]
     pub append: bool,
     /// seccomp (the default): a state also allows what later states need; least-privilege: only

@@ -19,7 +19,7 @@ const REFRESH: Duration = Duration::from_millis(250);
 const USUAL_SIZE: (Width, Height) = (Width(80), Height(24));
 
 pub struct StatusLine {
-    /// For each state of the skeleton, with what `--append` starts from.
+    /// For each state, with what `--append` starts from.
     known: Vec<BTreeSet<u32>>,
     newest: Option<u32>,
     newest_at: Instant,
@@ -29,7 +29,7 @@ pub struct StatusLine {
 
 impl StatusLine {
     /// `None` unless standard error is a terminal that can show it.
-    pub fn new(given: &Policy, state_count: usize) -> Option<StatusLine> {
+    pub fn new(given: &Policy) -> Option<StatusLine> {
         let is_dumb = env::var_os("TERM").is_some_and(|name| name == "dumb");
         let listed = |id: usize| {
             let entries = given.states().get(id).into_iter();
@@ -37,7 +37,7 @@ impl StatusLine {
             entries.filter_map(Entry::number).collect()
         };
         (io::stderr().is_terminal() && !is_dumb).then(|| StatusLine {
-            known: (0..state_count).map(listed).collect(),
+            known: (0..given.states().len()).map(listed).collect(),
             newest: None,
             newest_at: Instant::now(),
             refreshed_at: Instant::now(),

@@ -2,6 +2,7 @@
 
 mod doctor;
 mod guards;
+mod status;
 
 use std::os::unix::ffi::OsStrExt;
 
@@ -17,6 +18,7 @@ Examples:
 
 const STATUS_EXAMPLES: &str = "\
 Examples:
+  syscomb status --pid 4012
   sudo syscomb status";
 
 const DETACH_EXAMPLES: &str = "\
@@ -33,9 +35,16 @@ pub enum Command {
     /// Say which layers work on this machine, and why the others do not
     #[command(after_help = DOCTOR_EXAMPLES)]
     Doctor,
-    /// List the eBPF guards on this machine
+    /// Say whether a process is confined, or else list the eBPF guards on this machine
     #[command(after_help = STATUS_EXAMPLES)]
-    Status,
+    Status {
+        /// The process: its states and layers, with what the kernel confirms kept apart
+        #[arg(long, value_parser = clap::value_parser!(u32).range(1..))]
+        pid: Option<u32>,
+        /// Write JSON
+        #[arg(long, requires = "pid")]
+        json: bool,
+    },
     /// End an eBPF guard, and leave its processes running
     #[command(after_help = DETACH_EXAMPLES)]
     Detach {
@@ -51,7 +60,11 @@ impl Command {
     pub fn run(self) -> Result<Status, Failure> {
         match self {
             Command::Doctor => doctor::doctor(),
-            Command::Status => guards::status(),
+            Command::Status {
+                pid: Some(pid),
+                json,
+            } => status::status(pid, json),
+            Command::Status { .. } => guards::status(),
             Command::Detach { id } => guards::detach(id),
             Command::Lib => {
                 let library = library::locate_to_keep()?;

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::path::Path;
 
-use syscomb_policy::{Entry, Policy};
+use syscomb_policy::{Ability, Entry, Policy};
 use syscomb_review::{Change, Diff, StateDiff};
 
 use super::printing::{marked, quoted, refuse_printing_to};
@@ -24,6 +24,9 @@ pub fn diff(first: &Path, second: &Path) -> Result<Status, Failure> {
     let mut text = String::new();
     if let Some((old, new)) = diff.mode {
         text += &format!("mode: {old} -> {new}\n");
+    }
+    if let Some((old, new)) = diff.scope {
+        text += &format!("scope: {old} -> {new}\n");
     }
     for (path, old, new) in &diff.builds {
         text += &format!(
@@ -47,6 +50,16 @@ fn describe(state: &StateDiff, first: &Policy, second: &Policy) -> String {
         (None, Some(id)) => format!("state {} is new:\n", quoted(second, id)),
         (id, None) => format!("state {} is gone:\n", quoted(first, id.unwrap_or_default())),
     };
+    if state.after.is_some() {
+        let words = |abilities: &[Ability]| {
+            Vec::from_iter(abilities.iter().map(|it| it.words().to_owned()))
+        };
+        text += &fields(
+            "abilities",
+            words(&state.abilities.gained),
+            words(&state.abilities.lost),
+        );
+    }
     if let (Some((old, new)), Some(_), Some(_)) = (&state.name, state.before, state.after) {
         text += &field("name", &[format!("{} -> {}", or_none(old), or_none(new))]);
     }

@@ -44,7 +44,7 @@ pub enum Command {
         /// The policy: a file, or the name of a shipped one
         file: PathBuf,
     },
-    /// Add to a policy what a violation log says that it lacks
+    /// Add to a policy what violation logs say that it lacks
     #[command(after_help = UPDATE_EXAMPLES)]
     Update(update::Options),
     /// Write the union of policies, matching states by their points
@@ -57,7 +57,7 @@ pub enum Command {
         /// The later one
         b: PathBuf,
     },
-    /// Measure how much of the kernel each state and each process can reach
+    /// Say what each kind of process can still do, and why
     Report(report::Options),
     /// Draw a policy's states, or the provenance in an audit record
     #[command(after_help = GRAPH_EXAMPLES)]

@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use syscomb_review::{Report, Surface, excerpt, html};
+use syscomb_policy::Level;
+use syscomb_review::{Abilities, Rating, Report, Surface, excerpt, html};
 
 use super::printing::refuse_printing_to;
 use crate::console::{self, counted, field};
@@ -51,9 +52,48 @@ pub fn report(options: &Options) -> Result<Status, Failure> {
     } else if options.json {
         Report::of(&policy).to_json()
     } else {
-        tables(&Report::of(&policy))
+        let report = Report::of(&policy);
+        abilities(&report.abilities) + &tables(&report)
     })?;
     Ok(0)
+}
+
+fn abilities(abilities: &Abilities) -> String {
+    let mut text = String::new();
+    for kind in &abilities.serving {
+        text += &format!("{}:\n", kind.title());
+        let open = kind
+            .abilities
+            .iter()
+            .filter(|(_, rating)| rating.level != Level::No);
+        let rows = open.map(|(ability, Rating { level, detail })| {
+            let limit = if *level == Level::Limited {
+                " (limited)"
+            } else {
+                ""
+            };
+            [format!("  can {}{limit}", ability.words()), detail.clone()]
+        });
+        text += &console::table(&Vec::from_iter(rows));
+        text += &field("cannot", &kind.words(|level| level == Level::No));
+        text.extend(kind.remarks.iter().map(|remark| format!("  {remark}\n")));
+        text += "\n";
+    }
+    for kind in &abilities.wide {
+        text += &format!("stays wide: {}\n", kind.title());
+        text += &field("can", &kind.words(|level| level != Level::No));
+    }
+    if !abilities.wide.is_empty() {
+        text += "A process is there until it reads from a peer, and a master for good. Hijacked code may reach it through:\n";
+        text.extend(
+            abilities
+                .indirect_ways
+                .iter()
+                .map(|way| format!("  - {way}\n")),
+        );
+        text += "\n";
+    }
+    text
 }
 
 fn tables(report: &Report) -> String {

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use syscomb_policy::seccomp::runtime_list;
 use syscomb_policy::syscalls::ALWAYS_ALLOWED;
-use syscomb_policy::{Compiled, Entries, Entry, Mode, Policy, Table};
+use syscomb_policy::{Compiled, Entries, Entry, Group, Mode, Policy, Scope, State, Table};
 use syscomb_review::{MAX_MENTION, excerpt};
 
 use super::printing::refuse_printing_to;
@@ -27,6 +27,9 @@ pub fn show(file: &Path) -> Result<Status, Failure> {
         Mode::LeastPrivilege => "a state allows only its own calls",
     };
     let mut text = format!("mode: {} ({meaning})\n", policy.mode());
+    if policy.scope() == Scope::Process {
+        text += "scope: process (all threads change state at once)\n";
+    }
     let always = sorted(ALWAYS_ALLOWED.map(Entry::Call));
     text += &format!("always allowed: {}\n", always.join(", "));
     console::print(text)?;
@@ -56,13 +59,27 @@ fn describe_state(policy: &Policy, compiled: &Compiled, id: usize) -> String {
         &[point.unwrap_or_else(|| "the program's entry".to_owned())],
     );
     text += &field("next", &labels(policy, &state.next));
+    if !state.notes.processes.is_empty() {
+        text += &field(
+            "processes",
+            &Vec::from_iter(state.notes.processes.iter().map(|it| printable(it))),
+        );
+    }
     text += &field("own", &sorted(state.syscalls.iter().cloned()));
+    for (key, note) in &state.notes.seen {
+        text += &field("seen", &[printable(&format!("{key}: {note}"))]);
+    }
 
     let mut known: BTreeSet<_> = ALWAYS_ALLOWED.map(Entry::Call).into();
     for entry in &state.syscalls {
         match entry {
             Entry::Group(group) => {
-                text += &field(&format!("in {group}"), &sorted(group.entries()));
+                // It is long, and in every learned state.
+                let is_shown =
+                    |earlier: &State| *group == Group::Baseline && earlier.syscalls.contains(entry);
+                if !policy.states()[..id].iter().any(is_shown) {
+                    text += &field(&format!("in {group}"), &sorted(group.entries()));
+                }
                 known.extend(group.entries());
             }
             _ => known.extend([entry.clone()]),

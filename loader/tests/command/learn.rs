@@ -22,7 +22,9 @@ fn states_that_never_fired_are_left_out_and_the_rest_renumbered() {
         "echo 'void one(void) {} void two(void) {}' | cc -shared -xc - -o a.so; cp a.so b.so",
     );
     let states = "--state lost=nowhere --state one=one --state idle=idle --state two=two";
-    let running = site.start(&format!("exec syscomb learn -o o {states} -- {WAITS}"));
+    let running = site.start(&format!(
+        "exec syscomb learn --exact -o o {states} -- {WAITS}"
+    ));
     let [a, b] = ["a.so", "b.so"].map(|name| site.0.path().join(name).display().to_string());
     running.observe(|region| {
         let learned = region.learned();
@@ -81,40 +83,6 @@ fn states_that_never_fired_are_left_out_and_the_rest_renumbered() {
     }
 }
 
-/// As under a layer that knows only the skeleton's points.
-#[test]
-fn auto_needs_no_more_than_the_bitmaps() {
-    let site = Site::new();
-    let running = site.start(&format!("exec syscomb learn --auto -o o -- {WAITS}"));
-    let states = running.config().states;
-    let state_at = |name: &str| {
-        let is_at =
-            |point| matches!(point, &Some(syscomb_config::Point::Syscall(it)) if it == call(name));
-        states.iter().position(|state| is_at(&state.point)).unwrap() as u32
-    };
-    running.observe(|region| {
-        let mut state = 0;
-        for name in "bind listen mkdir epoll_wait accept4 read epoll_wait close".split(' ') {
-            if ["listen", "epoll_wait", "accept4"].contains(&name) {
-                region.learned().record_edge(state, state_at(name));
-                state = state_at(name);
-            }
-            region.learned().record_call(state, call(name));
-        }
-    });
-    let report = text(&running.finish(0).stderr);
-    assert!(report.contains("threads get no states"), "{report}");
-    let policy = site.policy("o");
-    assert_eq!(policy.states().len(), 3);
-    assert_eq!(names(&policy, 0), ["bind"]);
-    assert_eq!(names(&policy, 1), ["listen", "mkdir"]);
-    assert_eq!(
-        names(&policy, 2),
-        ["accept4", "close", "epoll_wait", "read"]
-    );
-    assert!(policy.states()[2].next.is_empty());
-}
-
 #[test]
 fn the_old_file_stays_when_nothing_is_learned() {
     let site = Site::new();
@@ -151,7 +119,7 @@ fn a_link_and_the_mode_of_its_target_survive() {
     site.succeeds(
         "mkdir d; echo old > d/real; chmod 640 d/real; ln -s real d/link; ln d/real reader",
     );
-    let running = site.start(&format!("exec syscomb learn -o d/link -- {WAITS}"));
+    let running = site.start(&format!("exec syscomb learn --exact -o d/link -- {WAITS}"));
     running.observe_a_call();
     running.finish(0);
     assert_eq!(names(&site.policy("d/real"), 0), ["read"]);
@@ -164,7 +132,9 @@ fn a_link_and_the_mode_of_its_target_survive() {
 #[test]
 fn a_descriptor_is_written_through() {
     let site = Site::new();
-    let running = site.start(&format!("exec syscomb learn -o /dev/stdout -- {WAITS}"));
+    let running = site.start(&format!(
+        "exec syscomb learn --exact -o /dev/stdout -- {WAITS}"
+    ));
     running.observe_a_call();
     assert_eq!(
         names(&Policy::from_json(&running.finish(0).stdout).unwrap(), 0),
@@ -173,14 +143,16 @@ fn a_descriptor_is_written_through() {
 
     site.write("log", "before\n");
     let running = site.start(&format!(
-        "exec syscomb learn -o /dev/fd/3 -- {WAITS} 3>> log"
+        "exec syscomb learn --exact -o /dev/fd/3 -- {WAITS} 3>> log"
     ));
     running.observe_a_call();
     running.finish(0);
     assert!(site.read("log").starts_with("before\n{"));
 
     // This reader is a child of syscomb's, and ends only after it.
-    let running = site.start(&format!("exec syscomb learn -o >(cat > copy) -- {WAITS}"));
+    let running = site.start(&format!(
+        "exec syscomb learn --exact -o >(cat > copy) -- {WAITS}"
+    ));
     running.observe_a_call();
     running.finish(0);
     assert_eq!(names(&site.policy("copy"), 0), ["read"]);
@@ -189,7 +161,9 @@ fn a_descriptor_is_written_through() {
 #[test]
 fn a_failed_write_loses_nothing() {
     let site = Site::new();
-    let running = site.start(&format!("mkdir d; exec syscomb learn -o d/o -- {WAITS}"));
+    let running = site.start(&format!(
+        "mkdir d; exec syscomb learn --exact -o d/o -- {WAITS}"
+    ));
     running.observe_a_call();
     site.succeeds("rmdir d");
     assert!(text(&running.finish(125).stderr).contains("is kept in"));
@@ -199,7 +173,7 @@ fn a_failed_write_loses_nothing() {
     );
 
     site.write("o", "old");
-    let running = site.start(&format!("exec syscomb learn -o o -- {WAITS}"));
+    let running = site.start(&format!("exec syscomb learn --exact -o o -- {WAITS}"));
     running.observe_a_call();
     site.succeeds(&format!("prlimit --pid {} --fsize=10", running.child.id()));
     assert!(text(&running.finish(125).stderr).contains("\"read\""));

@@ -12,8 +12,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::process::{Child, ChildStdout, Command, Output, Stdio};
 
 use memmap2::MmapRaw;
-use syscomb_config::Config;
-use syscomb_config::handover::{CONFIG_FILE, HANDOVER, Handover, REGION_FILE};
+use syscomb_config::handover::{HANDOVER, Handover, REGION_FILE};
 use syscomb_events::Region;
 use syscomb_policy::{Policy, syscalls};
 use tempfile::TempDir;
@@ -127,10 +126,6 @@ impl Running {
             Handover::decode(variables.find_map(|it| it.strip_prefix(HANDOVER)).unwrap());
         let number = handover.unwrap().descriptors[index].unwrap().number;
         format!("/proc/{}/fd/{number}", self.command)
-    }
-
-    fn config(&self) -> Config {
-        Config::decode(&fs::read(self.file(CONFIG_FILE)).unwrap()).unwrap()
     }
 
     /// Reaches the region as the library would.

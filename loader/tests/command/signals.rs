@@ -4,7 +4,7 @@ use libc::{SIGINT, SIGTERM, SIGUSR1};
 
 use crate::{Site, WAITS, text};
 
-const LEARN: &str = "exec env --default-signal syscomb learn -o o";
+const LEARN: &str = "exec env --default-signal syscomb learn --exact -o o";
 
 /// Names the signals that it gets, and ends on SIGTERM. With an argument, it is a daemon.
 const LISTENER: &str = r#"
@@ -57,7 +57,7 @@ fn an_interrupt_ends_learning_with_a_policy() {
     let site = Site::new();
     for script in [
         format!("{LEARN} -- {WAITS}"),
-        format!("trap '' INT; exec syscomb learn -o o -- {WAITS}"),
+        format!("trap '' INT; exec syscomb learn --exact -o o -- {WAITS}"),
         format!("{LEARN} -- sh -c 'sleep 600 & echo $$; wait'"),
     ] {
         let running = site.start(&script);
@@ -109,7 +109,7 @@ fn a_command_that_ignores_sigterm_is_killed_with_its_children() {
     let site = Site::new();
     let command = "sh -c 'sleep 600 & echo $$; wait'";
     let running = site.start(&format!(
-        "trap '' TERM; exec syscomb learn -o o --duration 0.1 -- {command}"
+        "trap '' TERM; exec syscomb learn --exact -o o --duration 0.1 -- {command}"
     ));
     running.observe_a_call();
     assert!(text(&running.ends_with(0).stderr).contains("sending SIGKILL"));

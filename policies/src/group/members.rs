@@ -1,4 +1,4 @@
-//! What each group holds in version 1 of the format. A released policy means these calls, so
+//! What each group holds. A released policy means these calls, so
 //! the lists never change.
 //!
 //! All but `@exec` are the x86-64 calls of systemd 252.38's sets; `@sandbox` is systemd 254's.
@@ -17,6 +17,7 @@ pub(super) fn nested(group: Group) -> &'static [Group] {
             Aio, BasicIo, Chown, Default, FileSystem, IoEvent, Ipc, Keyring, Memlock, NetworkIo,
             Process, Resources, Setuid, Signal, Sync, Timer,
         ],
+        SystemServiceV2 => &[SystemService],
         _ => &[],
     }
 }
@@ -39,7 +40,7 @@ pub(super) fn listed(group: Group) -> &'static [Sysno] {
             read, readlink, readlinkat, rseq, rt_sigaction, rt_sigprocmask, set_robust_list,
             set_tid_address, sigaltstack, uname, write, writev,
         ],
-        Group::Known => &[],
+        Group::Known | Group::Baseline | Group::SystemServiceV2 => &[],
         Group::Aio => &[
             io_cancel, io_destroy, io_getevents, io_pgetevents, io_setup, io_submit, io_uring_enter,
             io_uring_register, io_uring_setup,

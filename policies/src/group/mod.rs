@@ -1,19 +1,20 @@
 //! Named sets of entries.
 
+pub(crate) mod baseline;
 mod members;
 
 use std::fmt;
-use std::str::FromStr;
 
 use ::syscalls::Sysno;
 
 use crate::entry::{PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_ON};
-use crate::{Condition, Entry, UnknownWord, syscalls, text};
+use crate::{Condition, Entry, UnknownWord, Version, syscalls, text};
 
 macro_rules! groups {
     ($($variant:ident => $name:literal,)+) => {
         /// A named set of entries, frozen for each version of the format. `Exec` is what the
-        /// dynamic loader and the library's set-up need after an exec; the rest are systemd's.
+        /// dynamic loader and the library's set-up need after an exec, and `Baseline` what any
+        /// program may do; the rest are systemd's.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
         pub enum Group {
             $($variant),+
@@ -64,15 +65,42 @@ groups! {
     Sync => "@sync",
     SystemService => "@system-service",
     Timer => "@timer",
+    Baseline => "@baseline",
+    SystemServiceV2 => "@system-service",
 }
 
 impl Group {
+    /// The groups of a version of the format. No two have one name.
+    pub fn of_version(version: Version) -> Vec<Group> {
+        let groups = Self::ALL.iter().copied();
+        Vec::from_iter(groups.filter(|group| group.is_in(version)))
+    }
+
+    pub fn is_in(self, version: Version) -> bool {
+        match self {
+            Self::SystemService => version == Version::One,
+            Self::Baseline | Self::SystemServiceV2 => version == Version::Two,
+            _ => true,
+        }
+    }
+
+    pub fn parse(word: &str, version: Version) -> Result<Self, UnknownWord> {
+        text::choose("group", word, &Self::of_version(version), Self::as_str)
+    }
+
     /// The calls that the group allows with any arguments, in order of number.
     pub fn calls(self) -> Vec<u32> {
         let listed = members::listed(self).iter().map(|&call| call as u32);
         let nested = members::nested(self).iter().flat_map(|group| group.calls());
         let mut calls: Vec<u32> = listed.chain(nested).collect();
-        if self == Self::Known {
+        if self == Self::SystemServiceV2 {
+            calls.retain(|number| !syscalls::IO_URING.contains(number));
+        } else if self == Self::Baseline {
+            let plain = baseline::entries()
+                .into_iter()
+                .filter(|entry| matches!(entry, Entry::Call(_)));
+            calls.extend(plain.filter_map(|entry| entry.number()));
+        } else if self == Self::Known {
             let all = syscalls::all().map(|(number, _)| number);
             calls.extend(all.filter(|&number| members::is_known(number)));
         }
@@ -81,7 +109,7 @@ impl Group {
         calls
     }
 
-    /// What the group stands for: calls by name, then those with conditions.
+    /// What the group stands for: calls by name, then those with conditions or an errno.
     pub fn entries(self) -> Vec<Entry> {
         let mut entries: Vec<_> = self.calls().into_iter().map(Entry::Call).collect();
         entries.sort_unstable_by_key(Entry::name);
@@ -98,16 +126,11 @@ impl Group {
                 conditions: vec![Condition::equals(2, 0)],
             };
             entries.extend([arm_dispatch, read_limit]);
+        } else if self == Self::Baseline {
+            let all = baseline::entries().into_iter();
+            entries.extend(all.filter(|entry| !matches!(entry, Entry::Call(_))));
         }
         entries
-    }
-}
-
-impl FromStr for Group {
-    type Err = UnknownWord;
-
-    fn from_str(word: &str) -> Result<Self, UnknownWord> {
-        text::choose("group", word, Self::ALL, Self::as_str)
     }
 }
 

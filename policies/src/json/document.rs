@@ -1,7 +1,7 @@
 //! A policy as the file spells it, not yet checked.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use serde::de::value::MapAccessDeserializer;
@@ -9,6 +9,7 @@ use serde::de::{self, IgnoredAny, MapAccess, Unexpected, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::bounded::{Builds, States, Together};
+use super::extended::{Extended, Object};
 use crate::{Limit, Mode, text};
 
 pub(super) struct Document<'a> {
@@ -16,25 +17,29 @@ pub(super) struct Document<'a> {
     pub mode: Option<Mode>,
     pub builds: BTreeMap<String, String>,
     pub together: Vec<Vec<usize>>,
-    pub states: Vec<State<'a>>,
-    /// The top-level keys that mean nothing here.
+    pub states: Vec<Extended<State<'a>>>,
+    /// The other top-level keys, whose meaning depends on the version.
     pub foreign_keys: Vec<String>,
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields, expecting = "a state object")]
+#[serde(deny_unknown_fields)]
 pub(super) struct State<'a> {
     pub id: usize,
     pub name: Option<String>,
-    pub probe: Option<Probe>,
+    pub probe: Option<Extended<Probe>>,
     #[serde(borrow)]
     pub syscalls: Vec<Entry<'a>>,
     #[serde(default)]
     pub next: Vec<usize>,
+    #[serde(default)]
+    pub processes: BTreeSet<String>,
+    #[serde(default)]
+    pub seen: BTreeMap<String, String>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
-#[serde(deny_unknown_fields, expecting = "a probe object")]
+#[serde(deny_unknown_fields)]
 pub(super) struct Probe {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub path: Option<String>,
@@ -46,28 +51,39 @@ pub(super) struct Probe {
     pub address: Option<Number>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub syscall: Option<String>,
-}
-
-/// Names are borrowed from the input, as a large policy has millions.
-#[derive(Serialize)]
-#[serde(untagged)]
-pub(super) enum Entry<'a> {
-    Name(Cow<'a, str>),
-    Rule(Box<Rule>),
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub read: Option<String>,
+    #[serde(rename = "in", skip_serializing_if = "Option::is_none")]
+    pub role: Option<Role>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub program: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub exec: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Role {
+    Worker,
+}
+
+/// Names are borrowed from the input, as a large policy has millions.
+pub(super) enum Entry<'a> {
+    Name(Cow<'a, str>),
+    Rule(Box<Extended<Rule>>),
+}
+
+#[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Rule {
     pub name: String,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub args: Vec<Argument>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default)]
+    pub args: Vec<Extended<Argument>>,
     pub errno: Option<Scalar>,
 }
 
 #[derive(Serialize, Deserialize)]
-#[serde(deny_unknown_fields, expecting = "a condition object")]
+#[serde(deny_unknown_fields)]
 pub(super) struct Argument {
     pub index: u64,
     pub op: String,
@@ -82,18 +98,32 @@ pub(super) struct Argument {
 #[derive(Clone, Copy)]
 pub(super) struct Number(pub i128);
 
-#[derive(Serialize)]
-#[serde(untagged)]
 pub(super) enum Scalar {
     Integer(Number),
     Word(String),
+}
+
+impl Object for State<'_> {
+    const EXPECTED: &'static str = "a state object";
+}
+
+impl Object for Probe {
+    const EXPECTED: &'static str = "a probe object";
+}
+
+impl Object for Rule {
+    const EXPECTED: &'static str = "an entry object";
+}
+
+impl Object for Argument {
+    const EXPECTED: &'static str = "a condition object";
 }
 
 impl Entry<'_> {
     pub(super) fn name(&self) -> &str {
         match self {
             Self::Name(name) => name,
-            Self::Rule(rule) => &rule.name,
+            Self::Rule(rule) => &rule.known.name,
         }
     }
 }
@@ -122,11 +152,11 @@ impl<'de> Visitor<'de> for DocumentVisitor {
                 "version" => version.replace(map.next_value()?).is_some(),
                 "mode" => mode.replace(map.next_value()?).is_some(),
                 "states" => states
-                    .replace(map.next_value::<States<State>>()?.0)
+                    .replace(map.next_value::<States<Extended<State>>>()?.0)
                     .is_some(),
                 "builds" => builds.replace(map.next_value::<Builds>()?.0).is_some(),
                 "together" => together.replace(map.next_value::<Together>()?.0).is_some(),
-                // Other tools describe the application here.
+
                 _ => {
                     (Limit::KEY.check(key.len()))
                         .and(Limit::EXTRA_KEYS.check(foreign_keys.len() + 1))
@@ -139,6 +169,9 @@ impl<'de> Visitor<'de> for DocumentVisitor {
             if repeated {
                 return Err(de::Error::custom(format_args!("duplicate field `{key}`")));
             }
+        }
+        if version == Some(2) && foreign_keys.iter().filter(|key| *key == "scope").count() > 1 {
+            return Err(de::Error::duplicate_field("scope"));
         }
         // Ignoring this slip would silently choose the wider mode.
         let misspells_mode = |key: &&String| text::slips(key, "mode") <= 1 || *key == "strategy";

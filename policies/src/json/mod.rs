@@ -6,5 +6,6 @@
 
 mod bounded;
 mod document;
+mod extended;
 mod read;
 mod write;

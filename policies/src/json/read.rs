@@ -10,11 +10,14 @@ use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
 use super::document::{self, Argument, Document, Number, Probe, Rule, Scalar};
+use super::extended::{Extended, Foreign};
 use crate::entry::parse_errno;
 use crate::input::decode_noting_damage;
+use crate::notes::Place;
 use crate::{
-    Condition, Entry, EntryError, Limit, MAX_BYTES, Op, Point, PointError, Policy, PolicyError,
-    State, StateError, StateName, VERSION, Width, entry, refuse_compressed, syscalls, text,
+    Condition, Entry, EntryError, Group, Header, Limit, MAX_BYTES, Notes, Op, Point, PointError,
+    Policy, PolicyError, ReadPoint, Scope, State, StateError, StateName, Version, Width, entry,
+    refuse_compressed, syscalls, text,
 };
 
 impl Policy {
@@ -30,14 +33,14 @@ impl Policy {
         }
         let diagnose = |error| diagnose(bytes, &error);
         let mut document: Document = serde_json::from_slice(bytes).map_err(diagnose)?;
-        let foreign_keys = mem::take(&mut document.foreign_keys);
-        let mut policy = policy(document)?;
+        let mut foreign =
+            values_of(mem::take(&mut document.foreign_keys), &text).map_err(diagnose)?;
+        let header = header(&document, &mut foreign)?;
+        let mut policy = policy(header, document)?;
         if is_damaged {
             refuse_damage(&policy, &text)?;
         }
-        if !foreign_keys.is_empty() {
-            policy.foreign = values_of(foreign_keys, &text).map_err(diagnose)?;
-        }
+        policy.foreign = foreign;
         Ok(policy)
     }
 }
@@ -53,7 +56,10 @@ fn refuse_damage(policy: &Policy, text: &str) -> Result<(), PolicyError> {
 }
 
 /// Top-level `keys` with the text of their values. Of a repeated key, the last value counts.
-fn values_of(keys: Vec<String>, text: &str) -> serde_json::Result<Vec<(String, String)>> {
+fn values_of(keys: Vec<String>, text: &str) -> serde_json::Result<Foreign> {
+    if keys.is_empty() {
+        return Ok(Foreign::new());
+    }
     let mut members: BTreeMap<String, &RawValue> = serde_json::from_str(text)?;
     let found = keys.iter().filter_map(|key| members.remove_entry(key));
     let with_plain_line_ends = |(key, value): (_, &RawValue)| (key, value.get().replace('\r', ""));
@@ -85,7 +91,9 @@ fn diagnose(bytes: &[u8], error: &serde_json::Error) -> PolicyError {
         };
     }
     match serde_json::from_slice(bytes) {
-        Ok(Versioned { version }) if version != VERSION => PolicyError::UnknownVersion(version),
+        Ok(Versioned { version }) if Version::numbered(version).is_none() => {
+            PolicyError::UnknownVersion(version)
+        }
         _ => PolicyError::Shape {
             line: error.line(),
             column: error.column(),
@@ -114,15 +122,34 @@ fn message(error: &serde_json::Error) -> String {
     text::excerpt(words, 400)
 }
 
-fn policy(document: Document) -> Result<Policy, PolicyError> {
-    if let Some(version) = document.version.filter(|&version| version != VERSION) {
-        return Err(PolicyError::UnknownVersion(version));
+/// Takes the keys of version 2 out of `foreign`. In version 1 they mean nothing, like any other.
+fn header(document: &Document, foreign: &mut Foreign) -> Result<Header, PolicyError> {
+    let number = document.version.unwrap_or(1);
+    let mut header = Header {
+        version: Version::numbered(number).ok_or(PolicyError::UnknownVersion(number))?,
+        scope: Scope::Thread,
+        mode: document.mode.unwrap_or_default(),
+    };
+    let is_ours =
+        |(key, _): &mut (String, _)| header.version == Version::Two && !key.starts_with("x-");
+    for (key, value) in Vec::from_iter(foreign.extract_if(.., is_ours)) {
+        let word = serde_json::from_str(&value).unwrap_or(value);
+        match key.as_str() {
+            "arch" if word == "x86_64" => {}
+            "arch" => return Err(PolicyError::OtherArchitecture(text::shorten(&word))),
+            "scope" => header.scope = word.parse()?,
+            _ => return Err(PolicyError::UnknownKey(text::shorten(&key))),
+        }
     }
+    Ok(header)
+}
+
+fn policy(header: Header, document: Document) -> Result<Policy, PolicyError> {
     let states = document.states.into_iter().enumerate();
-    let states = states.map(|(id, written)| state(id, written));
+    let states = states.map(|(id, written)| state(id, written, header.version));
     let states = states.collect::<Result<_, _>>()?;
     let builds = document.builds.into_iter().map(build);
-    Policy::new(document.mode.unwrap_or_default(), states)?
+    Policy::new(header, states)?
         .with_builds(builds.collect::<Result<Vec<_>, _>>()?)
         .with_together(document.together)
 }
@@ -138,7 +165,12 @@ fn build((path, id): (String, String)) -> Result<(PathBuf, String), PolicyError>
     Ok((path.into(), id))
 }
 
-fn state(id: usize, written: document::State) -> Result<State, PolicyError> {
+fn state(
+    id: usize,
+    object: Extended<document::State>,
+    version: Version,
+) -> Result<State, PolicyError> {
+    let written = object.known;
     match written.id.cmp(&id) {
         Ordering::Equal => {}
         Ordering::Less => return Err(PolicyError::DuplicateId(written.id)),
@@ -148,22 +180,85 @@ fn state(id: usize, written: document::State) -> Result<State, PolicyError> {
         }
     }
     let named = || StateName::new(id, written.name.as_deref());
-    let probe = written.probe.map(point).transpose();
+    let mut notes = Notes {
+        processes: written.processes,
+        seen: written.seen,
+        ..Notes::default()
+    };
+    keep(&mut notes, || Place::State, &object.foreign);
+    written
+        .probe
+        .iter()
+        .for_each(|probe| keep(&mut notes, || Place::Probe, &probe.foreign));
+    let probe = written.probe.map(|probe| point(probe.known)).transpose();
     let probe = probe.map_err(|problem| named().error(StateError::Probe(problem)))?;
     let mut syscalls = Vec::with_capacity(written.syscalls.len().min(syscalls::LIMIT));
     for (index, written) in written.syscalls.iter().enumerate() {
         let locate = |problem| named().entry_error(index, written.name(), problem);
-        syscalls.push(entry(written).map_err(locate)?);
+        let entry = entry(written, version).map_err(locate)?;
+        if let document::Entry::Rule(rule) = written {
+            keep_from_rule(&mut notes, &entry, rule);
+        }
+        syscalls.push(entry);
     }
     Ok(State {
         name: written.name,
         probe,
         syscalls,
         next: written.next,
+        notes,
     })
 }
 
+fn keep(notes: &mut Notes, place: impl Fn() -> Place, foreign: &Foreign) {
+    let placed = foreign
+        .iter()
+        .map(|(key, value)| ((place(), key.clone()), value.clone()));
+    notes.foreign.extend(placed);
+}
+
+/// `entry` is what `rule` says, with its conditions still in the file's order.
+fn keep_from_rule(notes: &mut Notes, entry: &Entry, rule: &Extended<Rule>) {
+    let normalised = || {
+        let mut entry = entry.clone();
+        entry.normalise();
+        entry
+    };
+    keep(notes, || Place::Entry(normalised()), &rule.foreign);
+    if let Entry::Conditional { conditions, .. } = entry {
+        for (&condition, written) in conditions.iter().zip(&rule.known.args) {
+            keep(
+                notes,
+                || Place::Condition(normalised(), condition),
+                &written.foreign,
+            );
+        }
+    }
+}
+
+fn event(probe: Probe) -> Result<Point, PointError> {
+    match (probe.read, probe.exec) {
+        _ if probe.symbol.is_some() || probe.address.is_some() || probe.syscall.is_some() => {
+            Err(PointError::NotOneKind)
+        }
+        _ if probe.path.is_some() || probe.offset.is_some() => Err(PointError::StrayKey),
+        (Some(peer), None) => Ok(Point::Read(ReadPoint {
+            program: probe.program,
+            workers_only: probe.role.is_some(),
+            ..Point::from_peer(&peer)?
+        })),
+        (None, Some(name)) => Ok(Point::Exec(name)),
+        _ => Err(PointError::NotOneKind),
+    }
+}
+
 fn point(probe: Probe) -> Result<Point, PointError> {
+    if probe.read.is_none() && (probe.program.is_some() || probe.role.is_some()) {
+        return Err(PointError::StrayKey);
+    }
+    if probe.read.is_some() || probe.exec.is_some() {
+        return event(probe);
+    }
     let unsigned = |Number(number)| {
         u64::try_from(number).map_err(|_| PointError::BadNumber(number.to_string().into()))
     };
@@ -185,15 +280,19 @@ fn point(probe: Probe) -> Result<Point, PointError> {
     }
 }
 
-fn entry(written: &document::Entry) -> Result<Entry, EntryError> {
+fn entry(written: &document::Entry, version: Version) -> Result<Entry, EntryError> {
     let plain = match written.name() {
-        group if group.starts_with('@') => Entry::Group(group.parse()?),
+        group if group.starts_with('@') => {
+            // One of a later version gets a message of its own.
+            let later = |error| Group::parse(group, Version::Two).or(Err(error));
+            Entry::Group(Group::parse(group, version).or_else(later)?)
+        }
         name => Entry::Call(syscalls::parse(name)?),
     };
     let document::Entry::Rule(rule) = written else {
         return Ok(plain);
     };
-    let Rule { args, errno, .. } = &**rule;
+    let Rule { args, errno, .. } = &rule.known;
     match (plain.number(), &args[..], errno) {
         (_, [], None) => Ok(plain),
         (None, ..) => Err(EntryError::QualifiedGroup),
@@ -203,7 +302,10 @@ fn entry(written: &document::Entry) -> Result<Entry, EntryError> {
         }),
         (Some(number), args, None) => Ok(Entry::Conditional {
             number,
-            conditions: args.iter().map(condition).collect::<Result<_, _>>()?,
+            conditions: args
+                .iter()
+                .map(|it| condition(&it.known))
+                .collect::<Result<_, _>>()?,
         }),
         (Some(_), _, Some(_)) => Err(EntryError::ArgsWithErrno),
     }

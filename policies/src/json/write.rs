@@ -5,15 +5,20 @@ use std::io::{self, Write};
 use serde::Serialize;
 use serde_json::ser::Formatter;
 
-use super::document::{self, Argument, Number, Probe, Rule, Scalar};
+use super::document::{Argument, Number, Probe, Role};
 use crate::entry::errno_name;
-use crate::{Condition, Entry, Point, Policy, State, VERSION, Width};
+use crate::notes::Place;
+use crate::{Condition, Entry, Notes, Point, Policy, State, Version, Width};
 
 impl Policy {
     /// The policy file: sorted by name, one entry a line, with a final newline.
     pub fn to_json(&self) -> String {
         let states = self.states().iter().enumerate().map(state);
-        let mut members = vec![member("version", &VERSION), member("mode", &self.mode())];
+        let mut members = vec![member("version", &(self.version() as u64))];
+        if self.version() == Version::Two {
+            members.extend([member("arch", &"x86_64"), member("scope", &self.scope())]);
+        }
+        members.push(member("mode", &self.mode()));
         let foreign = self.foreign.iter();
         members.extend(foreign.map(|(key, value)| format!("{}: {value}", one_line(key))));
         if !self.builds().is_empty() {
@@ -30,17 +35,38 @@ impl Policy {
 }
 
 fn state((id, state): (usize, &State)) -> String {
-    let mut entries = Vec::from_iter(state.syscalls.iter().map(entry));
-    entries.sort_by(|a, b| a.name().cmp(b.name()));
-    let entries = block('[', entries.iter().map(one_line), ']', 3);
+    let State { notes, .. } = state;
+    let mut entries = Vec::from_iter(&state.syscalls);
+    entries.sort_by_key(|entry| entry.name());
+    let entries = block('[', entries.into_iter().map(|it| entry(it, notes)), ']', 3);
+    let seen = notes.seen.iter().map(|(key, text)| member(key, text));
+    let point = |point| extended(one_line(&probe(point)), foreign(notes, Place::Probe));
     let members = [
         Some(member("id", &id)),
         state.name.as_ref().map(|name| member("name", name)),
-        (state.probe.as_ref()).map(|point| member("probe", &probe(point))),
+        (state.probe.as_ref()).map(|it| format!("\"probe\": {}", point(it))),
+        (!notes.processes.is_empty()).then(|| member("processes", &notes.processes)),
         Some(format!("\"syscalls\": {entries}")),
+        (!notes.seen.is_empty()).then(|| format!("\"seen\": {}", block('{', seen, '}', 3))),
         Some(member("next", &state.next)),
     ];
-    block('{', members.into_iter().flatten(), '}', 2)
+    let members = members.into_iter().flatten();
+    block('{', members.chain(foreign(notes, Place::State)), '}', 2)
+}
+
+/// The members that other tools have put in that place.
+fn foreign(notes: &Notes, place: Place) -> Vec<String> {
+    let from_here = notes.foreign.range((place.clone(), String::new())..);
+    let here = from_here.take_while(|((found, _), _)| *found == place);
+    Vec::from_iter(here.map(|((_, key), value)| format!("{}: {value}", one_line(key))))
+}
+
+/// An `object` on one line, with more members.
+fn extended(mut object: String, members: Vec<String>) -> String {
+    for member in members {
+        object.insert_str(object.len() - 1, &format!(", {member}"));
+    }
+    object
 }
 
 fn probe(point: &Point) -> Probe {
@@ -55,21 +81,36 @@ fn probe(point: &Point) -> Probe {
         }
         Point::Address { address, .. } => probe.address = Some(number(*address)),
         Point::Syscall(call) => probe.syscall = Some(Entry::Call(*call).name().to_owned()),
+        Point::Exec(name) => probe.exec = Some(name.clone()),
+        Point::Read(point) => {
+            probe.read = Some(if point.clients_only { "client" } else { "peer" }.to_owned());
+            probe.role = point.workers_only.then_some(Role::Worker);
+            probe.program.clone_from(&point.program);
+        }
     }
     probe
 }
 
-fn entry(entry: &Entry) -> document::Entry<'static> {
-    let (args, errno) = match entry {
-        Entry::Call(_) | Entry::Group(_) => return document::Entry::Name(entry.name().into()),
-        Entry::Conditional { conditions, .. } => (conditions.iter().map(argument).collect(), None),
+fn entry(entry: &Entry, notes: &Notes) -> String {
+    let mut members = match entry {
+        Entry::Call(_) | Entry::Group(_) => Vec::new(),
+        Entry::Conditional { conditions, .. } => {
+            let args = conditions.iter().map(|condition| {
+                let place = Place::Condition(entry.clone(), *condition);
+                extended(one_line(&argument(condition)), foreign(notes, place))
+            });
+            vec![format!("\"args\": [{}]", Vec::from_iter(args).join(", "))]
+        }
         Entry::Errno { errno, .. } => match errno_name(*errno) {
-            Some(name) => (Vec::new(), Some(Scalar::Word(name.to_owned()))),
-            None => (Vec::new(), Some(Scalar::Integer(number(*errno)))),
+            Some(name) => vec![member("errno", &name)],
+            None => vec![member("errno", errno)],
         },
     };
-    let name = entry.name().to_owned();
-    document::Entry::Rule(Box::new(Rule { name, args, errno }))
+    members.extend(foreign(notes, Place::Entry(entry.clone())));
+    match members.is_empty() {
+        true => one_line(&entry.name()),
+        false => extended(format!("{{{}}}", member("name", &entry.name())), members),
+    }
 }
 
 fn argument(condition: &Condition) -> Argument {

@@ -53,18 +53,37 @@ pub fn whole_policy_program(
 }
 
 /// Refuses only what no probe on a syscall's function can see: other ABIs, and numbers that
-/// the table lacks. With `refuses_clone3`, that call gets its ENOSYS here too.
-pub fn native_calls_program(
-    action: Action,
-    refuses_clone3: bool,
-) -> Result<Vec<Instruction>, TooLong> {
-    let known = syscalls::all().map(|(number, _)| number);
-    let allowed = known.filter(|&number| !refuses_clone3 || number != Sysno::clone3 as u32);
+/// the table lacks. The calls that are `missing` get their ENOSYS here too.
+pub fn native_calls_program(action: Action, missing: &[u32]) -> Result<Vec<Instruction>, TooLong> {
+    let entry = |(number, _)| match missing.contains(&number) {
+        true => enosys(number),
+        false => Entry::Call(number),
+    };
     assemble(
-        &Table::of(&Vec::from_iter(allowed.map(Entry::Call))),
+        &Table::of(&Vec::from_iter(syscalls::all().map(entry))),
         action,
         None,
     )
+}
+
+/// Gives the calls that are `missing` ENOSYS, and refuses nothing else.
+pub fn fallbacks_program(missing: &[u32]) -> Vec<Instruction> {
+    let mut assembler = Assembler::default();
+    let refusal = answer(Verdict::Missing, Action::Errno);
+    let native = (missing.iter()).fold(ALLOW, |otherwise, &number| {
+        assembler.branch(IF_EQUAL, number, refusal, otherwise)
+    });
+    let native = assembler.load(NUMBER_OFFSET, native);
+    let any = assembler.branch(IF_EQUAL, ARCH_X86_64, native, ALLOW);
+    assembler.load(ARCH_OFFSET, any);
+    assembler.finish()
+}
+
+fn enosys(number: u32) -> Entry {
+    Entry::Errno {
+        number,
+        errno: libc::ENOSYS as u16,
+    }
 }
 
 fn assemble(

@@ -5,12 +5,10 @@
 use std::fmt;
 
 use ::syscalls::Sysno;
+use syscomb_config::classes::INT;
 
 use crate::entry::{PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_ON};
-use crate::{Compiled, Condition, Entry};
-
-const SECCOMP_SET_MODE_FILTER: u64 = 1;
-const SECCOMP_FILTER_FLAG_SPEC_ALLOW: u64 = 4;
+use crate::{Compiled, Condition, Entry, Scope};
 
 /// What a filter has to know of the library in this process.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -25,28 +23,44 @@ pub enum RuntimeCall {
     LeaveHandler,
     /// `prctl`, which arms Syscall User Dispatch in a new task.
     ArmDispatch,
-    /// `seccomp`, which stacks the filter of a later state.
-    AddFilter,
+    /// `seccomp`, which stacks the filter of a later state on one thread, or on all.
+    AddFilter(Scope),
+    /// `rt_tgsigqueueinfo`, which has a thread stack that filter for itself.
+    Wake,
+    /// One that tells a peer from any other socket, or a worker from its master.
+    Ask(Sysno),
 }
 
 /// The runtime list in `state`. Along every edge it shrinks or stays the same.
 pub fn runtime_list(compiled: &Compiled, state: usize) -> Vec<RuntimeCall> {
-    let state = &compiled.states[state];
+    const QUESTIONS: [Sysno; 4] = [
+        Sysno::getsockopt,
+        Sysno::getsockname,
+        Sysno::getpeername,
+        Sysno::getppid,
+    ];
+    let (state, scope) = (&compiled.states[state], compiled.scope);
     let calls = [
         Some(RuntimeCall::LeaveHandler),
         state.creates_tasks.then_some(RuntimeCall::ArmDispatch),
-        state.narrows.then_some(RuntimeCall::AddFilter),
+        state.narrows.then_some(RuntimeCall::AddFilter(scope)),
+        (state.narrows && scope == Scope::Process).then_some(RuntimeCall::Wake),
     ];
-    calls.into_iter().flatten().collect()
+    let questions =
+        QUESTIONS.map(|call| compiled.has_read_points.then_some(RuntimeCall::Ask(call)));
+    calls.into_iter().chain(questions).flatten().collect()
 }
 
 impl RuntimeCall {
     pub fn number(self) -> u32 {
-        match self {
-            Self::LeaveHandler => Sysno::rt_sigreturn as u32,
-            Self::ArmDispatch => Sysno::prctl as u32,
-            Self::AddFilter => Sysno::seccomp as u32,
-        }
+        let call = match self {
+            Self::LeaveHandler => Sysno::rt_sigreturn,
+            Self::ArmDispatch => Sysno::prctl,
+            Self::AddFilter(_) => Sysno::seccomp,
+            Self::Wake => Sysno::rt_tgsigqueueinfo,
+            Self::Ask(call) => call,
+        };
+        call as u32
     }
 
     /// What the call must be, as far as that is known before the library has an address.
@@ -59,30 +73,41 @@ impl RuntimeCall {
         match self {
             Self::ArmDispatch => {
                 let (offset, length) = runtime.dispatch?;
-                Some(self.entry_with(&[(2, offset), (3, length)]))
+                Some(self.entry_with(&[Condition::equals(2, offset), Condition::equals(3, length)]))
             }
+            Self::Wake | Self::Ask(_) => runtime.dispatch.map(|_| self.entry()),
             _ => Some(self.entry()),
         }
     }
 
-    fn entry_with(self, more_args: &[(u8, u64)]) -> Entry {
+    fn entry_with(self, more: &[Condition]) -> Entry {
         let number = self.number();
-        let args: &[(u8, u64)] = match self {
-            Self::LeaveHandler => return Entry::Call(number),
+        let conditions = match self {
+            Self::LeaveHandler | Self::Ask(_) => return Entry::Call(number),
             // The selector is each thread's own, so its address cannot be tested.
-            Self::ArmDispatch => &[(0, PR_SET_SYSCALL_USER_DISPATCH), (1, PR_SYS_DISPATCH_ON)],
-            Self::AddFilter => &[(0, SECCOMP_SET_MODE_FILTER)],
+            Self::ArmDispatch => vec![
+                Condition::equals(0, PR_SET_SYSCALL_USER_DISPATCH),
+                Condition::equals(1, PR_SYS_DISPATCH_ON),
+            ],
+            // Any other flag could add a listener, or affect threads in other states.
+            Self::AddFilter(scope) => {
+                let flags = match scope {
+                    Scope::Thread => libc::SECCOMP_FILTER_FLAG_SPEC_ALLOW,
+                    Scope::Process => {
+                        libc::SECCOMP_FILTER_FLAG_SPEC_ALLOW | libc::SECCOMP_FILTER_FLAG_TSYNC
+                    }
+                };
+                vec![
+                    Condition::equals(0, libc::SECCOMP_SET_MODE_FILTER.into()),
+                    Condition::masked(1, !flags, 0),
+                ]
+            }
+            Self::Wake => vec![Condition::masked(2, INT, libc::SIGSYS as u64)],
         };
-        let equal = |&(index, value): &(u8, u64)| Condition::equals(index, value);
-        let mut conditions = Vec::from_iter(args.iter().chain(more_args).map(equal));
-        if self == Self::AddFilter {
-            // Any other flag could affect other threads or add a listener.
-            conditions.push(Condition {
-                mask: Some(!SECCOMP_FILTER_FLAG_SPEC_ALLOW),
-                ..Condition::equals(1, 0)
-            });
+        Entry::Conditional {
+            number,
+            conditions: [&conditions, more].concat(),
         }
-        Entry::Conditional { number, conditions }
     }
 }
 
@@ -91,7 +116,9 @@ impl fmt::Display for RuntimeCall {
         f.pad(match self {
             Self::LeaveHandler => "rt_sigreturn",
             Self::ArmDispatch => "prctl (only to arm Syscall User Dispatch in a new task)",
-            Self::AddFilter => "seccomp (only to add a filter)",
+            Self::AddFilter(_) => "seccomp (only to add a filter)",
+            Self::Wake => "rt_tgsigqueueinfo (only SIGSYS)",
+            Self::Ask(call) => call.name(),
         })
     }
 }

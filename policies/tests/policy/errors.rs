@@ -76,11 +76,11 @@ fn a_symbol_in_another_encoding_is_refused() {
 
 #[test]
 fn a_later_version_is_named_whatever_else_it_holds() {
-    let later = VERSION_1.replace("\"version\": 1", "\"version\": 2");
-    assert_eq!(error(&later), PolicyError::UnknownVersion(2));
+    let later = VERSION_1.replace("\"version\": 1", "\"version\": 3");
+    assert_eq!(error(&later), PolicyError::UnknownVersion(3));
     assert_eq!(
         error(&later.replace("\"next\"", "\"edges\"")),
-        PolicyError::UnknownVersion(2)
+        PolicyError::UnknownVersion(3)
     );
 }
 

@@ -4,7 +4,9 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::RngSeed;
-use syscomb_policy::{Condition, Entry, Group, Mode, Op, Point, Policy, State, Width, syscalls};
+use syscomb_policy::{
+    Condition, Entry, Group, Mode, Op, Point, Policy, State, Version, Width, syscalls,
+};
 
 use crate::support::number;
 
@@ -75,7 +77,7 @@ fn entries() -> impl Strategy<Value = Vec<Entry>> {
     );
     let special = prop_oneof![
         1 => Just(Entry::Group(Group::Exec)),
-        1 => select(Group::ALL).prop_map(Entry::Group),
+        1 => select(Group::of_version(Version::One)).prop_map(Entry::Group),
         3 => contested().prop_map(Entry::Call),
         12 => (contested(), vec(condition(), 1..4))
             .prop_map(|(number, conditions)| Entry::Conditional { number, conditions }),
@@ -129,6 +131,7 @@ pub fn policy() -> impl Strategy<Value = Policy> {
                     .iter()
                     .map(|to| lowest + to % (count - lowest))
                     .collect(),
+                ..State::default()
             }
         });
         Policy::new(mode, states.collect()).unwrap()

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use syscomb_policy::{Group, MAX_CONDITIONS, MAX_STATES, Policy};
 
 use crate::generate::{policy, seeded};
-use crate::support::VERSION_1;
+use crate::support::{VERSION_1, VERSION_2};
 
 fn schema() -> Value {
     serde_json::from_str(include_str!("../../policy.schema.json")).unwrap()
@@ -34,7 +34,10 @@ fn what_syscomb_writes_is_valid() {
 fn both_refuse_a_wrong_shape() {
     let is_valid = validator();
     let faults = [
-        ("\"version\": 1", "\"version\": 2"),
+        ("\"version\": 1", "\"version\": 3"),
+        ("@exec", "@baseline"),
+        ("\"id\": 0,", r#""id": 0, "x-note": 1,"#),
+        (r#""syscall": "accept4""#, r#""read": "peer""#),
         ("\"next\"", "\"nxt\""),
         ("\"id\": 0,", r#""id": 0, "probe": {"symbol": "main"},"#),
         (r#""probe": {"syscall": "accept4"},"#, ""),
@@ -50,6 +53,55 @@ fn both_refuse_a_wrong_shape() {
             !is_valid(&text) && Policy::from_json(text.as_bytes()).is_err(),
             "{bad}"
         );
+    }
+}
+
+#[test]
+fn both_refuse_what_version_2_does_not_know() {
+    let is_valid = validator();
+    assert!(is_valid(VERSION_2) && Policy::from_json(VERSION_2.as_bytes()).is_ok());
+    for (good, bad, words) in [
+        ("\"x-comment\"", "\"comment\"", "unknown key \"comment\""),
+        ("x86_64", "aarch64", "for the architecture \"aarch64\""),
+        ("\"process\"", "\"cgroup\"", "unknown scope \"cgroup\""),
+        (
+            "\"process\"",
+            "\"thread\"",
+            "needs \"version\": 2 and \"scope\": \"process\"",
+        ),
+        ("\"x-owner\"", "\"owner\"", "unknown field `owner`"),
+        ("\"x-why\"", "\"why\"", "unknown field `why`"),
+        ("\"x-flag\"", "\"flag\"", "unknown field `flag`"),
+        ("\"x-since\"", "\"since\"", "unknown field `since`"),
+        (
+            "\"read\": \"peer\"",
+            "\"read\": \"anyone\"",
+            "the choices are: peer, client",
+        ),
+        (
+            "\"in\": \"worker\"",
+            "\"in\": \"master\"",
+            "expected `worker`",
+        ),
+        (
+            "\"exec\": \"convert\"",
+            "\"exec\": \"/bin/convert\"",
+            "is no program's name",
+        ),
+        (
+            "\"exec\": \"convert\"",
+            "\"exec\": \"convert\", \"in\": \"worker\"",
+            "go with \"read\" only",
+        ),
+        (
+            "\"version\": 2",
+            "\"version\": 3",
+            "unknown policy version 3",
+        ),
+    ] {
+        let text = VERSION_2.replacen(good, bad, 1);
+        let error = Policy::from_json(text.as_bytes()).unwrap_err().to_string();
+        assert!(!is_valid(&text) && error.contains(words), "{bad}: {error}");
     }
 }
 
@@ -93,7 +145,9 @@ fn both_judge_entries_and_top_level_keys_alike() {
 
 #[test]
 fn the_groups_are_the_readers() {
-    let names: Vec<_> = Group::ALL.iter().map(|group| group.as_str()).collect();
+    let mut names: Vec<_> = Group::ALL.iter().map(|group| group.as_str()).collect();
+    // The last is a later version of an earlier one.
+    names.pop();
     assert_eq!(schema()["$defs"]["group"]["enum"], json!(names));
 }
 

@@ -64,3 +64,5 @@ pub fn ioctls(count: u64) -> Vec<Value> {
     let entry = |n| json!({"name": "ioctl", "args": [{"index": 1, "op": "eq", "value": n}]});
     (0..count).map(entry).collect()
 }
+
+pub const VERSION_2: &str = include_str!("../../../tests/fixtures/version-2/policy.json");

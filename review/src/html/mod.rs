@@ -3,6 +3,7 @@
 //! The templates escape every value. Names also go through `printable`, so that they read the
 //! same here as on a terminal.
 
+mod abilities;
 mod graph;
 mod matrix;
 mod name;
@@ -37,6 +38,7 @@ pub fn html(policy: &Policy, title: &str) -> String {
                     (summary(&report))
                 }
                 main {
+                    (abilities::sections(&report.abilities))
                     section { h2 { "State graph" } (graph::graph(policy, &report)) }
                     section { h2 { "Per state" } (states(&report)) }
                     section { h2 { "Per process" } (processes(&report)) }

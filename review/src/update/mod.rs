@@ -14,14 +14,39 @@ use syscomb_policy::{Entry, Policy};
 pub use self::outcome::{
     Addition, Evidence, Grant, Reason, Update, UpdateError, Withheld, WithheldReason,
 };
-use self::tally::Tally;
+use self::tally::{Checker, Tally};
 use crate::Diff;
 
+/// Logs that are read one after another. Memory does not grow with their length.
+pub struct Logs<'a> {
+    checker: Checker<'a>,
+    tally: Tally,
+}
+
+impl<'a> Logs<'a> {
+    pub fn of(policy: &'a Policy) -> Self {
+        Logs {
+            checker: Checker::new(policy),
+            tally: Tally::default(),
+        }
+    }
+
+    pub fn read(&mut self, log: impl BufRead) -> Result<(), UpdateError> {
+        self.tally.read(&self.checker, log)
+    }
+
+    /// What the policy needs so that nothing in them is a violation.
+    pub fn update(self) -> Result<Update, UpdateError> {
+        Ok(widen::widen(self.checker.policy, self.tally)?)
+    }
+}
+
 impl Update {
-    /// What `policy` needs so that nothing in `log` is a violation. Memory does not grow with
-    /// the log's length.
+    /// For one log.
     pub fn new(policy: &Policy, log: impl BufRead) -> Result<Self, UpdateError> {
-        Ok(widen::widen(policy, Tally::of(policy, log)?)?)
+        let mut logs = Logs::of(policy);
+        logs.read(log)?;
+        logs.update()
     }
 
     /// The same additions on `current`, which someone has meanwhile made of `original`. `None`

@@ -13,8 +13,8 @@ pub struct Update {
     pub withheld: Vec<Withheld>,
     /// How many lines of the log were violations.
     pub violations: u64,
-    /// What the reader should know about the log, as printable sentences.
-    pub warnings: Vec<String>,
+    /// For each log, what the reader should know about it, as printable sentences.
+    pub warnings: Vec<Vec<String>>,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -36,12 +36,15 @@ pub enum Reason {
     /// The logged call cannot work everywhere without it.
     NeededBy(&'static str),
     Companion,
+    /// It does the job of this logged call.
+    SiblingOf(&'static str),
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Evidence {
     pub count: u64,
-    /// The first line that reports it, and that line's site.
+    /// The first log and line that report it, and that line's site.
+    pub log: usize,
     pub line: u64,
     pub site: String,
 }
@@ -89,9 +92,14 @@ pub enum UpdateError {
 }
 
 impl Evidence {
+    /// Who made the call, if the site names one. libc's wrapper says no more than the call's name.
+    pub fn caller(&self) -> Option<&str> {
+        Some(self.site.split_once(", called from ")?.1)
+    }
+
     pub(super) fn absorb(&mut self, other: &Self) {
         let count = self.count.saturating_add(other.count);
-        if self.line == 0 || other.line < self.line {
+        if self.line == 0 || (other.log, other.line) < (self.log, self.line) {
             self.clone_from(other);
         }
         self.count = count;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::io::BufRead;
 
-use syscomb_policy::{Compiled, Entry, Policy, Verdict, syscalls};
+use syscomb_policy::{Compiled, Entry, Policy, Verdict, Version, class_bits, syscalls};
 
 use super::outcome::{Evidence, UpdateError, WithheldReason};
 use crate::log::{Record, Records, StateRef, Violation, ViolationKind};
@@ -30,6 +30,8 @@ pub(super) struct Tally {
     pub violations: u64,
     /// The first warning of each kind, and how many lines deserved it.
     warnings: BTreeMap<Warning, (String, u64)>,
+    /// Those of each log that has been read.
+    pub summed_up: Vec<Vec<String>>,
 }
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -42,20 +44,24 @@ enum Warning {
 }
 
 /// The policy, as each line is held against it.
-struct Checker<'a> {
+pub(super) struct Checker<'a> {
     compiled: Compiled,
     ids: BTreeMap<String, usize>,
     /// For each call with conditions in any state, each argument that they test, to its width.
     tested: BTreeMap<u32, [u64; 6]>,
-    policy: &'a Policy,
+    pub policy: &'a Policy,
 }
 
 impl<'a> Checker<'a> {
-    fn new(policy: &'a Policy) -> Self {
+    pub fn new(policy: &'a Policy) -> Self {
         let compiled = policy.compile();
         let mut tested = BTreeMap::<u32, [u64; 6]>::new();
         let entries = (policy.states().iter()).flat_map(|state| expanded(&state.syscalls));
-        for entry in entries {
+        let by_class = policy.version() == Version::Two;
+        if by_class {
+            tested.extend(syscalls::all().map(|(number, _)| (number, class_bits(number))));
+        }
+        for entry in entries.filter(|entry| !by_class || policy.is_restriction(entry)) {
             if let Entry::Conditional { number, conditions } = entry {
                 let bits = tested.entry(number).or_default();
                 for each in conditions {
@@ -74,36 +80,34 @@ impl<'a> Checker<'a> {
 }
 
 impl Tally {
-    pub fn of(policy: &Policy, log: impl BufRead) -> Result<Self, UpdateError> {
-        let checker = Checker::new(policy);
-        let mut tally = Self::default();
+    pub fn read(&mut self, checker: &Checker, log: impl BufRead) -> Result<(), UpdateError> {
         for record in Records::new(log)? {
             match record? {
-                (line, Record::Violation(violation)) => tally.add(&checker, line, violation)?,
-                (line, Record::Loss(text)) => tally.warn(Warning::Loss, || {
+                (line, Record::Violation(violation)) => self.add(checker, line, violation)?,
+                (line, Record::Loss(text)) => self.warn(Warning::Loss, || {
                     let text = excerpt(&text, MAX_SITE);
                     format!("line {line}: reports were lost, so the policy may need more: {text}")
                 }),
-                (line, Record::Other(event)) => tally.warn(Warning::OtherEvent, || {
+                (line, Record::Other(event)) => self.warn(Warning::OtherEvent, || {
                     let event = excerpt(&event, MAX_WORD);
                     format!("line {line}: skipped an event of the unknown kind \"{event}\"")
                 }),
-                (line, Record::HalfWritten) => tally.warn(Warning::HalfWritten, || {
+                (line, Record::HalfWritten) => self.warn(Warning::HalfWritten, || {
                     format!(
                         "line {line}: skipped a report that is half-written, or cut by rotation"
                     )
                 }),
             }
         }
-        Ok(tally)
-    }
 
-    pub fn warnings(&self) -> Vec<String> {
         let sum_up = |(first, count): &(String, u64)| match count - 1 {
             0 => first.clone(),
             more => format!("{first} (and {more} more like it)"),
         };
-        self.warnings.values().map(sum_up).collect()
+        self.summed_up
+            .push(self.warnings.values().map(sum_up).collect());
+        self.warnings.clear();
+        Ok(())
     }
 
     fn warn(&mut self, kind: Warning, words: impl FnOnce() -> String) {
@@ -117,6 +121,7 @@ impl Tally {
         violation: Violation,
     ) -> Result<(), UpdateError> {
         self.violations += 1;
+        let log = self.summed_up.len();
         let state = self.resolve(checker, line, &violation.state)?;
         let evidence = match &violation.kind {
             ViolationKind::Syscall { name, args } => self.call(checker, state, name, *args),
@@ -134,7 +139,8 @@ impl Tally {
             return Ok(());
         };
         if evidence.line == 0 {
-            (evidence.line, evidence.site) = (line, excerpt(&violation.site, MAX_SITE));
+            (evidence.log, evidence.line) = (log, line);
+            evidence.site = excerpt(&violation.site, MAX_SITE);
         }
         evidence.count = evidence.count.saturating_add(violation.count);
         if !violation.went_ahead {

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use syscalls::Sysno;
 use syscomb_policy::{
-    Compiled, Condition, Entries, Entry, Group, Policy, PolicyError, Table, Verdict, Width,
-    companions,
+    Ability, Compiled, Condition, Entries, Entry, Policy, PolicyError, Table, Verdict, Version,
+    Width, class_bits, companions, families,
 };
 
 use super::outcome::{Addition, Evidence, Grant, Reason, Update, Withheld, WithheldReason};
@@ -33,7 +33,6 @@ struct Widening {
 }
 
 pub(super) fn widen(policy: &Policy, tally: Tally) -> Result<Update, PolicyError> {
-    let warnings = tally.warnings();
     let edge = |((state, to), evidence)| Addition {
         state,
         grant: Grant::Edge(to),
@@ -52,7 +51,7 @@ pub(super) fn widen(policy: &Policy, tally: Tally) -> Result<Update, PolicyError
     let mut widening = Widening {
         inheritors: inheritors(&routed),
         routed,
-        tested: tables.map(tested_in).collect(),
+        tested: tables.map(|table| tested_in(policy, table)).collect(),
         before,
         additions,
         withheld: tally.impossible.into_iter().map(impossible).collect(),
@@ -60,19 +59,42 @@ pub(super) fn widen(policy: &Policy, tally: Tally) -> Result<Update, PolicyError
     for ((state, number), variants) in tally.calls {
         widening.add_call(state, number, &variants);
     }
-    widening.add_what_goes_with_them()?;
+    if policy.version() == Version::One {
+        widening.add_companions()?;
+    }
     Ok(Update {
         policy: apply(policy, &widening.additions)?,
         additions: widening.additions,
         withheld: widening.withheld,
         violations: tally.violations,
-        warnings,
+        warnings: tally.summed_up,
     })
 }
 
 pub(super) fn apply(policy: &Policy, additions: &[Addition]) -> Result<Policy, PolicyError> {
     let mut states = policy.states().to_vec();
-    for Addition { state, grant, .. } in additions {
+    for Addition {
+        state,
+        grant,
+        reason,
+    } in additions
+    {
+        if let (Version::Two, Grant::Entry(entry), Reason::Logged(evidence)) =
+            (policy.version(), grant, reason)
+        {
+            let note = format!(
+                "a log had {} from {}",
+                entry.name(),
+                evidence.caller().unwrap_or(&evidence.site)
+            );
+            for ability in Ability::opened_by(&Table::of(std::slice::from_ref(entry))) {
+                states[*state]
+                    .notes
+                    .seen
+                    .entry(ability.to_string())
+                    .or_insert(note.clone());
+            }
+        }
         match grant {
             Grant::Entry(entry) => states[*state].syscalls.push(entry.clone()),
             Grant::Edge(to) => states[*state].next.push(*to),
@@ -91,12 +113,11 @@ fn inheritors(policy: &Policy) -> Vec<Vec<usize>> {
     inheritors
 }
 
-fn tested_in(table: &Table) -> BTreeMap<u32, Tested> {
-    let built_in = Group::Exec.entries();
+fn tested_in(policy: &Policy, table: &Table) -> BTreeMap<u32, Tested> {
     let mut tested = BTreeMap::new();
     for entry in table.entries() {
         if let Entry::Conditional { number, conditions } = &entry
-            && !built_in.contains(&entry)
+            && policy.is_restriction(&entry)
         {
             let tested = tested.entry(*number).or_default();
             (conditions.iter()).for_each(|each| note(tested, each.index, each.width));
@@ -119,10 +140,13 @@ impl Widening {
         let mut all = Evidence::default();
         variants.values().for_each(|evidence| all.absorb(evidence));
         let tested = self.tested_arguments(state, number);
+        let by_class = self.routed.version() == Version::Two;
         if matches!(table.refusal(number), Verdict::Errno(_)) {
             self.withhold(state, number, WithheldReason::Errno, all);
-        } else if number == CLONE3 && self.is_restricted(state, CLONE) {
+        } else if number == CLONE3 && (by_class || self.is_restricted(state, CLONE)) {
             self.withhold(state, number, WithheldReason::RestrictedClone, all);
+        } else if tested.is_empty() && by_class {
+            self.add_classes(state, number, variants);
         } else if tested.is_empty() {
             self.add(state, Entry::Call(number), Reason::Logged(all));
         } else {
@@ -159,8 +183,44 @@ impl Widening {
         }
     }
 
-    /// What `learn` would have added beside the new calls.
-    fn add_what_goes_with_them(&mut self) -> Result<(), PolicyError> {
+    /// Each class that was logged, with its family, as `learn` would have it.
+    fn add_classes(&mut self, state: usize, number: u32, variants: &Variants) {
+        for (args, evidence) in variants {
+            let Some(args) = args.or((class_bits(number) == [0; 6]).then_some([0; 6])) else {
+                self.withhold(state, number, WithheldReason::Conditions, evidence.clone());
+                continue;
+            };
+            for entry in families::entries(number, &args) {
+                let reason = match entry.number() {
+                    None => Reason::NeededBy("an exec"),
+                    Some(call) if call == number => Reason::Logged(evidence.clone()),
+                    Some(call) if self.is_restricted(state, call) => continue,
+                    Some(_) => Reason::SiblingOf(Entry::Call(number).name()),
+                };
+                self.add_once(state, entry, reason);
+            }
+        }
+    }
+
+    /// A call that was logged says more than one that comes with it.
+    fn add_once(&mut self, state: usize, entry: Entry, reason: Reason) {
+        let is_listed = self.routed.states()[state].syscalls.contains(&entry);
+        let grant = Grant::Entry(entry);
+        let earlier = (self.additions.iter_mut()).find(|it| it.state == state && it.grant == grant);
+        match (earlier.map(|it| &mut it.reason), reason) {
+            (Some(Reason::Logged(all)), Reason::Logged(more)) => all.absorb(&more),
+            (Some(earlier), reason @ Reason::Logged(_)) => *earlier = reason,
+            (None, reason) if !is_listed => self.additions.push(Addition {
+                state,
+                grant,
+                reason,
+            }),
+            _ => {}
+        }
+    }
+
+    /// What `learn --exact` would have added beside the new calls.
+    fn add_companions(&mut self) -> Result<(), PolicyError> {
         let mut new_calls = vec![BTreeSet::new(); self.before.states.len()];
         for addition in &self.additions {
             if let Grant::Entry(entry) = &addition.grant {

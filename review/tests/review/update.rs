@@ -196,7 +196,7 @@ fn states_go_by_name_and_an_unknown_one_is_an_error() {
     };
     let renumbered = from(json!("serve"), json!(0)).unwrap();
     assert_eq!(added(&renumbered), ["1: bind"]);
-    assert!(renumbered.warnings[0].contains("another policy or version"));
+    assert!(renumbered.warnings[0][0].contains("another policy or version"));
     assert_eq!(added(&from(json!(1), Value::Null).unwrap()), ["1: bind"]);
     for (state, id) in [(json!("drain"), 1), (json!("1"), 1), (json!(2), 2)] {
         let error = from(state, json!(id)).unwrap_err().to_string();
@@ -222,8 +222,8 @@ fn gaps_in_the_log_are_warned_of_once_each() {
         "\"new\"",
         "half-written",
     ];
-    assert_eq!(update.warnings.len(), expected.len());
-    for (warning, piece) in update.warnings.iter().zip(expected) {
+    assert_eq!(update.warnings[0].len(), expected.len());
+    for (warning, piece) in update.warnings[0].iter().zip(expected) {
         assert!(warning.contains(piece), "{warning}");
     }
 }

@@ -19,7 +19,7 @@ use syscomb_core::{Auxiliary, Environment, FrontEnd, Inheritance, MappedFile, Ro
 
 static FRONT_END: FrontEnd = FrontEnd {
     is_libc: |_| false,
-    start_routine: |_| None,
+
     measure_hook: || Err("a hook needs glibc".into()),
     load_hook: |_| unreachable!(),
     call_hook: |_, _, _| unreachable!(),
@@ -74,8 +74,11 @@ fn config() -> Config {
             next: Vec::new(),
             table,
             filter: 0,
+            precedes_read: false,
+            is_wide: false,
         }],
-        landmarks: Vec::new(),
+        is_process_scope: false,
+        learns_tolerantly: false,
         has_dispatch: true,
         has_seccomp: false,
         has_guard: false,

@@ -41,7 +41,7 @@ fn redis_is_learned_and_then_held_as_pid_1() {
             let info = container.exec("redis-cli info server");
             (running, info)
         };
-        let learn = "syscomb learn -o redis.json --state serve=aeMain --";
+        let learn = "syscomb learn -o redis.json --";
         let (running, _) = serve(learn.split(' ').collect());
         container.stop(running).assert_success();
         let learned = container.image.read("var/lib/redis/redis.json");

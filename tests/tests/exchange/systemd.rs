@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
-use syscomb_policy::{Entry, Group, syscalls};
+use syscomb_policy::{Entry, Group, Version, syscalls};
 use syscomb_tests::*;
 
 use crate::libseccomp::Seeded;
@@ -72,7 +72,7 @@ fn allowed_by(policy: &Path) -> BTreeSet<String> {
 #[test]
 fn the_groups_are_systemds() {
     let Some(analyze) = analyze_252() else { return };
-    for &group in Group::ALL {
+    for group in Group::of_version(Version::One) {
         if ![Group::Exec, Group::Sandbox].contains(&group) {
             assert_eq!(
                 group.calls(),
@@ -83,7 +83,7 @@ fn the_groups_are_systemds() {
     }
     for line in native(&analyze).arg("syscall-filter").run().stdout.lines() {
         assert!(
-            !line.starts_with('@') || line.parse::<Group>().is_ok(),
+            !line.starts_with('@') || Group::parse(line, Version::One).is_ok(),
             "{line}"
         );
     }
@@ -156,7 +156,15 @@ fn systemd_accepts_a_drop_in_and_reads_it_as_we_do() {
             .arg(&unit)
             .run();
         verified.assert_success();
-        assert!(!verified.stderr.contains("some.service"), "{verified}");
+        // `@baseline` has a call that is newer than systemd 252.
+        let mut complaints = verified
+            .stderr
+            .lines()
+            .filter(|line| line.contains("some.service"));
+        assert!(
+            complaints.all(|line| line.ends_with("ignoring: mseal")),
+            "{verified}"
+        );
     }
 
     let (refuses, listed) = filter_of(&analyze, &unit);

@@ -128,11 +128,9 @@ fn a_running_redis_is_learned_logged_and_detached_unharmed() {
         redis.load(200);
         learning.signal(libc::SIGINT);
         learning.finish().assert_success();
-        let learned = state_syscalls(&read_json(machine.scratch.path("redis.json")), "startup");
+        let learned = state_syscalls(&read_json(machine.scratch.path("redis.json")), "serve");
         assert!(
-            learned.contains("epoll_wait")
-                && learned.contains("write")
-                && !learned.contains("bind"),
+            learned.contains("accept4") && !learned.contains("bind"),
             "{learned:?}"
         );
 

@@ -15,7 +15,7 @@ fn both_layers_learn_the_same_from_the_entry_point() {
     let program = machine.dynamic("steps");
     let learn = |layers: &str| {
         let mut command = machine.syscomb(&format!(
-            "learn -o {layers}.json --layers {layers} --state serve=serve --"
+            "learn --exact -o {layers}.json --layers {layers} --state serve=serve --"
         ));
         command
             .arg(&program)
@@ -87,7 +87,7 @@ fn a_static_go_server_is_learned_and_held() {
         running
     };
     // Go moves goroutines between threads, so its phases are not a thread's: one state holds it.
-    let learning = serve(&mut machine.syscomb("learn -o go.json --"));
+    let learning = serve(&mut machine.syscomb("learn --exact -o go.json --"));
     learning.signal(libc::SIGTERM);
     learning
         .finish()
@@ -116,13 +116,13 @@ fn ending_a_learning_run_stops_a_launched_program_but_not_an_attached_one() {
     };
     let program = machine.dynamic("steps");
     let calls = || state_syscalls(&read_json(machine.scratch.path("learned.json")), "startup");
-    let mut timed = machine.syscomb("learn -o learned.json --layers ebpf --duration 2 --");
+    let mut timed = machine.syscomb("learn --exact -o learned.json --layers ebpf --duration 2 --");
     timed.arg(&program).arg("pause").run().assert_success();
     assert!(calls().contains("pause"));
 
     let script =
         "trap 'mkdir cleanup; exit' TERM; trap '' INT; echo ready; while :; do sleep 0.1; done";
-    let mut interrupted = machine.syscomb("learn -o learned.json --layers ebpf --");
+    let mut interrupted = machine.syscomb("learn --exact -o learned.json --layers ebpf --");
     let launched = interrupted
         .arg(machine.own("/bin/sh".as_ref()))
         .args(["-c", script])
@@ -136,7 +136,7 @@ fn ending_a_learning_run_stops_a_launched_program_but_not_an_attached_one() {
         .args(["-c", "while :; do sleep 0.1; done"])
         .start();
     attached(&mut machine.syscomb(&format!(
-        "learn -o learned.json --duration 3 --pid {}",
+        "learn --exact -o learned.json --duration 3 --pid {}",
         target.pid()
     )))
     .finish()

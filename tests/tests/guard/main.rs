@@ -10,4 +10,5 @@ mod learn;
 mod lifetime;
 mod machine;
 mod points;
+mod processes;
 mod tasks;

@@ -161,7 +161,7 @@ fn a_setuid_program_keeps_its_privilege_and_its_policy() {
     assert_eq!(owner("c"), 0);
     assert!(fs::symlink_metadata(machine.scratch.path("y")).is_err());
 
-    let mut learn = machine.syscomb("learn -o learned.json --layers ebpf --user nobody --");
+    let mut learn = machine.syscomb("learn --exact -o learned.json --layers ebpf --user nobody --");
     learn
         .arg(&program)
         .args(["symlink", "d"])

@@ -8,7 +8,7 @@ use crate::{POLICY, calls, files, listing, run, shell};
 
 const WRITERS: [&str; 4] = [
     "update --yes p.json log",
-    "merge p.json nginx -o p.json",
+    "merge p.json p.json -o p.json",
     "learn --append -o p.json -- true",
     "learn -o p.json -- true",
 ];

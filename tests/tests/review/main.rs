@@ -97,9 +97,11 @@ fn diff_exits_1_on_differences_only() {
         .assert_code(1)
         .assert_stdout(
             r#"state "startup":
+  + abilities:    connect
   + enforced:     connect [sensitive]
   - enforced:     read
 state "serve\u{1b}":
+  + abilities:    connect
   point:          serve -> f
   + own:          connect [sensitive]
   - own:          read

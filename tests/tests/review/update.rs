@@ -14,7 +14,10 @@ fn update_shows_every_widening_and_without_a_terminal_changes_nothing() {
     let outcome = shell(&scratch, "echo y | $0 update p.json log");
     outcome.assert_code(1).assert_stderr_has("no terminal");
     outcome.assert_stdout(
-        r#"state "startup":
+        r#"This update would let state "startup" connect.
+This update would let state "serve\u{1b}" connect.
+
+state "startup":
   back-propagated: connect [sensitive]
 
 state "serve\u{1b}":

@@ -130,6 +130,6 @@ fn a_standard_error_that_nobody_reads_stalls_nothing_and_loses_nothing() {
     running.await_stdout("started");
     running.signal(libc::SIGTERM);
     eventually("learn ends", || running.has_exited());
-    assert!(state_syscalls(&read_json(scratch.path("learned.json")), "startup").contains("write"));
+    assert!(state_syscalls(&read_json(scratch.path("learned.json")), "startup").contains("execve"));
     assert!(read_to_end(reader).contains("wrote \"learned.json\""));
 }

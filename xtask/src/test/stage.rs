@@ -64,7 +64,14 @@ impl Stage {
 
     /// Always the distribution's, whichever servers the machine has installed.
     fn add_servers(&self) -> Result<()> {
-        let names = ["nginx", "redis", "postgresql"].map(String::from);
+        let names = [
+            "nginx",
+            "redis",
+            "postgresql",
+            "memcached",
+            servers::FOR_LEARNING.0,
+        ]
+        .map(String::from);
         servers::unpack_into(&self.path("servers"), &names)?;
         self.copy(&servers::redis()?, "tools")?;
         self.copy(&self.path("servers/usr/sbin/nginx"), "tools/bin")

@@ -15,8 +15,6 @@ pub const RECIPE: Recipe = Recipe {
         "serve=ap_run_process_connection",
         "cleanup=ap_remove_pid",
     ],
-    refusals: &[],
-    sleep_calls: &[],
     accepts_root: true,
     prepare: |directory| web::prepare(directory, CONFIG),
     arguments,

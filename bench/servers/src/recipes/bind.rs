@@ -19,8 +19,6 @@ pub const RECIPE: Recipe = Recipe {
         "serve=ns__client_request",
         "cleanup=isc_managers_destroy",
     ],
-    refusals: &[],
-    sleep_calls: &[],
     accepts_root: true,
     prepare,
     arguments,

@@ -15,8 +15,6 @@ pub const RECIPE: Recipe = Recipe {
         "serve=http_response_handler",
         "cleanup=network_close",
     ],
-    refusals: &[],
-    sleep_calls: &[],
     accepts_root: true,
     prepare: |directory| web::prepare(directory, CONFIG),
     arguments,

@@ -31,9 +31,6 @@ pub const RECIPE: Recipe = Recipe {
         "serve=do_command",
         "cleanup=plugin_shutdown",
     ],
-    // What goes through io_uring passes no syscall filter.
-    refusals: &["io_uring_setup"],
-    sleep_calls: &["clock_nanosleep", "pselect6"],
     accepts_root: true,
     prepare,
     arguments,

@@ -21,8 +21,6 @@ pub const RECIPE: Recipe = Recipe {
         "serve=accept4",
         "cleanup=event_base_free",
     ],
-    refusals: &[],
-    sleep_calls: &[],
     accepts_root: true,
     prepare: |_| Ok(()),
     arguments,

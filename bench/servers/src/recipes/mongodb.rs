@@ -24,8 +24,6 @@ pub const RECIPE: Recipe = Recipe {
         "serve=mongo::transport::SessionWorkflow::start",
         "cleanup=mongo::shutdown",
     ],
-    refusals: &[],
-    sleep_calls: &["clock_nanosleep"],
     accepts_root: false,
     prepare: |directory| directory.make_empty("data"),
     arguments,

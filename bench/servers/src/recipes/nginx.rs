@@ -15,8 +15,6 @@ pub const RECIPE: Recipe = Recipe {
         "serve=ngx_event_accept",
         "cleanup=ngx_delete_pidfile",
     ],
-    refusals: &[],
-    sleep_calls: &[],
     accepts_root: true,
     prepare: |directory| web::prepare(directory, CONFIG),
     arguments,

@@ -28,8 +28,6 @@ pub const RECIPE: Recipe = Recipe {
         "serve=PostgresMain",
         "cleanup=proc_exit",
     ],
-    refusals: &[],
-    sleep_calls: &["pselect6"],
     accepts_root: false,
     prepare,
     arguments: |_| vec!["-D", "@DIR@/data"],

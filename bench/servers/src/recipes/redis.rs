@@ -20,8 +20,6 @@ pub const RECIPE: Recipe = Recipe {
         "cleanup=prepareForShutdown",
         "background=bioProcessBackgroundJobs",
     ],
-    refusals: &[],
-    sleep_calls: &[],
     accepts_root: false,
     prepare,
     arguments,

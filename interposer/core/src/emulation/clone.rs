@@ -4,16 +4,18 @@
 use core::sync::atomic::AtomicU32;
 use core::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
 
+use syscomb_events::Step;
 use syscomb_trampoline::{Context, syscomb_clone};
 
 use super::clone_args::{CLEAR_SIGHAND, Request};
 use super::{exit, hook_lock};
 use crate::events::report::{self, notice};
-use crate::events::{learning, stats, trace};
+use crate::events::{learning, stats, status, trace};
 use crate::patching::{self, protection};
-use crate::policy::{explore, transition};
+use crate::policy::transition;
 use crate::signals::{action, inherit, lost_trap, mask};
 use crate::state::dispatch::{arm_dispatch, dispatch_on};
+use crate::state::process::PROCESS;
 use crate::state::{CloneInfo, Thread, descriptors, hook, pool, programs_gs_base, run};
 use crate::sys::{Errno, Failure, Syscall, SyscallResult, call, failure, memory};
 
@@ -37,7 +39,7 @@ pub fn clone(parent: &Thread, call: Syscall, _: &mut Context) -> SyscallResult {
     let is_apart = !request.has(libc::CLONE_THREAD) && !request.has(libc::CLONE_VFORK);
     if request.has(libc::CLONE_VM) && is_apart && !run::has_started() {
         transition::start(parent);
-        learning::record_call(parent, call.number);
+        learning::record_call(parent, &call);
     }
     // One may be a daemon detaching. More are workers, each of which would rewrite anew.
     if !request.has(libc::CLONE_THREAD) && PROCESSES_CREATED.fetch_add(1, Relaxed) == 1 {
@@ -45,6 +47,8 @@ pub fn clone(parent: &Thread, call: Syscall, _: &mut Context) -> SyscallResult {
     }
     if request.has(libc::CLONE_THREAD) {
         patching::sweep_while_alone(parent);
+    } else {
+        parent.process().has_forked.store(true, SeqCst);
     }
     if !request.has(libc::CLONE_VM) {
         // A fork must not copy a half-made patch or a locked heap.
@@ -56,14 +60,14 @@ pub fn clone(parent: &Thread, call: Syscall, _: &mut Context) -> SyscallResult {
         return answer;
     }
 
-    if request.has(libc::CLONE_THREAD) && request.has(libc::CLONE_SETTLS) {
-        explore::watch_routine(parent, request.tls());
-    }
     let child = new_thread(parent, &request)?;
-    child
-        .is_unarmed
-        .store(request.has(libc::CLONE_THREAD), SeqCst);
-    let answer = create(parent, child, &mut request);
+    child.is_unarmed.store(true, SeqCst);
+    // From here on a move of the process waits for the child. One that has begun may have missed it.
+    let is_moving = parent.process().entering.load(SeqCst) != 0 || child.state() != parent.state();
+    let answer = match is_moving {
+        true => Err(Failure::Cancelled),
+        false => create(parent, child, &mut request),
+    };
     if answer.is_err() || is_awaited(&request) {
         take_back(parent, child);
     }
@@ -88,7 +92,8 @@ fn new_thread(parent: &Thread, request: &Request) -> Result<&'static Thread, Err
     };
     child.set_state(parent.state());
     child.own_descriptors.set(parent.own_descriptors.get());
-    explore::inherit(child, parent);
+    child.own_process.set_lineage(parent.process().lineage());
+    parent.entered.set(0);
     child.filters_synced.set(parent.filters_synced.get());
     child.pid.store(parent.task().pid, Relaxed);
     child.tid.store(parent.task().tid, Relaxed);
@@ -160,7 +165,6 @@ extern "C" fn syscomb_on_clone(thread: &'static Thread, context: &mut Context, k
         action::clear_handlers(thread);
     }
     let armed = arm_dispatch(thread);
-    thread.is_unarmed.store(false, SeqCst);
     if info.shares_memory {
         mask::unblock_on_own_stack(thread);
     } else {
@@ -168,6 +172,7 @@ extern "C" fn syscomb_on_clone(thread: &'static Thread, context: &mut Context, k
     }
     let parent = thread.task();
     find_own_ids(thread, info);
+    thread.is_unarmed.store(false, SeqCst);
     if let Err(errno) = armed {
         notice!(
             thread,
@@ -179,8 +184,15 @@ extern "C" fn syscomb_on_clone(thread: &'static Thread, context: &mut Context, k
     transition::follow_state(thread);
     lost_trap::note_return(thread, context);
     thread.has_left_start.set(thread.state() != 0);
+    if !info.is_thread {
+        thread.process().become_child_of(parent.pid);
+        learning::record_step(thread, Step::Fork(parent.pid));
+    }
+    if !info.is_thread || !run::run().config.is_process_scope {
+        status::publish(thread);
+    }
     if run::has_started() {
-        learning::count_thread(thread.state(), learning::trail_of(thread));
+        learning::count_thread(thread.state());
     } else if !info.shares_memory {
         // A constructor's child may never pass the entry point.
         transition::start(thread);
@@ -199,8 +211,9 @@ fn become_own_process(thread: &Thread) {
     // SAFETY: this task forked while it held the lock, and has left that frame for good.
     unsafe { patching::unlock_after_fork() };
     hook_lock::forget_others();
+    PROCESS.set_lineage(thread.process().lineage());
     thread.is_vfork_child.set(false);
-    explore::follow(thread, learning::trail_of(thread));
+    thread.entered.set(0);
     report::forget_parents_events();
     stats::SLOW_PATH_CALLS.store(0, Relaxed);
 }

@@ -74,10 +74,6 @@ impl Request {
         self.words[STACK] != 0
     }
 
-    pub fn tls(&self) -> u64 {
-        self.words[TLS]
-    }
-
     /// Where the child can read its id, which its state may give it no syscall
     /// to ask for. If the program has named no such place, that is `spare`.
     pub fn tid_address(&mut self, thread: &Thread, spare: u64) -> Option<u64> {

@@ -12,7 +12,7 @@ use crate::state::Thread;
 use crate::state::descriptors::{NONE, index_of, intact, set_number};
 use crate::state::file::status_at;
 use crate::state::run::run;
-use crate::sys::{Syscall, SyscallResult, call, failure, memory, number};
+use crate::sys::{Syscall, SyscallResult, call, failure, memory};
 
 /// In `linux_dirent64`.
 const LENGTH_OFFSET: u64 = 16;
@@ -41,7 +41,7 @@ pub fn replace(thread: &Thread, call: Syscall, _: &mut Context) -> SyscallResult
     let Some(index) = index_of(thread, to) else {
         return perform(thread, call);
     };
-    learning::record_call(thread, number!(SYS_fcntl));
+    learning::record_call(thread, &call!(SYS_fcntl, to, F_DUPFD));
     let above = |lowest: i32| call!(SYS_fcntl, to, F_DUPFD, lowest);
     let ways = [
         above(to as i32),

@@ -135,7 +135,7 @@ fn follow(
         started: run::has_started(),
         state: thread.state() as u32,
         has_left_start: thread.has_left_start.get(),
-        trail: learning::trail_of(thread),
+        lineage: thread.process().lineage(),
         refused_calls: own_filters::refused_calls(&thread.own_filters),
         blocked: thread.signals.mask(),
         ignored: action::ignored_reserved(thread),
@@ -239,7 +239,7 @@ fn leave(thread: &Thread, call: Syscall) -> SyscallResult {
     // Nothing would start the policy in what a constructor executes.
     let starts_policy = !run::has_started();
     if starts_policy {
-        learning::record_call(thread, call.number);
+        learning::record_call(thread, &call);
         if run().config.has_seccomp {
             kernel_filter::install_first(thread);
         }

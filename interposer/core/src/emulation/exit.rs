@@ -5,7 +5,7 @@ use core::sync::atomic::AtomicBool;
 use syscomb_events::Outcome;
 use syscomb_trampoline::{Context, syscomb_release_and_exit};
 
-use crate::events::{stats, trace};
+use crate::events::{stats, status, trace};
 use crate::policy::violation::Denial;
 use crate::signals::{fatal, mask};
 use crate::state::run::run;
@@ -22,7 +22,9 @@ pub fn exit(thread: &Thread, call: Syscall, _: &mut Context) -> SyscallResult {
     let is_group = call.number == number!(SYS_exit_group);
     let is_vfork_child = thread.is_vfork_child.get();
     trace::call(thread, &call, Outcome::NoReturn);
-    if is_group || pool::is_alone(thread) || (is_vfork_child && !info.is_thread) {
+    let ends_process = is_group || pool::is_alone(thread) || (is_vfork_child && !info.is_thread);
+    status::withdraw(thread, ends_process);
+    if ends_process {
         stats::finish(thread);
     }
     static NO_CLAIM: AtomicBool = AtomicBool::new(false);

@@ -11,6 +11,7 @@ use syscomb_config::seccomp::bpf::Instruction;
 use super::filter_stack::add_program;
 use crate::events::report::{give_up, notice};
 use crate::patching;
+use crate::policy::kernel_filter::HAVE_DIVERGED;
 use crate::signals::perform;
 use crate::state::own_filters::SYNCED_COUNT;
 use crate::state::run::{self, run};
@@ -25,8 +26,10 @@ pub fn is_needed(thread: &Thread) -> bool {
         |other: &Thread| run().config.states[other.state()].filter != run().config.states[0].filter;
     let differs = || {
         SYNCED_COUNT.load(SeqCst) > 0
-            || has_stacked(thread)
-            || pool::siblings(thread).any(has_stacked)
+            || match run().config.is_process_scope {
+                true => HAVE_DIVERGED.load(SeqCst),
+                false => has_stacked(thread) || pool::siblings(thread).any(has_stacked),
+            }
     };
     run().config.has_seccomp
         && run::has_started()

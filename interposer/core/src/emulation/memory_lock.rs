@@ -33,7 +33,8 @@ pub fn mlockall(thread: &Thread, call: Syscall, _: &mut Context) -> SyscallResul
         .map(|number| number as u32)
         .into_iter()
         .chain([lock.number]);
-    (needed.filter(|_| has(MCL_CURRENT))).for_each(|number| learning::record_call(thread, number));
+    (needed.filter(|_| has(MCL_CURRENT)))
+        .for_each(|number| learning::record_call(thread, &Syscall::new(number, &[])));
     let result = perform(thread, call);
     if result != Err(failure(ENOMEM)) {
         return result;

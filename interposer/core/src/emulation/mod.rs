@@ -20,3 +20,5 @@ mod mappings;
 mod memory_lock;
 mod own_filter;
 mod signals;
+
+pub use self::signals::own_kill;

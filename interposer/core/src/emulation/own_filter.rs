@@ -11,9 +11,10 @@ use crate::events::report;
 use crate::patching;
 use crate::signals::perform;
 use crate::state::dispatch::dispatch_on;
-use crate::state::own_filters::{INCOMING, OwnFilters, Rules, action_of, allows};
+use crate::state::own_filters::{INCOMING, OURS, OwnFilters, Rules, action_of, allows};
+use crate::state::run::run;
 use crate::state::{Thread, pool};
-use crate::sys::{Errno, Syscall, SyscallResult, memory};
+use crate::sys::{Errno, Syscall, SyscallResult, call, memory};
 
 pub fn seccomp(thread: &Thread, call: Syscall, _: &mut Context) -> SyscallResult {
     let [operation, flags, program, ..] = call.args;
@@ -36,7 +37,7 @@ pub fn filter(thread: &Thread, call: Syscall, flags: u64) -> SyscallResult {
     patching::sweep(thread);
     let program = {
         let _heap = patching::lock(thread);
-        read_program(call.args[2]).map(|program| sparing_dispatch(thread, program))?
+        read_program(call.args[2]).map(|program| sparing_runtime(thread, program))?
     };
     let install = || {
         add_program(
@@ -85,40 +86,49 @@ fn read_program(address: u64) -> Result<Vec<Instruction>, Errno> {
     (0..length).map(instruction).collect()
 }
 
-/// No new task can be interposed without the prctl that turns dispatch on, which
-/// can only take rights away. A filter that refuses it gets an exception for it.
-fn sparing_dispatch(thread: &Thread, program: Vec<Instruction>) -> &'static [Instruction] {
-    const LOAD_FIELD: u16 = (libc::BPF_LD | libc::BPF_W | libc::BPF_ABS) as u16;
-    const LOAD_CONSTANT: u16 = (libc::BPF_LD | libc::BPF_IMM) as u16;
-    const IF_EQUAL: u16 = (libc::BPF_JMP | libc::BPF_JEQ | libc::BPF_K) as u16;
-    const RETURN: u16 = (libc::BPF_RET | libc::BPF_K) as u16;
-    let arm = dispatch_on(thread);
-    if allows(action_of(&program, &arm)) {
-        return program.leak();
-    }
-    // By their offsets in `seccomp_data`.
-    let fields = [
-        (4, ARCH_X86_64),
-        (0, arm.number),
-        (16, arm.args[0] as u32),
-        (24, arm.args[1] as u32),
-    ];
-    let step = |code, jf, k| Instruction { code, jt: 0, jf, k };
+/// No new task can be interposed without the prctl that turns dispatch on. Nor can a process narrow
+/// unless each thread can add a filter, and be woken for that. These only take rights away, so a
+/// filter that refuses one gets an exception for it.
+fn sparing_runtime(thread: &Thread, program: Vec<Instruction>) -> &'static [Instruction] {
+    let add_filter = call!(SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, 0, 0, 0, OURS);
+    let wake = call!(SYS_rt_tgsigqueueinfo, thread.task().pid, 0, libc::SIGSYS);
     let mut spared = Vec::new();
-    for (later, (offset, value)) in (0..fields.len() as u8).rev().zip(fields) {
-        spared.extend([
-            step(LOAD_FIELD, 0, offset),
-            step(IF_EQUAL, 2 * later + 1, value),
-        ]);
+    if !allows(action_of(&program, &dispatch_on(thread))) {
+        spared.extend(exception(&dispatch_on(thread), [0, 1]));
     }
-    spared.extend([
-        step(RETURN, 0, libc::SECCOMP_RET_ALLOW),
-        step(LOAD_CONSTANT, 0, 0),
-    ]);
+    if run().may_be_woken(thread.state()) {
+        spared.extend(exception(&add_filter, [0, 4]).chain(exception(&wake, [0, 2])));
+    }
     spared.extend(&program);
     if spared.len() <= libc::BPF_MAXINSNS as usize {
         spared.leak()
     } else {
         program.leak()
     }
+}
+
+/// Allows `call` if the lower halves of these two arguments are as it has them.
+fn exception(call: &Syscall, arguments: [u32; 2]) -> impl Iterator<Item = Instruction> + use<> {
+    const LOAD_FIELD: u16 = (libc::BPF_LD | libc::BPF_W | libc::BPF_ABS) as u16;
+    const LOAD_CONSTANT: u16 = (libc::BPF_LD | libc::BPF_IMM) as u16;
+    const IF_EQUAL: u16 = (libc::BPF_JMP | libc::BPF_JEQ | libc::BPF_K) as u16;
+    const RETURN: u16 = (libc::BPF_RET | libc::BPF_K) as u16;
+    // By their offsets in `seccomp_data`.
+    let [first, second] = arguments.map(|index| (16 + 8 * index, call.args[index as usize] as u32));
+    let fields = [(4, ARCH_X86_64), (0, call.number), first, second];
+    let step = |code, jf, k| Instruction { code, jt: 0, jf, k };
+    let tests =
+        (0..fields.len() as u8)
+            .rev()
+            .zip(fields)
+            .flat_map(move |(later, (offset, value))| {
+                [
+                    step(LOAD_FIELD, 0, offset),
+                    step(IF_EQUAL, 2 * later + 1, value),
+                ]
+            });
+    tests.chain([
+        step(RETURN, 0, libc::SECCOMP_RET_ALLOW),
+        step(LOAD_CONSTANT, 0, 0),
+    ])
 }

@@ -5,8 +5,9 @@ use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 use syscomb_trampoline::{Context, UserContext, label};
 
 use super::trap;
-use crate::events::report;
+use crate::events::{learning, report};
 use crate::patching::{page_zero, thunks};
+use crate::policy::kernel_filter;
 use crate::signals::place::{self, Place};
 use crate::signals::{action, fatal, in_hook, keys, lost_trap, mask, pending, probe, sleep};
 use crate::state::Thread;
@@ -37,6 +38,10 @@ extern "C" fn on_signal<const BLOCKS_ALL: bool>(
     // SAFETY: the frame is on the signal stack, which is in the thread's block.
     let thread = unsafe { Thread::containing(&raw const *frame as u64) };
     keys::open_all(thread);
+    kernel_filter::add_if_owed(thread);
+    if signal == libc::SIGHUP {
+        learning::record_hangup(thread);
+    }
     let is_own_step = probe::end_step(thread, info, frame);
     in_hook::keep_from_kernel(thread, &mut frame.registers);
     let interrupted = frame.registers;

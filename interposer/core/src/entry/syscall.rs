@@ -4,7 +4,7 @@ use libc::{SYS_close, SYS_execve, SYS_execveat, SYS_mmap, SYS_munmap, SYS_openat
 use syscomb_events::Outcome;
 use syscomb_trampoline::Context;
 
-use crate::emulation::{audited, descriptors, exit, loading, table, traced};
+use crate::emulation::{audited, descriptors, exit, loading, own_kill, table, traced};
 use crate::events::calls::outcome_of;
 use crate::events::trace;
 use crate::policy::check;
@@ -15,6 +15,7 @@ use crate::sys::{Failure, SITE_LENGTH, Syscall, SyscallResult, failure};
 
 #[expect(non_upper_case_globals)]
 pub fn answer(thread: &Thread, call: Syscall, context: &mut Context) -> SyscallResult {
+    let call = own_kill::substitute(thread, call);
     if let Err(denial) = check::call(thread, &call, context) {
         let errno = exit::carry_out(thread, denial);
         trace::call(thread, &call, Outcome::Denied(errno.result()));

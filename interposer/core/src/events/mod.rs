@@ -5,4 +5,5 @@ pub mod calls;
 pub mod learning;
 pub mod report;
 pub mod stats;
+pub mod status;
 pub mod trace;

@@ -60,8 +60,9 @@ pub fn post_patiently(thread: &Thread, event: &Event) {
 }
 
 fn remember(ticket: Option<Ticket>) {
-    // `audit` outlives the program, and so no process need wait for the collector.
-    if let Some(ticket) = ticket.filter(|_| !run().config.audit) {
+    // `audit` and `learn` outlive the program, and so no process need wait for the collector.
+    let config = &run().config;
+    if let Some(ticket) = ticket.filter(|_| !config.audit && !config.learns_tolerantly) {
         UNWRITTEN.fetch_max(ticket.into(), Relaxed);
     }
 }

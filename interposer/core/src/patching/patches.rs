@@ -55,11 +55,6 @@ impl Patches {
         self.touching(range).next().is_none()
     }
 
-    /// Whether a claim that is not a site's starts at `address`.
-    pub fn has_point_at(&self, address: u64) -> bool {
-        (self.0.get(&address)).is_some_and(|claim| claim.diverting == 0)
-    }
-
     /// The text as it was before any patch. Shorter if not all of it is readable.
     pub fn original(&self, range: Range<u64>) -> Vec<u8> {
         let mut bytes = vec![0; (range.end - range.start) as usize];

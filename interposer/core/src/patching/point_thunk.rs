@@ -46,30 +46,6 @@ pub fn place(thread: &Thread, code: &mut Code, address: u64, state: u32) -> Resu
     divert(thread, code, object, address, state, choice)
 }
 
-/// Like [`place`], by one byte, so that other threads may be running there. Fails where a later
-/// run would find no room for a jump.
-pub fn watch(thread: &Thread, code: &mut Code, address: u64, state: u32) -> Result<(), String> {
-    let object = object_at(address)?;
-    let (way, end) = choose(object, &code.patches, address)?;
-    let has_room = !matches!(way, Way::Trap) && code.patches.is_free(address..end);
-    if !has_room || !object.is_rewritable() {
-        return Err("there is no safe room for a jump".into());
-    }
-    build(
-        address,
-        state,
-        &code.patches.original(address..end),
-        address,
-    )
-    .ok_or(IMMOVABLE)?;
-    let end = first_instruction(object, &code.patches, address).next_ip();
-    divert(thread, code, object, address, state, (Way::Trap, end))
-}
-
-pub fn is_placed(code: &Code, address: u64) -> bool {
-    code.patches.has_point_at(address)
-}
-
 fn object_at(address: u64) -> Result<&'static Object, &'static str> {
     objects::containing(address).ok_or("its address is not in executable code")
 }
@@ -122,7 +98,7 @@ fn divert(
         code.patches.claim(range.clone(), 0);
     }
     let write = |(place, bytes): &(u64, Vec<u8>)| {
-        // SAFETY: writable meanwhile. Nothing is running there, or else this is one byte.
+        // SAFETY: writable meanwhile, and nothing is running there.
         let store = || unsafe { patches::store(*place, bytes) };
         patches::unprotected_text(thread, object, *place..place + bytes.len() as u64, store)
     };

@@ -5,7 +5,7 @@ use syscomb_events::{Abi, Gap, Outcome, ViolationKind};
 use syscomb_trampoline::Context;
 
 use super::violation::{Denial, apply_action};
-use super::{explore, transition};
+use super::{boundary, training, transition};
 use crate::events::{audit, learning, trace};
 use crate::state::Thread;
 use crate::state::run::{self, region, run};
@@ -28,20 +28,15 @@ pub fn call(thread: &Thread, call: &Syscall, context: &Context) -> Result<(), De
     if !run::has_started() {
         // A constructor's thread races the entry point, and may lose next time.
         if thread.clone_info.get().is_thread {
-            learning::record_call(thread, call.number);
+            learning::record_call(thread, call);
         }
         return Ok(());
     }
-    let point = run()
-        .syscall_points
-        .iter()
-        .find(|(number, _)| *number == call.number);
-    let point = point.map(|&(_, state)| state);
     if !thread.acts_for_hook() {
-        explore::at_call(thread, call, point);
-        if let Some(state) = point {
+        if let Some(state) = run().syscall_point(thread.state(), call.number) {
             transition::reach(thread, state, &site)?;
         }
+        boundary::at_call(thread, call);
     }
     // Such as one that was running before the entry point.
     if run().closed.are_given_to(thread) {
@@ -49,8 +44,9 @@ pub fn call(thread: &Thread, call: &Syscall, context: &Context) -> Result<(), De
     }
     match run().config.purpose {
         Purpose::Observe => Ok(()),
+        Purpose::Learn if run().config.learns_tolerantly => training::check(thread, call, &site),
         Purpose::Learn => {
-            learning::record_call(thread, call.number);
+            learning::record_call(thread, call);
             Ok(())
         }
         Purpose::Apply(action) => apply(thread, call, action, &site),

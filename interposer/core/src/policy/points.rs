@@ -14,7 +14,6 @@ use syscomb_config::{MAX_STATES, Point, Purpose};
 use syscomb_events::Event;
 use syscomb_symbols::{LoadedFile, locate_points};
 
-use super::explore;
 use crate::events::learning;
 use crate::events::report::{self, give_up, notice};
 use crate::patching::objects::{self, Role};
@@ -22,7 +21,7 @@ use crate::patching::placed_points::Finding;
 use crate::patching::{Code, point_thunk};
 use crate::state::run::{self, region, run};
 use crate::state::{Thread, pool};
-use crate::sys::number;
+use crate::sys::call;
 
 /// Places every point that `file` has. None of its code is running.
 /// Returns each state whose point it should have and that is not placed, with the words for that.
@@ -62,8 +61,7 @@ pub fn place_in(
         });
         let place_at = |address: &u64| {
             unwritable.map_or(Ok(()), Err)?;
-            let tag = explore::tag_of_state(id);
-            point_thunk::place(thread, code, bias.wrapping_add(*address), tag)
+            point_thunk::place(thread, code, bias.wrapping_add(*address), id as u32)
         };
         let found = found.map_err(|lost| lost.to_string());
         if let Err(reason) = found.and_then(|addresses| addresses.iter().try_for_each(place_at)) {
@@ -112,7 +110,7 @@ pub fn restore(thread: &Thread, code: &mut Code) {
         let reason = match finding {
             // An enforcing run will need it here too.
             Finding::Restored if run::has_started() => {
-                return learning::record_call(thread, number!(SYS_mprotect));
+                return learning::record_call(thread, &call!(SYS_mprotect, 0, 1, libc::PROT_EXEC));
             }
             Finding::Restored => return,
             Finding::Unwritable => {
@@ -126,11 +124,9 @@ pub fn restore(thread: &Thread, code: &mut Code) {
             }
             give_up!(thread, "cannot hook the program's entry point: {reason}");
         }
-        if let Some(id) = explore::state_of_tag(tag) {
-            let label = run().config.states[id].label.escape_debug();
-            let text = format_args!("cannot hook the point of state {label} again: {reason}");
-            lose(thread, id, &text);
-        }
+        let label = run().config.states[tag as usize].label.escape_debug();
+        let text = format_args!("cannot hook the point of state {label} again: {reason}");
+        lose(thread, tag as usize, &text);
     });
 }
 

@@ -1,18 +1,18 @@
-//! The start of the policy, and a thread's moves from state to state.
+//! The start of the policy, and the moves of a thread or a process from state to state.
 
 use core::sync::atomic::Ordering::SeqCst;
 
 use syscomb_config::announcement::ENTRY_POINT;
 use syscomb_config::{Purpose, Verdict};
-use syscomb_events::ViolationKind;
+use syscomb_events::{Step, ViolationKind};
 use syscomb_trampoline::{Context, RED_ZONE, syscomb_announce};
 
 use super::violation::{Denial, apply_action};
-use super::{explore, kernel_filter, points};
-use crate::events::learning;
+use super::{kernel_filter, points};
+use crate::events::{learning, status};
 use crate::patching::{self, Code};
-use crate::signals::sleep;
-use crate::state::run::{self, Marker, region, run};
+use crate::signals::{mask, sleep};
+use crate::state::run::{self, Marker, run};
 use crate::state::{Thread, pool};
 use crate::sys::{Syscall, anonymous_memory};
 
@@ -42,10 +42,8 @@ pub fn at_point(thread: &Thread, context: &mut Context) -> Result<(), Denial> {
             (code.placed_points).remove(thread, &mut code.patches, ENTRY_POINT);
         }
         start(thread);
-    } else if run::has_started()
-        && !thread.acts_for_hook()
-        && let Some(state) = explore::at_tag(thread, tag)
-    {
+    } else if run::has_started() && !thread.acts_for_hook() {
+        let state = tag as usize;
         let rsp = context.rsp + size_of::<PointFrame>() as u64 + RED_ZONE;
         points::note_firing(state, frame.address);
         reach(
@@ -72,56 +70,98 @@ pub fn start(thread: &Thread) {
         let _no_patch_under_way = patching::lock(thread);
         run::mark_restricted();
     }
-    pool::await_others_syscalls(thread);
-    // A policy that creates no task lacks the call that a constructor's new thread still needs.
-    while pool::siblings(thread).any(|other| other.is_unarmed.load(SeqCst)) {
-        thread.pause();
-    }
+    await_others(thread);
     if run().config.has_seccomp {
         kernel_filter::install_first(thread);
     }
     announce(ENTRY_POINT);
     run::mark_started();
     follow_state(thread);
-    pool::threads().for_each(|_| learning::count_thread(0, 0));
+    pool::threads().for_each(|_| learning::count_thread(0));
+}
+
+/// Before a filter reaches all threads: waits out the core's calls in them that it might refuse.
+fn await_others(thread: &Thread) {
+    pool::await_others_syscalls(thread);
+    // A state that creates no task lacks the call that a new thread still needs.
+    while pool::siblings(thread).any(|other| other.is_unarmed.load(SeqCst)) {
+        thread.pause();
+    }
 }
 
 /// `site` is where the program reached the point of state `to`. A transition that is refused with an
 /// errno just leaves the thread where it was.
 pub fn reach(thread: &Thread, to: usize, site: &Context) -> Result<(), Denial> {
-    let from = thread.state();
-    if to == from {
+    let (config, from) = (&run().config, thread.state());
+    if !config.is_armed(from, to) {
+        return Ok(());
+    } else if config.is_process_scope {
+        move_process(thread, to);
         return Ok(());
     }
-    let current = &run().config.states[from];
-    match (run().config.purpose, region()) {
-        (Purpose::Learn, Some(region)) => {
-            region.learned().record_edge(from as u32, to as u32);
-            if !thread.has_left_start.replace(true) {
-                region.learned().record_task_left_start();
-            }
+    if let Purpose::Apply(action) = config.purpose
+        && !config.states[from].next.contains(&to)
+    {
+        let kind = ViolationKind::Transition { to: to as u32 };
+        match apply_action(thread, kind, action, site) {
+            Err(Denial::Errno(_)) => return Ok(()),
+            verdict => verdict?,
         }
-        (Purpose::Apply(action), _) if !current.next.contains(&to) => {
-            let kind = ViolationKind::Transition { to: to as u32 };
-            match apply_action(thread, kind, action, site) {
-                Err(Denial::Errno(_)) => return Ok(()),
-                verdict => verdict?,
-            }
-        }
-        _ => {}
     }
     prepare_for(thread, to);
-    if run().config.has_seccomp && run().config.states[to].filter != current.filter {
+    if changes_filter(from, to) {
         kernel_filter::stack(thread, to);
     }
     announce(to as u32);
     thread.set_state(to);
-    explore::note_arrival(thread);
+    learning::record_transition(thread, from);
+    status::publish(thread);
     match run().markers.get(to) {
         Some(Marker(marker)) => marker.take_gs(),
         None => follow_state(thread),
     }
     Ok(())
+}
+
+/// Moves every thread to state `to`. The kernel holds them all before any is seen to be there, so
+/// another that reaches the same point meanwhile waits here too.
+pub fn move_process(thread: &Thread, to: usize) {
+    // Learning only goes forward, as edges back would make the states of a cycle equal.
+    if run().config.purpose == Purpose::Learn && !thread.process().visit(to) {
+        return;
+    }
+    prepare_for(thread, to);
+    let _handlers = mask::hold_off_handlers(thread);
+    // It also keeps a fork out. A vfork child could be killed with the lock held.
+    let _one_at_a_time = (!thread.is_vfork_child.get()).then(|| patching::lock(thread));
+    let from = thread.state();
+    if !run().config.is_armed(from, to) {
+        return;
+    }
+    thread.process().entering.store(to, SeqCst);
+    await_others(thread);
+    if changes_filter(from, to) {
+        kernel_filter::stack_on_all(thread, to);
+    }
+    announce(to as u32);
+    learning::record_step(thread, Step::Point(to as u32));
+    thread.set_state(to);
+    if thread.is_interposed() {
+        pool::siblings(thread).for_each(|other| other.set_state(to));
+        pool::close_siblings_routes(thread);
+        follow_state(thread);
+    }
+    run()
+        .markers
+        .iter()
+        .for_each(|Marker(marker)| marker.set_state(to));
+    thread.process().entering.store(0, SeqCst);
+    status::publish(thread);
+}
+
+fn changes_filter(from: usize, to: usize) -> bool {
+    let config = &run().config;
+    config.has_seccomp && config.states[to].filter != config.states[from].filter
 }
 
 /// The guard checks the edge for itself, so this needs no trust.
@@ -148,12 +188,13 @@ fn prepare_for(thread: &Thread, state: usize) {
 
 /// Gives `thread` the routes of its state.
 pub fn follow_state(thread: &Thread) {
+    let state = thread.state();
     match run::has_started() {
-        true => run().routes[thread.state()].give_to(thread),
+        true => run().routes[state].give_to(thread),
         false => run().closed.give_to(thread),
     }
     // Checked afterwards, in case another thread has just closed them for this.
-    if thread.lacks_synced_filter() || sleep::needs_blocking(thread) {
+    if thread.state() != state || thread.lacks_synced_filter() || sleep::needs_blocking(thread) {
         run().closed.give_to(thread);
     }
 }

@@ -9,7 +9,7 @@ use crate::state::own_filters::OwnFilters;
 use crate::state::run::run;
 use crate::state::signals::{FAULTS, RESERVED, RESERVED_SIGNALS, SET_SIZE};
 use crate::state::{Thread, pool};
-use crate::sys::{Errno, bit, call, number};
+use crate::sys::{Errno, bit, call};
 
 pub const RESTORER: u64 = 0x0400_0000;
 pub const NODEFER: u64 = libc::SA_NODEFER as u64;
@@ -20,7 +20,7 @@ pub const OUR_FLAGS: u64 = libc::SA_SIGINFO as u64 | ONSTACK | RESTORER;
 /// Makes sure that SIGTRAP reaches the library, which it does not while it is ignored.
 pub fn catch_single_steps(thread: &Thread) -> Result<(), Errno> {
     if thread.signals.action(libc::SIGTRAP).handler == IGNORE {
-        learning::record_call(thread, number!(SYS_rt_sigaction));
+        learning::record_call(thread, &call!(SYS_rt_sigaction));
         register(thread, libc::SIGTRAP, &thread.own_filters)?;
     }
     Ok(())

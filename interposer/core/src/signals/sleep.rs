@@ -12,9 +12,10 @@ use libc::*;
 use super::pending::{self, HAS_BEEN_WOKEN};
 use super::{exec, mask, signalfd, wakeup};
 use crate::state::Thread;
+use crate::state::own_filters::HAS_ANY;
 use crate::state::run::run;
 use crate::state::signals::RESERVED;
-use crate::sys::{IO_PGETEVENTS, Syscall, SyscallResult};
+use crate::sys::{IO_PGETEVENTS, Syscall, SyscallResult, bit};
 
 /// The reserved signals that the thread would not notice.
 pub fn unnoticed(thread: &Thread) -> u64 {
@@ -71,10 +72,18 @@ pub fn perform(thread: &Thread, call: Syscall) -> SyscallResult {
     (thread.enter_kernel(call)).unwrap_or_else(|| perform_blocked(thread, call))
 }
 
+/// SIGSYS, if another thread may need it to have this one add a filter.
+fn kept_open(thread: &Thread) -> u64 {
+    match HAS_ANY.load(SeqCst) && run().may_be_woken(thread.state()) {
+        true => bit(SIGSYS) & !wakeup::watched(),
+        false => 0,
+    }
+}
+
 /// Also for any call that such a signal has interrupted, so that the next one does not.
 pub fn perform_blocked(thread: &Thread, call: Syscall) -> SyscallResult {
     loop {
-        let unnoticed = unnoticed(thread);
+        let unnoticed = unnoticed(thread) & !kept_open(thread);
         let mut shown = 0;
         let answer = mask::blocking_reserved(thread, unnoticed, |is_blocked| {
             if is_blocked && waits_for_descriptor(call.number) {

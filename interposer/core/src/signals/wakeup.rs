@@ -4,11 +4,13 @@
 use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 
+use syscomb_events::Task;
+
 use crate::events::learning;
 use crate::events::report::notice;
 use crate::state::signals::Info;
 use crate::state::{Thread, pool};
-use crate::sys::{Errno, bit, call, number};
+use crate::sys::{Errno, Syscall, bit, call};
 
 /// The `si_code` of a wakeup that has a siginfo of its own.
 const CODE: i32 = -0x5343;
@@ -19,19 +21,27 @@ fn value() -> u64 {
     &raw const ANCHOR as u64
 }
 
+pub fn info(signal: i32) -> Info {
+    Info::new(signal, CODE).with_value(value())
+}
+
+/// The call that sends `info` to a thread. It is valid while `info` is.
+pub fn queue(to: &Thread, info: &Info) -> Syscall {
+    let Task { pid, tid } = to.task();
+    call!(
+        SYS_rt_tgsigqueueinfo,
+        pid,
+        tid,
+        info.signal,
+        &raw const *info
+    )
+}
+
 /// Returns whether the state has a way.
 pub fn send(thread: &Thread, to: &Thread, signal: i32) -> bool {
-    let task = to.task();
-    let info = Info::new(signal, CODE).with_value(value());
-    let queue = call!(
-        SYS_rt_tgsigqueueinfo,
-        task.pid,
-        task.tid,
-        signal,
-        &raw const info
-    );
+    let (task, info) = (to.task(), info(signal));
     // SAFETY: the kernel only reads `info`.
-    if unsafe { thread.syscall(queue) } != Err(Errno(libc::EPERM)) {
+    if unsafe { thread.syscall(queue(to, &info)) } != Err(Errno(libc::EPERM)) {
         return true;
     }
     let is_only_thread = pool::siblings(to).next().is_none();
@@ -80,7 +90,7 @@ pub fn accept_info(thread: &Thread, info: &Info) -> bool {
 
 /// Adds the call that sends one to the policy, if this run is learning.
 pub fn learn(thread: &Thread) {
-    learning::record_call(thread, number!(SYS_rt_tgsigqueueinfo));
+    learning::record_call(thread, &call!(SYS_rt_tgsigqueueinfo));
 }
 
 /// The reserved signals that a `signalfd` has been made for.

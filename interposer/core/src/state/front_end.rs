@@ -11,8 +11,7 @@ use syscomb_trampoline::Exchange;
 pub struct FrontEnd {
     /// Whether the file at this path holds libc's wrappers for exec and for mappings.
     pub is_libc: fn(&[u8]) -> bool,
-    /// For `learn --auto`: where a thread that is to get this thread pointer will start.
-    pub start_routine: fn(u64) -> Option<u64>,
+
     /// How many bytes [`LoadedHook::thread_memory`] can come to.
     pub measure_hook: fn() -> Result<usize, String>,
     /// Dispatch is armed, so what the hook does as it starts is checked, and its threads are seen.

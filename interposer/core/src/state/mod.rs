@@ -9,6 +9,7 @@ pub mod hook;
 pub mod hook_call;
 pub mod own_filters;
 pub mod pool;
+pub mod process;
 pub mod routes;
 pub mod run;
 pub mod signals;

@@ -3,7 +3,7 @@
 
 use alloc::boxed::Box;
 use core::sync::atomic::Ordering::SeqCst;
-use core::sync::atomic::{AtomicPtr, AtomicUsize};
+use core::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize};
 
 use syscomb_config::seccomp::bpf::{ARCH_X86_64, Data, Instruction};
 use syscomb_config::seccomp::evaluate;
@@ -13,6 +13,12 @@ use crate::sys::{Syscall, call, number};
 
 /// How many filters the program has meant for all its threads, which each installs for itself.
 pub static SYNCED_COUNT: AtomicUsize = AtomicUsize::new(0);
+
+/// Whether the program has added a filter, so that its threads may differ to the kernel.
+pub static HAS_ANY: AtomicBool = AtomicBool::new(false);
+
+/// In an argument that `seccomp` ignores, this tells the library's calls from the program's.
+pub const OURS: u64 = u32::from_be_bytes(*b"comb") as u64;
 
 #[derive(Clone, Copy)]
 pub enum Rules {
@@ -50,6 +56,10 @@ impl OwnFilters {
 
     pub fn inherit(&self, parent: &OwnFilters) {
         self.0.store(parent.0.load(SeqCst), SeqCst);
+    }
+
+    pub fn are_those_of(&self, other: &OwnFilters) -> bool {
+        self.0.load(SeqCst) == other.0.load(SeqCst)
     }
 
     pub fn allow(&self, call: &Syscall) -> bool {
@@ -110,7 +120,7 @@ fn optional_calls() -> impl Iterator<Item = Syscall> {
             libc::MAP_PRIVATE | libc::MAP_ANONYMOUS
         ),
         call!(SYS_rt_sigprocmask, libc::SIG_SETMASK, 1, 0, 8),
-        call!(SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, 0, 1),
+        call!(SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, 0, 1, 0, OURS),
         call!(SYS_prctl, libc::PR_GET_NO_NEW_PRIVS),
         call!(SYS_futex, 1, libc::FUTEX_WAIT | libc::FUTEX_PRIVATE_FLAG),
     ];

@@ -6,8 +6,10 @@ use core::ops::Range;
 use core::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 
 use spin::Once;
+use syscalls::Sysno;
 use syscomb_config::Config;
 use syscomb_config::handover::{Descriptors, REGION_FILE};
+use syscomb_config::peer::READS;
 use syscomb_config::syscalls::LIMIT;
 use syscomb_events::Region;
 use syscomb_trampoline::Route;
@@ -45,9 +47,35 @@ pub struct Run {
 }
 
 impl Run {
-    /// Whether the syscall `number` is the point of another state than `state`.
+    /// The state to which the syscall `number` leads from `state`, if it is a point.
+    pub fn syscall_point(&self, state: usize, number: u32) -> Option<usize> {
+        let found = self
+            .syscall_points
+            .iter()
+            .find(|&&(point, _)| point == number);
+        found
+            .map(|&(_, to)| to)
+            .filter(|&to| self.config.is_armed(state, to))
+    }
+
+    /// Whether a read from a peer may mean something in `state`.
+    pub fn watches_peers(&self, state: usize) -> bool {
+        let config = &self.config;
+        config.is_process_scope && (config.learns_tolerantly || config.states[state].precedes_read)
+    }
+
+    /// Whether the syscall `number` may lead out of `state`, so that Rust must see it.
     pub fn leaves(&self, state: usize, number: u32) -> bool {
-        (self.syscall_points.iter()).any(|&(point, to)| point == number && to != state)
+        let reads = READS.iter().map(|&(call, _)| call);
+        let mut of_peers = reads.chain([Sysno::connect, Sysno::io_submit]);
+        self.syscall_point(state, number).is_some()
+            || self.watches_peers(state) && of_peers.any(|call| call as u32 == number)
+    }
+
+    /// Whether a thread in `state` may yet be asked to add a filter by another.
+    pub fn may_be_woken(&self, state: usize) -> bool {
+        let config = &self.config;
+        config.is_process_scope && config.has_seccomp && config.filter_of(state).narrows
     }
 
     /// Whether an audit needs to see the syscall `number`.

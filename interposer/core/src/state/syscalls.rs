@@ -2,7 +2,7 @@
 
 use core::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
 
-use syscomb_config::Verdict;
+use syscomb_config::{Table, Verdict};
 use syscomb_events::Task;
 use syscomb_trampoline::syscomb_interruptible;
 
@@ -21,12 +21,15 @@ impl Thread {
             return true;
         }
         let config = &run().config;
+        // Read before the state, which changes before this is cleared.
+        let entering = self.process().entering.load(SeqCst);
+        let allows = |table: &Table| table.verdict(call.number, &call.args) == Verdict::Allow;
         let table = match self.is_exempt.get() && !config.has_guard {
             false => &config.states[self.state()].table,
             true if config.has_seccomp => &config.filter_of(self.state()).reachable,
             true => return true,
         };
-        table.verdict(call.number, &call.args) == Verdict::Allow
+        allows(table) && (entering == 0 || allows(&config.states[entering].table))
     }
 
     /// Makes `call` if the library may, and otherwise fails with `EPERM`.
@@ -38,6 +41,19 @@ impl Thread {
         // SAFETY: the caller's promise.
         let result = self.may_make(&call).then(|| unsafe { call.make() });
         self.is_in_own_syscall.store(was_in_one, Release);
+        result.unwrap_or(Err(Errno(libc::EPERM)))
+    }
+
+    /// Makes a call of the runtime list, unless a filter of the program's own forbids it.
+    ///
+    /// # Safety
+    /// As for [`Thread::syscall`].
+    pub unsafe fn runtime_call(&self, call: Syscall) -> Result<u64, Errno> {
+        // SAFETY: the caller's promise.
+        let result = self
+            .own_filters
+            .allow(&call)
+            .then(|| unsafe { call.make() });
         result.unwrap_or(Err(Errno(libc::EPERM)))
     }
 

@@ -2,8 +2,8 @@
 
 use core::cell::Cell;
 use core::ops::Range;
-use core::sync::atomic::Ordering::{Relaxed, SeqCst};
-use core::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
+use core::sync::atomic::Ordering::SeqCst;
+use core::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize};
 
 use syscomb_trampoline::{
     BLOCK_SIZE, CORE_OFFSET, Context, Core, GS_SKEW, GS_TAG, SIGNAL_STACK_SIZE, SignalStack,
@@ -13,6 +13,7 @@ use syscomb_trampoline::{
 use super::actions::Actions;
 use super::hook_call::HookCall;
 use super::own_filters::{OwnFilters, SYNCED_COUNT};
+use super::process::{PROCESS, Process};
 use super::signals::Signals;
 
 /// Lives at [`CORE_OFFSET`] in its block. Other threads read only its atomics.
@@ -21,14 +22,19 @@ pub struct Thread {
     pub core: Core,
     pub pid: AtomicU32,
     pub tid: AtomicU32,
-    /// Created, and yet to turn dispatch on.
+    /// Created, and yet to turn dispatch on and find its ids.
     pub is_unarmed: AtomicBool,
     pub signals: Signals,
     pub own_filters: OwnFilters,
     /// How many filters meant for all threads it has.
     pub filters_synced: Cell<usize>,
     pub has_left_start: Cell<bool>,
-    pub explorer: Explorer,
+    /// The state whose filter another thread is waiting for it to add, or zero.
+    pub owes_filter: AtomicUsize,
+    /// While learning, a bit for each state that it has entered in its present company. Some share one.
+    pub entered: Cell<u64>,
+    /// In place of [`PROCESS`], for a vfork child.
+    pub own_process: Process,
     pub hook: HookCall,
     /// Runs in another process's memory, as the child of `vfork` does.
     pub is_vfork_child: Cell<bool>,
@@ -44,14 +50,6 @@ pub struct Thread {
     pub clone_info: Cell<CloneInfo>,
     /// See [`Thread::across_exec`].
     pub is_exempt: Cell<bool>,
-}
-
-/// A thread's part in what learning records beside calls.
-#[derive(Default)]
-pub struct Explorer {
-    pub trail: AtomicU32,
-    /// A bit for each mark that the thread has passed in its present company. Some share one.
-    pub passed: Cell<u64>,
 }
 
 /// What a parent leaves for its child to know.
@@ -90,7 +88,9 @@ impl Thread {
             own_filters: OwnFilters::default(),
             filters_synced: Cell::new(0),
             has_left_start: Cell::new(false),
-            explorer: Explorer::default(),
+            owes_filter: AtomicUsize::new(0),
+            entered: Cell::new(0),
+            own_process: Process::new(),
             hook: HookCall::default(),
             is_vfork_child: Cell::new(false),
             claim: Cell::new(None),
@@ -117,12 +117,19 @@ impl Thread {
         self.core.stack != 0
     }
 
+    pub fn process(&self) -> &Process {
+        match self.is_vfork_child.get() {
+            true => &self.own_process,
+            false => &PROCESS,
+        }
+    }
+
     pub fn state(&self) -> usize {
-        self.core.state.load(Relaxed) as usize
+        self.core.state.load(SeqCst) as usize
     }
 
     pub fn set_state(&self, state: usize) {
-        self.core.state.store(state as u32, Relaxed);
+        self.core.state.store(state as u32, SeqCst);
     }
 
     /// Whether a handler of the program is due, so that nothing new may start.

@@ -161,6 +161,7 @@ fn fast_path(writable_code: &Facility, page_zero: &Facility, keys: &Facility) ->
 /// Creates an event region just as a run does.
 fn open_region() -> Result<(), String> {
     let outputs = Outputs {
+        is_learning: false,
         policy: None,
         action: Action::Log,
         layer: "interposer",

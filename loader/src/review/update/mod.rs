@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use anyhow::{Context, anyhow};
 use clap::Args;
 use syscomb_policy::Policy;
-use syscomb_review::Update;
+use syscomb_review::{Logs, Update};
 use syscomb_session::read_policy;
 
 use super::printing::refuse_printing_to;
@@ -22,16 +22,19 @@ pub struct Options {
     /// The policy, which is rewritten in place
     file: PathBuf,
     /// What `run --log` wrote
-    log: PathBuf,
+    #[arg(value_name = "LOG", required = true)]
+    logs: Vec<PathBuf>,
     /// Do not ask. The program can forge its log, so trust only one that ran on good input
     #[arg(short, long)]
     yes: bool,
 }
 
 pub fn update(options: &Options) -> Result<Status, Failure> {
-    let Options { file, log, yes } = options;
+    let Options { file, logs, yes } = options;
+    let log = &logs[0];
     crate::shipped::refuse_to_change(file)?;
-    refuse_printing_to(&[("policy", file), ("log", log)])?;
+    let inputs = logs.iter().map(|log| ("log", &**log));
+    refuse_printing_to(&Vec::from_iter(inputs.chain([("policy", &**file)])))?;
     let policy = output::between_writes(file, || read_policy(file)).map_err(|error| {
         if log.is_file() && read_policy(log).is_ok() {
             anyhow!("{error}; {log:?} is a policy, and the policy comes first, then the log")
@@ -42,13 +45,22 @@ pub fn update(options: &Options) -> Result<Status, Failure> {
     if !file.is_file() {
         return Err(anyhow!("{file:?} is no regular file, so it cannot be updated").into());
     }
-    let reader = File::open(log).with_context(|| format!("cannot read the log {log:?}"))?;
-    let update =
-        Update::new(&policy, BufReader::new(reader)).with_context(|| format!("{log:?}"))?;
-    for warning in &update.warnings {
-        console::say(format_args!("warning: {log:?}: {warning}"));
+    let mut reading = Logs::of(&policy);
+    for log in logs {
+        let reader = File::open(log).with_context(|| format!("cannot read the log {log:?}"))?;
+        reading
+            .read(BufReader::new(reader))
+            .with_context(|| format!("{log:?}"))?;
     }
-    console::print(preview::preview(&policy, &update))?;
+    let update = reading
+        .update()
+        .with_context(|| format!("cannot update {file:?}"))?;
+    for (log, warnings) in logs.iter().zip(&update.warnings) {
+        warnings
+            .iter()
+            .for_each(|warning| console::say(format_args!("warning: {log:?}: {warning}")));
+    }
+    console::print(preview::preview(&policy, &update, logs))?;
     if update.additions.is_empty() {
         console::say(format_args!(
             "nothing to add to {file:?}: {}",

@@ -1,6 +1,7 @@
 //! Every way in which an update widens a policy, state by state.
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 use std::slice;
 
 use syscomb_policy::{Entry, Policy};
@@ -11,15 +12,18 @@ use syscomb_review::{
 use crate::console::{self, counted, field};
 use crate::review::printing::{marked, new_findings, quoted};
 
-pub fn preview(policy: &Policy, update: &Update) -> String {
+pub fn preview(policy: &Policy, update: &Update, logs: &[PathBuf]) -> String {
     let diff = Diff::between(policy, &update.policy);
-    let mut text = String::new();
+    let mut text = match update.additions.is_empty() {
+        true => String::new(),
+        false => opened(policy, &diff),
+    };
     for id in 0..policy.states().len() {
         let change = diff.states.iter().find(|state| state.after == Some(id));
         let lines = [
-            additions(update, id),
+            additions(update, id, logs),
             change.map_or(String::new(), consequences),
-            withheld(update, id),
+            withheld(update, id, logs),
         ];
         if lines.iter().any(|lines| !lines.is_empty()) {
             text += &format!("state {}:\n{}\n", quoted(policy, id), lines.concat());
@@ -34,22 +38,48 @@ pub fn preview(policy: &Policy, update: &Update) -> String {
     text
 }
 
-fn additions(update: &Update, id: usize) -> String {
+/// The abilities that hijacked code would gain.
+fn opened(policy: &Policy, diff: &Diff) -> String {
+    let changes = diff
+        .states
+        .iter()
+        .filter(|state| !state.abilities.gained.is_empty());
+    let lines = changes.filter_map(|state| {
+        let abilities = Vec::from_iter(state.abilities.gained.iter().map(|it| it.words()));
+        Some(format!(
+            "This update would let state {} {}.\n",
+            quoted(policy, state.after?),
+            abilities.join(", ")
+        ))
+    });
+    match lines.collect::<String>() {
+        lines if lines.is_empty() => "This update would open no new ability.\n\n".to_owned(),
+        lines => lines + "\n",
+    }
+}
+
+fn additions(update: &Update, id: usize, logs: &[PathBuf]) -> String {
     let row = |Addition { grant, reason, .. }: &Addition| {
         let subject = match grant {
             Grant::Entry(entry) => marked([entry]).concat(),
             Grant::Edge(to) => format!("edge to {}", quoted(&update.policy, *to)),
         };
         let reason = match reason {
-            Reason::Logged(evidence) => words(evidence),
+            Reason::Logged(evidence) => words(evidence, logs),
             Reason::NeededBy(cause) => format!("needed by {cause}"),
             Reason::Companion => "companion".to_owned(),
+            Reason::SiblingOf(call) => format!("does the job of {call}"),
         };
         [format!("  + {subject}"), reason]
     };
     let own = update.additions.iter().filter(|each| each.state == id);
     let mut rows: Vec<_> = own
-        .map(|each| (each.reason == Reason::Companion, row(each)))
+        .map(|each| {
+            (
+                matches!(each.reason, Reason::Companion | Reason::SiblingOf(_)),
+                row(each),
+            )
+        })
         .collect();
     rows.sort();
     console::table(&rows.into_iter().map(|(_, row)| row).collect::<Vec<_>>())
@@ -89,24 +119,34 @@ fn consequences(change: &StateDiff) -> String {
         .collect()
 }
 
-fn withheld(update: &Update, id: usize) -> String {
+fn withheld(update: &Update, id: usize, logs: &[PathBuf]) -> String {
     let own = update.withheld.iter().filter(|each| each.state == id);
     own.map(|each| {
-        let (subject, evidence) = (&each.subject, words(&each.evidence));
+        let (subject, evidence) = (&each.subject, words(&each.evidence, logs));
         format!("  not added: {subject}: {} ({evidence})\n", each.reason)
     })
     .collect()
 }
 
-fn words(Evidence { count, line, site }: &Evidence) -> String {
-    // libc's wrapper says no more than the name of the call.
-    let (place, site) = match site.split_once(", called from ") {
-        Some((_, caller)) => (", from ", caller),
+fn words(evidence: &Evidence, logs: &[PathBuf]) -> String {
+    let Evidence {
+        count,
+        log,
+        line,
+        site,
+    } = evidence;
+    let (place, site) = match evidence.caller() {
+        Some(caller) => (", from ", caller),
         None if site.is_empty() => ("", ""),
         None => (", at ", site.as_str()),
     };
+    let file = if logs.len() > 1 {
+        format!(" of {:?}", logs[*log])
+    } else {
+        String::new()
+    };
     format!(
-        "{}, line {line}{place}{site}",
+        "{}, line {line}{file}{place}{site}",
         counted(*count as usize, "time")
     )
 }

@@ -2,5 +2,6 @@
 
 pub mod action;
 pub mod mask;
+pub mod own_kill;
 pub mod sigreturn;
 pub mod wait;

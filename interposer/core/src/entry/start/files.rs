@@ -6,16 +6,18 @@ use core::ffi::CStr;
 use core::ops::Range;
 
 use libc::Elf64_Phdr;
+use syscomb_config::handover::Lineage;
 use syscomb_events::AuditNote;
 use syscomb_symbols::LoadedFile;
 
 use crate::emulation::loading;
-use crate::events::audit;
+use crate::events::{audit, learning};
 use crate::patching::Code;
 use crate::patching::objects::{self, Role};
 use crate::policy::points;
 use crate::state::Thread;
 use crate::state::file::status_at;
+use crate::state::process::PROGRAM;
 use crate::state::run::run;
 use crate::sys::{Errno, call};
 
@@ -70,6 +72,11 @@ pub fn adopt(
         };
         objects::register(&file.path, file.role, file.bias, file.headers);
     }
+    name_program(
+        thread,
+        files.first().map_or(&[], |file| &file.path),
+        auxiliary,
+    );
     report_to_audit(thread, &files, auxiliary);
     let place = |(index, file): (usize, &MappedFile)| {
         let path = &file.path[..];
@@ -82,6 +89,27 @@ pub fn adopt(
         points::place_in(thread, code, loaded, file.bias, file.role, None)
     };
     files.iter().enumerate().flat_map(place).collect()
+}
+
+/// A process that has come to run another `executable` is no longer its parent's worker.
+fn name_program(thread: &Thread, executable: &[u8], auxiliary: &Auxiliary) {
+    let executed = auxiliary.executed.to_bytes();
+    let is_by_link = executed.starts_with(b"/proc/") || executed.starts_with(b"/dev/fd/");
+    let path = if is_by_link { executable } else { executed };
+    PROGRAM.call_once(|| {
+        path.rsplit(|&byte| byte == b'/')
+            .next()
+            .unwrap_or(path)
+            .to_vec()
+    });
+    let (lineage, executable) = (thread.process().lineage(), learning::hash(executable));
+    if lineage.executable != executable {
+        thread.process().set_lineage(Lineage {
+            history: lineage.history,
+            executable,
+            ..Lineage::default()
+        });
+    }
 }
 
 /// For a script this is its interpreter.

@@ -23,10 +23,10 @@ use self::prepare::failed;
 use super::hook::install;
 use crate::emulation::table;
 use crate::events::report::notice;
-use crate::events::{stats, trace};
+use crate::events::{stats, status, trace};
 use crate::patching::objects::Role;
 use crate::patching::{self, page_zero, point_thunk};
-use crate::policy::{explore, points, transition};
+use crate::policy::{boundary, points, transition};
 use crate::signals::{action, mask, pending};
 use crate::state::dispatch::arm_dispatch;
 use crate::state::front_end::FrontEnd;
@@ -103,6 +103,7 @@ pub fn start(
         install::load(thread, path)
             .map_err(|cause| format!("cannot load the hook {name:?}: {cause}"))?;
     }
+    boundary::at_program_start(thread, &handover);
     if !run::has_started() {
         start_policy_at(thread, auxiliary.entry_point);
     }
@@ -117,7 +118,8 @@ fn set_up(thread: &Thread, handover: Handover) -> Result<(), String> {
     thread.pid.store(pid, Relaxed);
     thread.tid.store(pid, Relaxed);
     thread.has_left_start.set(handover.has_left_start);
-    explore::follow(thread, handover.trail);
+    thread.process().set_lineage(handover.lineage);
+    status::publish(thread);
     if let Some(region) = region() {
         region.end_exec(pid);
     }

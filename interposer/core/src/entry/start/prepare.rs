@@ -17,6 +17,7 @@ use syscomb_trampoline::MAY_SAVE_LIGHTLY;
 use super::environment::Inheritance;
 use crate::emulation::table;
 use crate::entry::handler;
+use crate::policy::training;
 use crate::state::dispatch::exempt_range;
 use crate::state::front_end::FrontEnd;
 use crate::state::routes::Routes;
@@ -108,8 +109,9 @@ pub fn new_run(
 /// Lets the gate pass the calls that need no look from Rust.
 pub fn open_routes() {
     let config = &run().config;
-    // While learning, each number is opened once it has been seen.
-    if !config.has_dispatch || config.purpose == Purpose::Learn || config.trace {
+    // While learning exactly, each number is opened once it has been seen.
+    let learns_exactly = config.purpose == Purpose::Learn && !config.learns_tolerantly;
+    if !config.has_dispatch || learns_exactly || config.trace {
         return;
     }
     for (id, &routes) in run().routes.iter().enumerate() {
@@ -117,6 +119,7 @@ pub fn open_routes() {
             (config.states.get(id)).is_none_or(|state| state.table.always_allows(number))
                 && !run().leaves(id, number)
                 && !run().audits(number)
+                && !training::watches_wait(number)
         };
         ((0..LIMIT as u32).filter(is_plain)).for_each(|number| hook::open_route(routes, number));
     }

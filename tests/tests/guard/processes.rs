@@ -1,0 +1,132 @@
+//! Version 2 in the guard: states for whole processes, the boundary, and tolerant learning.
+
+use syscomb_tests::*;
+
+use crate::machine::Machine;
+
+const ALONE: [&str; 4] = ["--layers", "ebpf", "--action", "kill"];
+
+/// Those of a policy that do not depend on which layer saw the calls.
+fn rules(served: &Served) -> Vec<Value> {
+    let policy = served.policy();
+    let states = policy["states"].as_array().unwrap().iter();
+    Vec::from_iter(states.map(|state| json!([state["probe"], state["syscalls"], state["next"]])))
+}
+
+/// The guard ends the process for a `try`, before or just after the call.
+#[track_caller]
+fn is_denied(served: &Served, options: &[&str], script: &str) -> bool {
+    let trial = serve(
+        enforce(&served.path(), options).env("ENFORCED", "1"),
+        script,
+    );
+    trial.stderr.contains("mkdir in state")
+}
+
+#[test]
+fn both_layers_learn_and_hold_the_same_boundary() {
+    let Some(_machine) = Machine::get() else {
+        return;
+    };
+    for script in [
+        "netlink recv listen poll symlink idle poll accept @1 thread [ read ] join @2 open /dev/null",
+        "database read listen channel spawn [ take @1 recvmsg @2 ] accept give reap control accept read @1",
+        "@1 database read listen accept sendfile @2",
+        "@1 datagrams recv @2",
+    ] {
+        let plain = script.replace("@1", "").replace("@2", "");
+        let [by_library, by_guard] =
+            ["interposer", "ebpf"].map(|it| Served::learn(&["--layers", it], &plain));
+        assert_eq!(
+            by_guard.points(),
+            by_library.points(),
+            "{}",
+            *by_guard.training
+        );
+        assert_eq!(
+            report(&by_guard.path())["serving"][0]["processes"],
+            report(&by_library.path())["serving"][0]["processes"]
+        );
+        assert_eq!(
+            abilities(&report(&by_guard.path())["serving"][0]),
+            abilities(&report(&by_library.path())["serving"][0])
+        );
+        let before = script.replace("@1", "try wide").replace("@2", "");
+        let after = script.replace("@1", "").replace("@2", "try narrow");
+        assert!(
+            !is_denied(&by_library, &ALONE, &before) && is_denied(&by_library, &ALONE, &after),
+            "{script}"
+        );
+    }
+}
+
+#[test]
+fn beside_the_library_it_moves_every_thread() {
+    let Some(_machine) = Machine::get() else {
+        return;
+    };
+    let served = Served::learn(&[], "listen thread [ wait ] accept read post join");
+    let options = ["--layers", "interposer,ebpf", "--action", "kill"];
+    assert!(!is_denied(
+        &served,
+        &options,
+        "listen thread [ try wide post ] wait accept read join"
+    ));
+    assert!(is_denied(
+        &served,
+        &options,
+        "listen thread [ wait try narrow ] accept read post join"
+    ));
+}
+
+#[test]
+fn a_program_gets_its_state_once_it_is_loaded() {
+    let Some(_machine) = Machine::get() else {
+        return;
+    };
+    let script = "symlink a fork [ exec SELF jit ]";
+    let [by_library, by_guard] =
+        ["interposer", "ebpf"].map(|it| Served::learn(&["--layers", it], script));
+    assert_eq!(
+        (by_guard.points(), rules(&by_guard)),
+        ("exec:serving".to_owned(), rules(&by_library))
+    );
+    serve(&mut enforce(&by_library.path(), &ALONE), script)
+        .assert_made("a")
+        .assert_success();
+    let trial = serve(
+        &mut enforce(&by_library.path(), &ALONE),
+        "exec SELF symlink b",
+    );
+    trial
+        .assert_killed()
+        .assert_stderr_has("symlink in state \"serving\"");
+}
+
+#[test]
+fn status_gives_the_guards_word_for_the_state() {
+    let Some(_machine) = Machine::get() else {
+        return;
+    };
+    let (served, peers) = (Served::learn(&[], "listen accept read"), Peers::start());
+    let mut launcher = enforce(&served.path(), &ALONE);
+    let running = peers
+        .introduce(&mut launcher)
+        .arg(serving())
+        .args(["listen", "accept", "read", "pause"])
+        .start();
+    running.await_stdout("pausing");
+    let status = syscomb()
+        .args(["status", "--json", "--pid", &running.pid().to_string()])
+        .run();
+    let status: Value = serde_json::from_str(&status.stdout).unwrap();
+    assert_eq!(
+        (&status["confined"], &status["process"]),
+        (&json!(true), &Value::Null)
+    );
+    assert_eq!(status["kernel"]["threads"][0]["guard_state"], "serve");
+    assert_eq!(
+        status["threads"],
+        json!([{"tid": running.pid(), "state": "serve"}])
+    );
+}
