@@ -47,7 +47,7 @@ pub struct Collector {
     writers: Option<Writers>,
     liveness: Option<Liveness>,
     reader: Reader,
-    policy: Option<Policy>,
+    pub(crate) policy: Option<Policy>,
     readers: Readers,
     source: Option<Box<dyn EventSource>>,
     had_source: bool,

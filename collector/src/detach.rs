@@ -1,9 +1,14 @@
 //! A collector in a process of its own.
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::os::fd::AsRawFd;
+use std::os::unix::fs::OpenOptionsExt;
 
 use nix::sys::signal::Signal;
+use syscomb_policy::Access;
+use syscomb_policy::folders::on_disk;
+use syscomb_policy::paths::is_within;
 
 use crate::execs::Process;
 use crate::process::{self, Side, failed};
@@ -46,7 +51,26 @@ impl Collector {
         Ok(for_programs)
     }
 
+    /// A Landlock rule on a file in `/proc` stops matching once the kernel has evicted it, unless it is open.
+    fn pin_rules_in_proc(&self) -> Vec<File> {
+        let states = self.policy.iter().flat_map(|policy| policy.states());
+        let lists =
+            states.flat_map(|state| Access::OF_FILES.map(|access| state.resources.paths(access)));
+        let paths = lists
+            .flatten()
+            .flatten()
+            .filter(|path| is_within(path, "/proc") && !is_within(path, "/proc/self"));
+        let open = |path| {
+            File::options()
+                .read(true)
+                .custom_flags(libc::O_PATH)
+                .open(on_disk(path))
+        };
+        Vec::from_iter(BTreeSet::from_iter(paths).into_iter().flat_map(open))
+    }
+
     fn serve(mut self, first: Process, pid: u32) -> ! {
+        let _pinned = self.pin_rules_in_proc();
         // An event source is idle until the first process has come under it, too.
         while !first.ends_within(self.drain()) && (self.has_source() || !self.is_unused()) {
             self.release_standard_error(Some(pid));

@@ -8,7 +8,7 @@ use crate::notices::Notices;
 use crate::points::PointObjects;
 use crate::stats::StatsFile;
 use crate::trace::Trace;
-use crate::violations::{FlushReason, Violation, Violations};
+use crate::violations::{FlushReason, Refused, Violation, Violations};
 
 /// Takes each [`Event::Training`].
 pub type Learner = Box<dyn FnMut(Event<'_>)>;
@@ -44,6 +44,7 @@ impl Readers {
                 task,
                 state,
                 kind,
+                usage,
                 answer,
                 frames,
                 tally,
@@ -52,6 +53,7 @@ impl Readers {
                     task,
                     state,
                     kind,
+                    refused: usage.map(Refused::of),
                     answer,
                     source,
                 };

@@ -1,10 +1,12 @@
 //! Everything that the core needs to know about a run.
 
+use alloc::ffi::CString;
 use alloc::string::String;
 use alloc::vec::Vec;
 
 use serde::{Deserialize, Serialize};
 
+use crate::resources::Allowed;
 use crate::seccomp::bpf::Instruction;
 use crate::{Action, Point, Table};
 
@@ -29,6 +31,8 @@ pub struct Config {
     /// Empty without a policy. When learning, their tables hold what needs no learning.
     pub states: Vec<State>,
     pub filters: Vec<Filter>,
+    /// Sorted. Each [`Allowed`] points into it.
+    pub paths: Vec<CString>,
     /// Whether all threads of a process are in one state.
     pub is_process_scope: bool,
     /// Whether `learn` is told of each call beyond the states' tables, and of each process's steps.
@@ -37,6 +41,10 @@ pub struct Config {
     pub has_dispatch: bool,
     /// Whether kernel filters are installed. Only when enforcing.
     pub has_seccomp: bool,
+    /// The kernel's ABI, if Landlock rulesets are installed. Only when enforcing.
+    pub landlock: Option<u32>,
+    /// Whether some state limits ports, or may come to by learning.
+    pub refuses_multipath: bool,
     /// Whether a guard holds the process too, to which the core announces its transitions.
     pub has_guard: bool,
     /// Whether there is an event region.
@@ -62,6 +70,9 @@ pub struct State {
     pub next: Vec<usize>,
     /// What the interposer enforces.
     pub table: Table,
+    pub allowed: Allowed,
+    /// Whether Landlock refuses just what `allowed` lacks.
+    pub is_held_by_landlock: bool,
     /// Its place in [`Config::filters`].
     pub filter: usize,
     /// Whether a later state is entered at a read from a peer.
@@ -75,10 +86,12 @@ pub struct State {
 pub struct Filter {
     /// The union of all the states that are reachable from them.
     pub reachable: Table,
+    pub allowed: Allowed,
     /// Whether one of those may create a thread or a process.
     pub creates_tasks: bool,
     /// Whether one of those has another filter.
     pub narrows: bool,
+
     /// Empty without the `seccomp` layer. See [`crate::seccomp::relocate`].
     pub program: Vec<Instruction>,
 }

@@ -140,6 +140,7 @@ impl Guard {
                     .for_each(&mut *emit);
             } else if let Some((report, _)) = read_head::<Report>(&bytes) {
                 emit(Event::Violation {
+                    usage: None,
                     task: Task {
                         pid: report.pid,
                         tid: report.tid,

@@ -38,8 +38,9 @@ pub fn of_first_filter(config: &GuardConfig, compiled: &Compiled) -> Table {
 fn widen(table: &Table, config: &GuardConfig, compiled: &Compiled, state: usize) -> Table {
     let is_needed = |call: &RuntimeCall| match call {
         RuntimeCall::LeaveHandler => false,
-        RuntimeCall::ArmDispatch | RuntimeCall::Ask(_) => config.plan.layers.arms_dispatch(),
-        RuntimeCall::AddFilter(_) | RuntimeCall::Wake => config.plan.layers.installs_filters(),
+        RuntimeCall::ArmDispatch | RuntimeCall::Wake => config.plan.layers.arms_dispatch(),
+        RuntimeCall::AddFilter(_) => config.plan.layers.installs_filters(),
+        RuntimeCall::Ask(_) | RuntimeCall::Restrict(_) => config.plan.layers.has_library(),
     };
     let runtime = runtime_list(compiled, state).into_iter().filter(is_needed);
     let entries = runtime

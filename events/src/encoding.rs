@@ -5,6 +5,7 @@
 //! A general format costs too much: with postcard's, a traced call takes a third longer.
 
 use syscomb_config::peer::{Peer, Read};
+use syscomb_config::resources::Access;
 
 use crate::CAPTURE_LIMIT;
 use crate::audit_event::Task;
@@ -12,13 +13,14 @@ use crate::audited::{AuditNote, Base, Gap};
 use crate::event::{Abi, Answer, Event, Notes, Outcome, Stats, ViolationKind};
 use crate::frame::Frame;
 use crate::training::{Holdings, Note, Step};
+use crate::usage::{Manner, Use};
 
 const PATH_LIMIT: usize = 4096;
 const TEXT_LIMIT: usize = 8192;
 
-/// No event is longer. The longest is a call that has begun, with its two bases.
-pub(crate) const MAX_WORDS: usize = (CAPTURE_LIMIT + 2 * PATH_LIMIT) / 8 + 32;
-const _: () = assert!(CAPTURE_LIMIT >= 2 * PATH_LIMIT);
+/// No event is longer. The longest is a violation, with four frames and two paths.
+pub(crate) const MAX_WORDS: usize = 6 * PATH_LIMIT / 8 + 32;
+const _: () = assert!(CAPTURE_LIMIT <= 4 * PATH_LIMIT);
 
 const UNDECODABLE: u32 = 0;
 const VIOLATION: u32 = 1;
@@ -62,6 +64,13 @@ pub(crate) trait Encoder {
         }
     }
 
+    fn usage(&mut self, usage: &Use<'_>) {
+        self.pair(usage.access as u32, usage.port.into());
+        self.pair(usage.manner as u32, usage.changes_folder.into());
+        self.bytes(usage.path, PATH_LIMIT);
+        self.bytes(usage.destination, PATH_LIMIT);
+    }
+
     fn bytes(&mut self, bytes: &[u8], limit: usize) {
         let bytes = bytes.get(..limit).unwrap_or(bytes);
         self.word(bytes.len() as u64);
@@ -95,6 +104,7 @@ pub(crate) fn encode(event: &Event<'_>, out: &mut impl Encoder) {
             task,
             state,
             kind,
+            usage,
             answer,
             frames,
             tally,
@@ -123,6 +133,7 @@ pub(crate) fn encode(event: &Event<'_>, out: &mut impl Encoder) {
                 Answer::KilledLate => out.pair(3, 0),
             }
             out.frames(frames, tally.unwrap_or(NO_TALLY));
+            usage.iter().for_each(|usage| out.usage(usage));
         }
         Event::Call {
             task,
@@ -255,6 +266,10 @@ fn encode_for_training(note: &Note<'_>, out: &mut impl Encoder) {
             out.frames(&frames, 0);
         }
         Note::Hangup => out.pair(1, 0),
+        Note::Use(usage) => {
+            out.pair(6, 0);
+            out.usage(&usage);
+        }
         Note::Step { step, to } => {
             match step {
                 Step::Fork(parent) => out.pair(2, parent),
@@ -403,6 +418,19 @@ impl<'a> Decoder<'a> {
         Some((frames, beside))
     }
 
+    fn usage(&mut self) -> Option<Use<'a>> {
+        let ((access, port), (manner, changes_folder)) = (self.pair()?, self.pair()?);
+        Some(Use {
+            access: *Access::ALL.get(access as usize)?,
+            port: port.try_into().ok()?,
+            manner: *[Manner::Plain, Manner::Appends, Manner::EnsuresFolder]
+                .get(manner as usize)?,
+            changes_folder: changes_folder != 0,
+            path: self.bytes(PATH_LIMIT)?,
+            destination: self.bytes(PATH_LIMIT)?,
+        })
+    }
+
     fn for_training(&mut self) -> Option<Note<'a>> {
         let step = match self.pair()? {
             (0, number) => {
@@ -414,6 +442,7 @@ impl<'a> Decoder<'a> {
                 });
             }
             (1, _) => return Some(Note::Hangup),
+            (6, _) => return self.usage().map(Note::Use),
             (2, parent) => Step::Fork(parent),
             (3, state) => Step::Point(state),
             (4, _) => Step::Exec(self.bytes(PATH_LIMIT)?),
@@ -457,10 +486,16 @@ impl<'a> Decoder<'a> {
         };
         let (frames, tally) = self.frames()?;
         let tally = (tally != NO_TALLY).then_some(tally);
+        let usage = if self.0.is_empty() {
+            None
+        } else {
+            Some(self.usage()?)
+        };
         Some(Event::Violation {
             task,
             state,
             kind,
+            usage,
             answer,
             frames,
             tally,
@@ -536,6 +571,10 @@ mod tests {
                 number: 0,
                 args: [0; 6],
             },
+            usage: Some(Use {
+                destination: &[b'a'; 3 * PATH_LIMIT],
+                ..Use::of_path(Access::Read, &[b'a'; 3 * PATH_LIMIT])
+            }),
             answer: Answer::Killed,
             frames: [Some(Frame {
                 object: &[b'a'; 3 * PATH_LIMIT],

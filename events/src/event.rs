@@ -4,6 +4,7 @@ use crate::audit_event::{AuditEvent, Task};
 use crate::audited::AuditNote;
 use crate::frame::Frame;
 use crate::training::Note;
+use crate::usage::Use;
 
 /// A way into the kernel other than the x86-64 syscall table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -72,6 +73,8 @@ pub enum Event<'a> {
         task: Task,
         state: u32,
         kind: ViolationKind,
+        /// The file or port that was refused, where the call itself is not.
+        usage: Option<Use<'a>>,
         answer: Answer,
         /// The site, then the return addresses of its callers.
         frames: [Option<Frame<'a>>; 4],

@@ -33,6 +33,7 @@ pub mod signatures;
 mod tallies;
 mod task_states;
 mod training;
+mod usage;
 
 pub use arguments::{argument_count, own_arguments, tested_bits};
 pub use audit_event::{AuditEvent, Creation, Ends, FileName, Inode, Naming, Task};
@@ -49,3 +50,4 @@ pub use region::{Region, Ticket, cycles};
 pub use tallies::{THREADS_PER_KEY, Tally, VARIANTS_PER_KEY};
 pub use task_states::TaskStates;
 pub use training::{Holding, Holdings, Note, Step};
+pub use usage::{Manner, Use};

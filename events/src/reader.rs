@@ -16,6 +16,10 @@ const WAIT_FOR_WRITER: u64 = PATIENCE_CYCLES / 2;
 const RELEASE_EVERY: u64 = 256;
 
 #[derive(Debug, PartialEq, Eq)]
+#[expect(
+    clippy::large_enum_variant,
+    reason = "nearly each is an event, and none is stored"
+)]
 pub enum Next<'a> {
     Event(Event<'a>),
     /// An unfinished or damaged record was passed over, and counted as lost.

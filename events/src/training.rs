@@ -6,6 +6,7 @@
 use syscomb_config::peer::Read;
 
 use crate::frame::Frame;
+use crate::usage::Use;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Note<'a> {
@@ -23,6 +24,7 @@ pub enum Note<'a> {
         /// The history from here on.
         to: u64,
     },
+    Use(Use<'a>),
     /// A handler has got SIGHUP.
     Hangup,
 }
@@ -57,6 +59,8 @@ pub enum Holding {
     HangupHandler,
     /// Handlers that a runtime sets whatever the program wants, as Go and the JVM do.
     RuntimesHandlers,
+    /// A seccomp filter of its own that refuses Landlock's calls.
+    FilterAgainstLandlock,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -22,6 +22,7 @@ fn violation(kind: ViolationKind, answer: Answer, tally: Option<u32>) -> Event<'
         None,
     ];
     Event::Violation {
+        usage: None,
         task: TASK,
         state: 3,
         kind,

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use ::syscalls::Sysno::{self, *};
-use syscomb_policy::{Action, Entries, Entry, Group, Policy};
+use syscomb_policy::{Access, Action, Entries, Entry, Group, Policy, Resources};
 
 use crate::names::listed;
 use crate::rules::arg_set::ArgSet;
@@ -51,6 +51,10 @@ impl FlatCall {
 
 pub(crate) struct Flat {
     pub calls: BTreeMap<u32, FlatCall>,
+    /// Of all that the start reaches.
+    pub resources: Resources,
+    /// What any state limits.
+    limited: Vec<Access>,
     pub notes: Vec<String>,
 }
 
@@ -85,11 +89,39 @@ impl Flat {
         if policy.is_wide(0) {
             notes.push("the start state is wide, and so this list is: it allows all of @system-service; `syscomb learn --strict` makes a policy that is tight as one list".into());
         }
+        let (resources, limited) = (
+            compiled.states[0].reachable_resources.clone(),
+            Vec::from_iter(Access::ALL.into_iter().filter(|&it| {
+                it != Access::List
+                    && policy
+                        .states()
+                        .iter()
+                        .any(|state| state.resources.limits(&[it]))
+            })),
+        );
         if action == Action::Log {
             calls.values_mut().for_each(|call| call.errno = None);
             notes.push("under the action log, the policy refuses nothing".into());
         }
-        Self { calls, notes }
+        Self {
+            calls,
+            resources,
+            limited,
+            notes,
+        }
+    }
+
+    /// Says which of the policy's lists of files and ports are not among those that are `kept`.
+    pub fn drop_limits(&mut self, kept: &[Access]) {
+        let dropped = Vec::from_iter(
+            self.limited
+                .iter()
+                .filter(|it| !kept.contains(it))
+                .map(|it| format!("\"{it}\"")),
+        );
+        if !dropped.is_empty() {
+            self.notes.push(format!("dropped the limits on files and ports, which this format cannot hold for each state: {}", dropped.join(", ")));
+        }
     }
 
     /// Allows what `runtime` calls under the filter, and what the dynamic loader does.

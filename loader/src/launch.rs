@@ -19,6 +19,7 @@ use crate::console;
 use crate::credentials::Credentials;
 use crate::failure::OWN_FAILURE;
 use crate::inherited::Inherited;
+use crate::landlock::WholePolicy;
 use crate::program::Program;
 
 /// How to start the command, beside what the plan says.
@@ -28,6 +29,7 @@ pub struct Start {
     pub registration: Option<Registration>,
     /// In place of the library's filters, where that cannot be loaded.
     pub whole_policy_filter: Option<Vec<Instruction>>,
+    pub whole_policy_ruleset: Option<WholePolicy>,
 }
 
 impl Start {
@@ -37,6 +39,7 @@ impl Start {
             credentials,
             registration: None,
             whole_policy_filter: None,
+            whole_policy_ruleset: None,
         }
     }
 }
@@ -110,6 +113,12 @@ impl Launch {
         self.inherited
             .restore()
             .context("cannot restore the signal settings")?;
+        // Before the guard, which would refuse its calls.
+        if let Some(ruleset) = &self.start.whole_policy_ruleset {
+            ruleset
+                .restrict()
+                .context("cannot set up the landlock layer; see `syscomb doctor`")?;
+        }
         if let Some(registration) = &self.start.registration {
             let filter = registration.filter.as_deref();
             (registration.register_this_thread())

@@ -7,6 +7,7 @@
 #![deny(clippy::print_stdout, clippy::print_stderr)]
 
 mod audit;
+mod child;
 mod cli;
 mod console;
 mod credentials;
@@ -14,6 +15,7 @@ mod exchange;
 mod failure;
 mod footer;
 mod inherited;
+mod landlock;
 mod launch;
 mod learn;
 mod library;

@@ -16,7 +16,7 @@ use crate::failure::{Failure, Status};
 use crate::inherited::Inherited;
 use crate::launch::{Launch, Start};
 use crate::supervise::{Stopping, attached, supervise};
-use crate::{console, library};
+use crate::{console, landlock, library};
 
 pub struct Setup {
     pub session: Session,
@@ -82,6 +82,14 @@ impl Setup {
                 let filter = whole_policy_program(&policy.compile(), action)
                     .context("cannot make one filter of the whole policy")?;
                 start.whole_policy_filter = Some(filter);
+            }
+            if let Some((policy, abi)) = request
+                .policy()
+                .zip(decision.landlock)
+                .filter(|_| !decision.layers.has_library())
+            {
+                start.whole_policy_ruleset =
+                    Some(landlock::WholePolicy::new(policy, abi, &target.files));
             }
         }
         let of_guard = guard.iter().flat_map(|guard| &guard.notices);
@@ -153,6 +161,9 @@ fn target_facts(subject: &Subject, start: Option<&Start>) -> TargetFacts {
 fn kernel_facts(probed: &Result<Kernel, GuardError>, request: &Request) -> KernelFacts {
     let method = probed.as_ref().map(|kernel| kernel.method);
     let mut facts = KernelFacts::new(method.map_err(GuardError::to_string));
+    if request.needs_landlock() {
+        facts.landlock = landlock::abi();
+    }
     if let (Ok(kernel), Some(_)) = (probed, &request.audit) {
         facts.capture = kernel.can_audit();
     }

@@ -20,7 +20,7 @@ use crate::setup::{Setup, one_empty_state};
 #[group(skip)]
 #[command(group(ArgGroup::new("target").required(true).args(["pid", "tid", "uid", "command"])))]
 pub struct Target {
-    /// auto, or some of interposer,seccomp,ebpf
+    /// auto, or some of interposer,seccomp,landlock,ebpf
     #[arg(long, value_name = "LIST", default_value = "auto")]
     layers: Layers,
     /// A library whose syscomb_hook sees each syscall first

@@ -3,7 +3,8 @@
 use ::syscalls::Sysno;
 
 use crate::graph::Graph;
-use crate::{Entries, Mode, Point, Policy, Scope, Table, Version};
+use crate::landlock::close_ways_to_ports;
+use crate::{Access, Entries, Mode, Point, Policy, Resources, Scope, Table, Version};
 
 /// States keep the ids that they have in the policy.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -12,6 +13,8 @@ pub struct Compiled {
     pub scope: Scope,
     /// Whether some state is entered at a read from a peer.
     pub has_read_points: bool,
+    /// Whether some state limits files or ports.
+    pub has_resources: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -19,9 +22,12 @@ pub struct CompiledState {
     pub next: Vec<usize>,
     /// What the interposer enforces in this state.
     pub table: Table,
+    pub resources: Resources,
     /// The union over all states reachable from here, this one included. With the runtime
     /// list, it is what the kernel filter lets through.
     pub reachable: Table,
+    /// The same union, which Landlock enforces.
+    pub reachable_resources: Resources,
     /// Equal for states whose kernel filters are the same, and less than the number of states.
     /// It never changes inside a cycle, so a thread stacks a bounded number of filters.
     pub filter: usize,
@@ -31,25 +37,46 @@ pub struct CompiledState {
     pub creates_tasks: bool,
     /// Whether a state with another `filter` is reachable.
     pub narrows: bool,
+    /// Whether one with other `reachable_resources` is.
+    pub restricts: bool,
 }
 
 /// All that decides a kernel filter.
 #[derive(PartialEq)]
 struct Filter {
     reachable: Table,
+    resources: Resources,
     narrows: bool,
+    restricts: bool,
 }
 
 impl Policy {
     pub fn compile(&self) -> Compiled {
         let graph = Graph::new(self.states());
-        let own = self.states().iter().map(|state| Table::of(&state.syscalls));
+        let enforced = Vec::from_iter(
+            (0..self.states().len()).map(|id| self.resources_of(self.sources_of(id))),
+        );
+        let own = self
+            .states()
+            .iter()
+            .zip(&enforced)
+            .map(|(state, resources)| match Table::of(&state.syscalls) {
+                table if resources.limits(&Access::OF_PORTS) => close_ways_to_ports(&table),
+                table => table,
+            });
         let own: Vec<Table> = own.collect();
         let (filters, filter_of) = self.back_propagate(&graph, &own);
 
         let mut states = Vec::with_capacity(own.len());
-        for ((state, mut table), filter) in self.states().iter().zip(own).zip(filter_of) {
-            let Filter { reachable, narrows } = &filters[filter];
+        for (((state, mut table), filter), resources) in
+            self.states().iter().zip(own).zip(filter_of).zip(enforced)
+        {
+            let Filter {
+                reachable,
+                narrows,
+                restricts,
+                ..
+            } = &filters[filter];
             table.is_version_2 = self.version() == Version::Two;
             if self.mode() == Mode::Seccomp {
                 table.absorb(reachable);
@@ -57,7 +84,10 @@ impl Policy {
             states.push(CompiledState {
                 next: state.next.clone(),
                 table,
+                resources,
                 reachable: reachable.clone(),
+                reachable_resources: filters[filter].resources.clone(),
+                restricts: *restricts,
                 filter,
                 pruned_into: None,
                 creates_tasks: creates_tasks(reachable),
@@ -69,8 +99,17 @@ impl Policy {
         Compiled {
             states,
             scope: self.scope(),
+            has_resources: self.has_resources(),
             has_read_points: points.any(|point| matches!(point, Point::Read(_))),
         }
+    }
+
+    fn resources_of(&self, states: Vec<usize>) -> Resources {
+        let mut union = Resources::none();
+        states
+            .into_iter()
+            .for_each(|id| union.absorb(&self.states()[id].resources));
+        union
     }
 
     /// Algorithm 1 of the SysComb paper: from the last component to the first, each takes the
@@ -94,10 +133,17 @@ impl Policy {
             }
             // From their own states, since the successors may each hold them all.
             let sources = self.reachable_from(component[0]);
-            reachable.absorb_conditional(sources.into_iter().map(|id| &own[id]));
-            let narrows = later().any(|next| next.narrows || next.reachable != reachable);
-
-            let filter = Filter { reachable, narrows };
+            reachable.absorb_conditional(sources.iter().map(|&id| &own[id]));
+            let resources = self.resources_of(sources);
+            let restricts = later().any(|next| next.restricts || next.resources != resources);
+            let narrows =
+                restricts || later().any(|next| next.narrows || next.reachable != reachable);
+            let filter = Filter {
+                reachable,
+                resources,
+                narrows,
+                restricts,
+            };
             let known = filters.iter().position(|known| *known == filter);
             let index = known.unwrap_or_else(|| {
                 filters.push(filter);
@@ -106,6 +152,31 @@ impl Policy {
             component.iter().for_each(|&id| filter_of[id] = Some(index));
         }
         (filters, filter_of.into_iter().flatten().collect())
+    }
+}
+
+impl Compiled {
+    /// The most Landlock rulesets that a thread can come to have.
+    pub fn most_rulesets(&self) -> usize {
+        let states = &self.states;
+        let mut depths = vec![None; states.len()];
+        depths[0] = Some(usize::from(
+            states[0].reachable_resources != Resources::default(),
+        ));
+        // The lists only narrow along an edge, so no cycle adds one, and this ends.
+        let mut due = vec![0];
+        while let Some(from) = due.pop() {
+            for &to in &states[from].next {
+                let adds = states[from].filter != states[to].filter
+                    && states[from].reachable_resources != states[to].reachable_resources;
+                let depth = depths[from].map(|depth| depth + usize::from(adds));
+                if depth > depths[to] {
+                    depths[to] = depth;
+                    due.push(to);
+                }
+            }
+        }
+        depths.into_iter().flatten().max().unwrap_or(0)
     }
 }
 
@@ -119,7 +190,11 @@ fn creates_tasks(table: &Table) -> bool {
 /// into one with its filter, so that the kernel's verdicts stay as they are.
 fn prune(graph: &Graph, states: &mut [CompiledState]) {
     let mut visited = vec![false; states.len()];
-    let first_alike = |state: &CompiledState| states.iter().position(|s| s.table == state.table);
+    let first_alike = |state: &CompiledState| {
+        states
+            .iter()
+            .position(|s| s.table == state.table && s.resources == state.resources)
+    };
     let first_alike: Vec<_> = states.iter().map(first_alike).collect();
     for id in graph.reached_from_start() {
         let mut previous = graph.previous(id).iter().copied();

@@ -102,6 +102,22 @@ pub enum StateError {
     NeedsProcessScope,
     #[error("\"processes\", \"seen\" and \"x-\" keys in a state need \"version\": 2")]
     NotesInVersion1,
+    #[error("\"files\" and \"ports\" need \"version\": 2")]
+    ResourcesInVersion1,
+    #[error(
+        "the path {0:?} is not absolute; give it in full, from \"/\", and without \"~\" or variables"
+    )]
+    RelativePath(Box<str>),
+    #[error("the path {0:?} holds a NUL character")]
+    NulInPath(Box<str>),
+    #[error(
+        "{0:?} is no group of files here; the only one is \"@system-files\", and it is not for \"execute\""
+    )]
+    UnknownFileGroup(Box<str>),
+    #[error("{0} is no port; a port is from 0 to 65535")]
+    PortOutOfRange(Box<str>),
+    #[error("\"list\" adds to \"read\", which is absent and so unlimited")]
+    ListWithoutRead,
     #[error("bad probe: {0}")]
     Probe(PointError),
     #[error("{0} has the same point, and a point can lead to one state only")]

@@ -1,12 +1,18 @@
 //! What is legal in a policy, but probably not what its author wants.
 
+use std::collections::BTreeSet;
 use std::fmt;
 
 use ::syscalls::Sysno;
+use syscomb_config::landlock::MAX_LAYERS;
+use syscomb_config::resources::{ancestors, is_within};
 
 use crate::graph::Graph;
 use crate::seccomp::{self, Runtime, TooLong};
-use crate::{Action, Compiled, Entries, Entry, Group, Mode, Policy, StateName, Table};
+use crate::{
+    Access, Action, Compiled, Entries, Entry, Group, Mode, Policy, StateName, Table, Target,
+    list_targets,
+};
 
 /// The kernel's limit on the instructions of all the filters of one thread.
 const STACK_LIMIT: usize = 32768;
@@ -36,6 +42,11 @@ pub enum Concern {
     EdgeToStart,
     /// The other states of the cycle.
     CycleCancelsNarrowing(Vec<StateName>),
+    /// It may write in this place, which is also, in words, something that is trusted.
+    WritesWhatIsLoaded(Target, &'static str),
+    /// It limits files or ports, but a later state does not, and so neither can it.
+    IdleResources(Access),
+    TooManyRulesets(usize),
 }
 
 impl Finding {
@@ -43,7 +54,7 @@ impl Finding {
     pub fn is_warning(&self) -> bool {
         !matches!(
             self.concern,
-            Concern::Unreachable | Concern::FilterTooLong(_)
+            Concern::Unreachable | Concern::FilterTooLong(_) | Concern::TooManyRulesets(_)
         )
     }
 }
@@ -63,18 +74,91 @@ impl Policy {
             if id != 0 && state.next.contains(&0) {
                 concerns.push((id, Concern::EdgeToStart));
             }
+            concerns.extend(
+                self.writable_and_loaded(id)
+                    .into_iter()
+                    .map(|concern| (id, concern)),
+            );
+            let is_idle = |&access: &Access| {
+                access != Access::List
+                    && state.resources.limits(&[access])
+                    && !compiled.states[id].resources.limits(&[access])
+            };
+            concerns.extend(
+                Access::ALL
+                    .into_iter()
+                    .filter(is_idle)
+                    .map(|access| (id, Concern::IdleResources(access))),
+            );
             let in_list = list_concerns(self, &state.syscalls, &compiled.states[id].table);
             concerns.extend(in_list.into_iter().map(|concern| (id, concern)));
         }
         concerns.extend(self.cancelling_cycles(&graph, &compiled));
         concerns.extend(kernel_limit(&graph, &compiled));
 
+        let rulesets = compiled.most_rulesets();
+        concerns.extend((rulesets > MAX_LAYERS).then_some((0, Concern::TooManyRulesets(rulesets))));
         concerns.sort_by_key(|(id, _)| *id);
         let finding = |(id, concern): (usize, Concern)| Finding {
             state: self.states()[id].named(id),
             concern,
         };
         concerns.into_iter().map(finding).collect()
+    }
+
+    /// The state's own writable places that hold what is executed, loaded or read at the start.
+    pub fn writable_and_loaded(&self, id: usize) -> Vec<Concern> {
+        let state = &self.states()[id];
+        let libraries = BTreeSet::from(["/lib", "/usr/lib"].map(|it| Target::path(it.as_bytes())));
+        let executed = state
+            .resources
+            .listed(Access::Execute)
+            .cloned()
+            .unwrap_or_default();
+        let settings = BTreeSet::from([Target::path(b"/etc")]);
+        let read = state.resources.listed(Access::Read).into_iter().flatten();
+        let written = state
+            .resources
+            .listed(Access::Write)
+            .cloned()
+            .unwrap_or_default();
+        let only_read = BTreeSet::from_iter(read.filter(|it| !written.contains(it)).cloned());
+        let trusted = [
+            (&executed, true, "programs that it may execute"),
+            (&libraries, true, "the system's libraries"),
+            (&state.notes.loads_from, true, "code that it loads"),
+            (
+                &state.notes.secrets_in,
+                false,
+                "files that its start reads, such as its configuration",
+            ),
+            (&settings, false, "the system's configuration"),
+            (
+                &only_read,
+                false,
+                "files that it only needs to read, such as those that it serves",
+            ),
+        ];
+        let places = state.resources.listed(Access::Write).into_iter().flatten();
+        Vec::from_iter(places.filter_map(|place| {
+            let written = place.as_path()?;
+            let overlaps = |&(folders, is_tree, _): &(&BTreeSet<Target>, bool, _)| {
+                let first_below = folders
+                    .range(
+                        Target::path(&[written, b"/"].concat()[usize::from(written == b"/")..])..,
+                    )
+                    .next();
+                let mut above = ancestors(written).take(if is_tree { usize::MAX } else { 1 });
+                first_below
+                    .and_then(Target::as_path)
+                    .is_some_and(|it| is_within(it, written))
+                    || above.any(|it| folders.contains(&Target::path(it)))
+            };
+            Some(Concern::WritesWhatIsLoaded(
+                place.clone(),
+                trusted.into_iter().find(overlaps)?.2,
+            ))
+        }))
     }
 
     /// If every state ends up with the same table, the cycles in which a state asked for less.
@@ -180,8 +264,26 @@ fn kernel_limit(graph: &Graph, compiled: &Compiled) -> Option<(usize, Concern)> 
 
 impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: ", self.state)?;
-        match &self.concern {
+        write!(f, "{}: {}", self.state, self.concern)
+    }
+}
+
+impl fmt::Display for Concern {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Concern::WritesWhatIsLoaded(place, what) => write!(
+                f,
+                "it may write in {}, where there can be {what}",
+                list_targets([place], 1)
+            ),
+            Concern::IdleResources(access) => write!(
+                f,
+                "its \"{access}\" list limits nothing, because a later state has none"
+            ),
+            Concern::TooManyRulesets(count) => write!(
+                f,
+                "on some way from here, files or ports narrow {count} times, and Landlock stacks {MAX_LAYERS} layers; give some of those states the same lists"
+            ),
             Concern::Unreachable => f.write_str(
                 "unreachable: no path of \"next\" edges leads here from the start, so reaching \
                  its point is a violation",

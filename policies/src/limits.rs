@@ -27,6 +27,7 @@ impl Limit {
     pub const TOGETHER: Self = Self::new(4096, "sets in \"together\"");
     pub const EXTRA_KEYS: Self = Self::new(4096, "extra top-level keys");
     pub const NOTES: Self = Self::new(4096, "notes and \"x-\" keys in a state");
+    pub const RULES: Self = Self::new(16384, "paths and ports");
     pub const KEY: Self = Self::new(4096, "bytes in a top-level key");
     pub const NAME: Self = Self::new(4096, "bytes in a name");
     /// The kernel's own.

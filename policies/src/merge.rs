@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use thiserror::Error;
 
 use crate::builds::{identity, same_file};
-use crate::{Limit, Mode, Point, Policy, PolicyError, Scope, State, StateName, Version};
+use crate::{Limit, Mode, Point, Policy, PolicyError, Resources, Scope, State, StateName, Version};
 
 #[derive(Clone, Debug, Error, PartialEq, Eq)]
 pub enum MergeError {
@@ -73,11 +73,15 @@ impl Policy {
         let mut new_ids = Vec::new();
         for counterpart in other.counterparts_in(self) {
             new_ids.push(counterpart.unwrap_or(states.len()));
-            states.extend(counterpart.is_none().then(State::default));
+            states.extend(counterpart.is_none().then(|| State {
+                resources: Resources::none(),
+                ..State::default()
+            }));
         }
         for (theirs, &id) in other.states().iter().zip(&new_ids) {
             let ours = &mut states[id];
             ours.syscalls.extend_from_slice(&theirs.syscalls);
+            ours.resources.absorb(&theirs.resources);
             ours.notes.absorb(&theirs.notes);
             ours.next.extend(theirs.next.iter().map(|&to| new_ids[to]));
             // A point without a path fires wherever the one with a path does.

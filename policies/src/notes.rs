@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::{Condition, Entry, Limit, PastLimit};
+use crate::{Condition, Entry, Limit, PastLimit, Target};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Notes {
@@ -10,6 +10,10 @@ pub struct Notes {
     pub processes: BTreeSet<String>,
     /// Where training saw the need for an ability or a call, or a way to other processes.
     pub seen: BTreeMap<String, String>,
+    /// The folders of the files that only earlier states read. Reading is never widened over one.
+    pub secrets_in: BTreeSet<Target>,
+    /// Those from which it loads code.
+    pub loads_from: BTreeSet<Target>,
     /// Other tools' `x-` keys, with the text of their values, so that rewriting keeps them.
     pub(crate) foreign: BTreeMap<(Place, String), String>,
 }
@@ -19,6 +23,8 @@ pub struct Notes {
 pub(crate) enum Place {
     State,
     Probe,
+    Files,
+    Ports,
     Entry(Entry),
     Condition(Entry, Condition),
 }
@@ -26,12 +32,16 @@ pub(crate) enum Place {
 impl Notes {
     /// The keys of [`Self::seen`] that say what the process shares with others.
     pub const SHARED_MEMORY: &str = "shared-memory";
+    /// That of a wide state in which a process read from a peer.
+    pub const PEER: &str = "peer";
     pub const CHANNEL: &str = "channel";
 
     /// Where both have a key, this one's text stays.
     pub fn absorb(&mut self, other: &Notes) {
         let mut both = other.clone();
         both.processes.append(&mut self.processes);
+        both.secrets_in.append(&mut self.secrets_in);
+        both.loads_from.append(&mut self.loads_from);
         both.seen.append(&mut self.seen);
         both.foreign.append(&mut self.foreign);
         *self = both;

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use crate::{
     Entry, EntryError, Group, Header, Limit, MAX_CONDITIONAL_ENTRIES, MAX_STATES, Mode, Notes,
-    Point, PolicyError, Scope, StateError, StateName, Version, families, syscalls,
+    Point, PolicyError, Resources, Scope, StateError, StateName, Version, families, syscalls,
 };
 
 /// A state's id is its index in the policy. State 0 is the start.
@@ -17,6 +17,8 @@ pub struct State {
     pub probe: Option<Point>,
     /// The state's own calls, before any back-propagation.
     pub syscalls: Vec<Entry>,
+    /// Its own files and ports, likewise.
+    pub resources: Resources,
     /// The states that a thread may go to from here.
     pub next: Vec<usize>,
     pub notes: Notes,
@@ -45,6 +47,10 @@ impl Policy {
                 .map_err(|problem| states[id].named(id).error(problem))?;
         }
         check_conditional_entries(&states)?;
+        let rules = |it: &State| {
+            it.resources.all().count() + it.notes.secrets_in.len() + it.notes.loads_from.len()
+        };
+        Limit::RULES.check(states.iter().map(rules).sum())?;
         Ok(Self {
             header,
             states,
@@ -151,6 +157,13 @@ impl Policy {
         (self.states[id].syscalls).contains(&Entry::Group(Group::SystemServiceV2))
     }
 
+    /// Whether any state limits files or ports.
+    pub fn has_resources(&self) -> bool {
+        self.states
+            .iter()
+            .any(|state| state.resources != Resources::default())
+    }
+
     pub fn states(&self) -> &[State] {
         &self.states
     }
@@ -216,6 +229,9 @@ fn check_state(id: usize, states: &[State], header: Header) -> Result<(), StateE
     }
     if header.version == Version::One && *notes != Notes::default() {
         return Err(StateError::NotesInVersion1);
+    }
+    if header.version == Version::One && states[id].resources != Resources::default() {
+        return Err(StateError::ResourcesInVersion1);
     }
     notes.check()?;
     check_name(id, states)?;

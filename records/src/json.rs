@@ -29,6 +29,22 @@ pub fn text(bytes: &(impl AsRef<[u8]> + ?Sized)) -> Text<'_> {
     text.into()
 }
 
+/// The reverse of [`text`]. A `\x` without two digits stays as it is.
+pub fn bytes(text: &str) -> Vec<u8> {
+    let mut parts = text.split("\\x");
+    let mut bytes = Vec::from(parts.next().unwrap_or_default());
+    for part in parts {
+        let digits = part
+            .get(..2)
+            .filter(|it| it.bytes().all(|digit| digit.is_ascii_hexdigit()));
+        match digits.and_then(|digits| u8::from_str_radix(digits, 16).ok()) {
+            Some(byte) => bytes.extend([&[byte], &part.as_bytes()[2..]].concat()),
+            None => bytes.extend([b"\\x", part.as_bytes()].concat()),
+        }
+    }
+    bytes
+}
+
 /// A member that is left out unless it is true.
 pub fn mark(value: bool) -> Option<bool> {
     value.then_some(true)
@@ -111,17 +127,6 @@ mod tests {
         String::from_utf8(out).unwrap()
     }
 
-    /// The rule that the documentation gives to readers of the JSON.
-    fn original_bytes(text: &str) -> Vec<u8> {
-        let mut parts = text.split("\\x");
-        let mut bytes = parts.next().unwrap().as_bytes().to_vec();
-        for part in parts {
-            bytes.push(u8::from_str_radix(&part[..2], 16).unwrap());
-            bytes.extend(&part.as_bytes()[2..]);
-        }
-        bytes
-    }
-
     proptest! {
         #![proptest_config(ProptestConfig { cases: 2000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
 
@@ -134,7 +139,7 @@ mod tests {
         ) {
             let json = written::<0>(text(&bytes));
             let text: String = serde_json::from_str(&json).unwrap();
-            prop_assert_eq!(original_bytes(&text), bytes);
+            prop_assert_eq!(super::bytes(&text), bytes);
             prop_assert!(!json.chars().any(is_terminal_control));
         }
 

@@ -10,7 +10,7 @@ pub mod audit;
 mod json;
 pub mod log;
 
-pub use json::{Text, is_terminal_control, mark, text, write};
+pub use json::{Text, bytes, is_terminal_control, mark, text, write};
 
 /// A struct as a JSON object. The members after the `;` are left out when they are `None`.
 #[macro_export]

@@ -6,13 +6,17 @@ use std::collections::BTreeSet;
 use serde::{Serialize, Serializer};
 use syscalls::Sysno;
 use syscomb_policy::{
-    Ability, Compiled, Entries, Entry, Group, Level, Notes, Point, Policy, Scope, Table, Way,
+    Ability, Access, Compiled, Entries, Entry, Group, Level, Notes, Point, Policy, Resources,
+    Scope, Table, Verdict, Way, list_targets,
 };
 
 use crate::{MAX_MENTION, excerpt};
 
 /// How many calls a detail names.
 const MAX_WAYS: usize = 4;
+const MAX_PLACES: usize = 24;
+/// `AF_UNIX`, with each type.
+const UNIX_SOCKETS: [[u64; 6]; 3] = [[1, 1, 0, 0, 0, 0], [1, 2, 0, 0, 0, 0], [1, 5, 0, 0, 0, 0]];
 const MAX_NOTE: usize = 200;
 
 /// The processes that are in some states.
@@ -118,6 +122,10 @@ impl Kind {
         states[1..]
             .iter()
             .for_each(|&id| table.absorb(&compiled.kernel_table(id)));
+        let mut resources = Resources::none();
+        states
+            .iter()
+            .for_each(|&id| resources.absorb(&compiled.states[id].reachable_resources));
         // Its own notes come before those of later states.
         let ahead = states.iter().flat_map(|&id| policy.reachable_from(id));
         let sources = Vec::from_iter(states.iter().copied().chain(BTreeSet::from_iter(ahead)));
@@ -137,17 +145,40 @@ impl Kind {
             let seen = sources
                 .iter()
                 .find_map(|&id| policy.states()[id].notes.seen.get(ability.as_str()));
-            (ability, Rating::of(ability, &table, &groups, seen))
+            (
+                ability,
+                Rating::of(ability, &table, &resources, &groups, seen),
+            )
         };
         let processes = states
             .iter()
             .flat_map(|&id| &policy.states()[id].notes.processes);
         let by_thread = policy.scope() == Scope::Thread && states[0] != 0;
+        let mut remarks = Vec::from_iter(by_thread.then(|| {
+            "Each thread has its own state, so this holds only while none is in an earlier one."
+                .to_owned()
+        }));
+        let concerns = states.iter().flat_map(|&id| policy.writable_and_loaded(id));
+        remarks.extend(
+            concerns
+                .take(MAX_PLACES)
+                .map(|concern| format!("Warning: {concern}.")),
+        );
+        let peers = states
+            .iter()
+            .filter_map(|&id| policy.states()[id].notes.seen.get(Notes::PEER));
+        remarks.extend(peers.map(|note| {
+            format!(
+                "Warning: {}, and so can be taken over here.",
+                excerpt(note, MAX_NOTE)
+            )
+        }));
+        remarks.extend(resources.limits(&Access::ALL).then(|| "Its limits on files and ports need Landlock; `syscomb doctor` says what this kernel has.".to_owned()));
         Kind {
             processes: Vec::from_iter(BTreeSet::from_iter(processes.cloned())),
             names: Vec::from_iter(states.iter().map(|&id| policy.label(id))),
             abilities: Ability::ALL.map(rate).into(),
-            remarks: Vec::from_iter(by_thread.then(|| "Each thread has its own state, so this holds only while none is in an earlier one.".to_owned())),
+            remarks,
             states,
         }
     }
@@ -205,10 +236,11 @@ impl Rating {
     fn of(
         ability: Ability,
         table: &Table,
+        resources: &Resources,
         groups: &[(Group, Table)],
         seen: Option<&String>,
     ) -> Rating {
-        let ways = ability.ways_in(table);
+        let ways = ability.ways_in(table, resources);
         let Some(level) = ways.iter().map(|way| way.level).max() else {
             let sends = ability == Ability::Connect && table.may_allow(Sysno::sendmsg as u32);
             let caveat = if sends {
@@ -216,18 +248,24 @@ impl Rating {
             } else {
                 ""
             };
+            let detail = match ability.ways_in(table, &Resources::default()).is_empty() {
+                true => format!("the kernel refuses each call for it{caveat}"),
+                false => "Landlock refuses each file that would give it".to_owned(),
+            };
             return Rating {
                 level: Level::No,
-                detail: format!("the kernel refuses each call for it{caveat}"),
+                detail,
             };
         };
-        let own = Vec::from_iter(
+        let mut own = Vec::from_iter(
             ways.iter()
                 .filter(|way| way.comes_with.is_none() && way.level == level),
         );
+        // Those that go beyond the listed places must not be among the ones that are left out.
+        own.sort_by_key(|way| level == Level::Limited && way.how.is_empty());
         let group = groups
             .iter()
-            .find(|(_, table)| ability.level_in(table) == level);
+            .find(|(_, table)| ability.level_in(table, &Resources::default()) == level);
         let detail = match (&own[..], seen, group) {
             ([], ..) => {
                 let way = ways
@@ -241,8 +279,56 @@ impl Rating {
             (_, _, Some((group, _))) => format!("{}; in {group}", calls(&own)),
             _ => calls(&own),
         };
+        let detail = match places(ability, table, resources) {
+            Some(places) if level == Level::Limited => format!("{places}; by {detail}"),
+            Some(places) if ability == Ability::Connect => format!("{detail}; {places}"),
+            _ => detail,
+        };
         Rating { level, detail }
     }
+}
+
+/// Where Landlock leaves an ability, and what it has no say in.
+fn places(ability: Ability, table: &Table, resources: &Resources) -> Option<String> {
+    let list = |access| {
+        resources
+            .listed(access)
+            .map(|it| list_targets(it, MAX_PLACES))
+    };
+    let opens_unix = || {
+        UNIX_SOCKETS
+            .iter()
+            .any(|args| table.verdict(Sysno::socket as u32, args) == Verdict::Allow)
+    };
+    let unix = if opens_unix() {
+        ", and any Unix socket"
+    } else {
+        ""
+    };
+    Some(match ability {
+        Ability::ReadFiles => match resources.listed(Access::List)?.is_empty() {
+            true => format!("only {}", list(Access::Read)?),
+            false => format!(
+                "only {}, and the names in {}",
+                list(Access::Read)?,
+                list(Access::List)?
+            ),
+        },
+        Ability::WriteFiles => format!("only {}", list(Access::Write)?),
+        Ability::RunPrograms => format!(
+            "only {}, though a dynamic loader among them runs whatever it may read",
+            list(Access::Execute)?
+        ),
+        Ability::Connect => format!(
+            "of TCP ports only {}, at any address{unix}",
+            list(Access::Connect)?
+        ),
+        Ability::Listen => format!(
+            "of TCP ports only {}, or one that the kernel picks; UDP is not limited",
+            list(Access::Bind)?
+        ),
+        _ => return None,
+    })
 }
 
 /// Such as `mmap, mprotect with PROT_EXEC`.

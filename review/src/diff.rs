@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use syscomb_policy::seccomp::{RuntimeCall, runtime_list};
-use syscomb_policy::{Ability, Compiled, Entries, Entry, Level, Mode, Point, Policy, Scope};
+use syscomb_policy::{
+    Ability, Access, Compiled, Entries, Entry, Level, Mode, Point, Policy, Scope, Target,
+};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Change<T> {
@@ -35,6 +37,8 @@ pub struct StateDiff {
     /// Those whose level rose, and fell, for hijacked code.
     pub abilities: Change<Ability>,
     pub own: Change<Entry>,
+    /// Its own files and ports. `None` stands for no limit.
+    pub resources: Change<(Access, Option<Target>)>,
     /// With groups expanded, and after back-propagation.
     pub enforced: Change<Entry>,
     /// What the kernel filter lets through, where that is not already under `enforced`.
@@ -51,6 +55,7 @@ struct Side {
     point: Option<Point>,
     next: Vec<usize>,
     own: BTreeSet<Entry>,
+    resources: BTreeSet<(Access, Option<Target>)>,
     enforced: BTreeSet<Entry>,
     kernel: BTreeSet<Entry>,
     runtime: Vec<RuntimeCall>,
@@ -132,7 +137,17 @@ impl Side {
     fn of(policy: &Policy, compiled: &Compiled, id: Option<usize>) -> Self {
         id.map_or_else(Self::default, |id| {
             let (state, table) = (policy.states()[id].clone(), compiled.kernel_table(id));
+            let unlimited = Access::ALL
+                .into_iter()
+                .filter(|&it| it != Access::List && !state.resources.limits(&[it]));
+            let listed = state
+                .resources
+                .all()
+                .map(|(access, target)| (access, Some(target.clone())));
             Self {
+                resources: listed
+                    .chain(unlimited.map(|access| (access, None)))
+                    .collect(),
                 name: state.name,
                 point: state.probe,
                 next: state.next,
@@ -140,7 +155,9 @@ impl Side {
                 enforced: compiled.states[id].table.entries().collect(),
                 kernel: compiled.states[id].reachable.entries().collect(),
                 runtime: runtime_list(compiled, id),
-                levels: Ability::ALL.map(|ability| ability.level_in(&table)),
+                levels: Ability::ALL.map(|ability| {
+                    ability.level_in(&table, &compiled.states[id].reachable_resources)
+                }),
             }
         })
     }
@@ -180,6 +197,22 @@ impl StateDiff {
             point: differing(old.point, new.point),
             next: Change::of(&old.next, &new.next, is_same_edge),
             own: Change::of_entries(&old.own, &new.own),
+            resources: {
+                // A state that is new or gone has no limit to have gained or lost.
+                let beyond = |these: &BTreeSet<_>, those| {
+                    let differing =
+                        these
+                            .difference(those)
+                            .filter(|it: &&(Access, Option<Target>)| {
+                                it.1.is_some() || before.and(after).is_some()
+                            });
+                    Vec::from_iter(differing.cloned())
+                };
+                Change {
+                    gained: beyond(&new.resources, &old.resources),
+                    lost: beyond(&old.resources, &new.resources),
+                }
+            },
             enforced,
             kernel,
             runtime: Change::of(&old.runtime, &new.runtime, PartialEq::eq),
@@ -190,7 +223,7 @@ impl StateDiff {
         let lists = [&self.own, &self.enforced, &self.kernel];
         self.name.is_some()
             || self.point.is_some()
-            || !(self.next.is_empty() && self.runtime.is_empty())
+            || !(self.next.is_empty() && self.resources.is_empty() && self.runtime.is_empty())
             || !lists.iter().all(|list| list.is_empty())
     }
 

@@ -1,6 +1,6 @@
 //! Comparing, widening, measuring and drawing policies.
 //!
-//! Nothing here opens a file or is linked into the library. Every verdict comes from the policy
+//! Nothing here writes a file or is linked into the library. Every verdict comes from the policy
 //! crate's compiled tables, so what is shown is what is enforced.
 
 #![forbid(unsafe_code)]

@@ -13,7 +13,11 @@ const NO_GUARD: &str = "SYSCOMB_LAYERS: the library cannot load the ebpf layer; 
 
 impl Request {
     /// Starts a run in the calling process. If nothing was asked for, this makes no syscall.
-    pub fn start(self, library: PathBuf) -> Result<Plan, SessionError> {
+    pub fn start(
+        self,
+        library: PathBuf,
+        landlock_abi: fn() -> Result<u32, i32>,
+    ) -> Result<Plan, SessionError> {
         let mut target = TargetFacts::default();
         if !self.output_files().is_empty() {
             // A script is among its interpreter's arguments.
@@ -22,7 +26,15 @@ impl Request {
             target.arguments.extend(words.map(OsStr::to_owned));
             target.files.push("/proc/self/exe".into());
         }
-        let kernel = KernelFacts::new(Err(NO_GUARD.into()));
+        let mut kernel = KernelFacts::new(Err(NO_GUARD.into()));
+        if self.needs_landlock() {
+            kernel.landlock = landlock_abi().map_err(|errno| {
+                format!(
+                    "this kernel has no Landlock ({})",
+                    std::io::Error::from_raw_os_error(errno)
+                )
+            });
+        }
         let decision = match decide(&self, &target, Some(&kernel)) {
             Ok(decision) => decision,
             Err(NoDecision::Refused(why)) => return Err(SessionError::Refused(why)),

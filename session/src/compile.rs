@@ -7,8 +7,9 @@ use syscomb_collector::Capture;
 use syscomb_config::seccomp::EXEMPT_RANGE;
 use syscomb_config::{self as config, CodePoint, Config, Filter, Resolved, State};
 use syscomb_policy::seccomp::{self, Runtime, TooLong};
-use syscomb_policy::{Point, Policy, Scope, Version};
+use syscomb_policy::{Access, Point, Policy, Resources, Scope, Version, beyond_landlock};
 
+use crate::landlock::Paths;
 use crate::{Decision, Purpose, Request};
 
 pub(crate) fn code_points(
@@ -41,6 +42,9 @@ pub(crate) fn config(
         purpose: request.purpose,
         states: Vec::new(),
         filters: Vec::new(),
+        paths: Vec::new(),
+        landlock: decision.landlock,
+        refuses_multipath: false,
         is_process_scope: header.scope == Scope::Process,
         learns_tolerantly: request.purpose == Purpose::Learn && header.version == Version::Two,
         has_dispatch: decision.layers.arms_dispatch(),
@@ -68,6 +72,21 @@ fn add_states(
     points: &[Option<CodePoint>],
 ) -> Result<(), TooLong> {
     let compiled = policy.compile();
+    let paths = Paths::of(
+        policy,
+        Vec::from_iter(
+            [Some(config.library.clone()), config.hook.clone()]
+                .into_iter()
+                .flatten(),
+        ),
+    );
+    // The next program's dynamic loader must be able to read the library.
+    let allowed = |resources: &Resources| paths.allowed(resources, &[Access::Read]);
+    config.refuses_multipath = config.learns_tolerantly
+        || compiled
+            .states
+            .iter()
+            .any(|it| it.resources.limits(&Access::OF_PORTS));
     let runtime = Runtime {
         dispatch: config.has_dispatch.then_some(EXEMPT_RANGE),
     };
@@ -78,6 +97,8 @@ fn add_states(
             reachable: state.reachable.clone(),
             creates_tasks: state.creates_tasks,
             narrows: state.narrows,
+
+            allowed: allowed(&state.reachable_resources),
             program: match config.purpose.enforcing().filter(|_| config.has_seccomp) {
                 Some(action) => seccomp::program(&compiled, id, action, runtime)?,
                 None => Vec::new(),
@@ -94,6 +115,11 @@ fn add_states(
                 Some(Point::Exec(name)) => Some(config::Point::Exec(name.clone())),
                 _ => points[id].clone().map(config::Point::Code),
             },
+            allowed: allowed(&state.resources),
+            is_held_by_landlock: state.resources == state.reachable_resources
+                && config.landlock.is_some_and(|abi| {
+                    beyond_landlock(&state.reachable, &state.resources, abi).is_empty()
+                }),
             next: state.next,
             table: state.table,
             filter: state.filter,
@@ -102,5 +128,6 @@ fn add_states(
             is_wide: policy.is_wide(id),
         });
     }
+    config.paths = paths.all;
     Ok(())
 }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use syscomb_collector::Capture;
 use syscomb_policy::{Action, Mode, Policy};
 
-use crate::{ActiveLayers, Layers, LibraryLayers, Method, Purpose, Request};
+use crate::{ActiveLayers, Layers, LibraryLayers, Method, Purpose, Request, landlock};
 
 const NO_EBPF: &str = "--layers leaves the ebpf layer out";
 
@@ -31,6 +31,8 @@ pub struct KernelFacts {
     /// Why the guard of an earlier decision did not load: one that audits, and one that does not.
     pub audit_load_failure: Option<String>,
     pub load_failure: Option<String>,
+    /// Its ABI, or why there is none. Ask only if the request [needs it](Request::needs_landlock).
+    pub landlock: Result<u32, String>,
 }
 
 impl KernelFacts {
@@ -40,6 +42,7 @@ impl KernelFacts {
             method,
             audit_load_failure: None,
             load_failure: None,
+            landlock: Err("Landlock was not asked for".into()),
         }
     }
 
@@ -54,6 +57,8 @@ pub struct Decision {
     /// Where the audit is captured, if one is asked for.
     pub capture: Option<Capture>,
     pub no_new_privs: bool,
+    /// The ABI, if that layer runs.
+    pub landlock: Option<u32>,
     /// Where this gives less than the request seems to ask for.
     pub notices: Vec<String>,
 }
@@ -114,9 +119,34 @@ pub fn decide(
     if layers == ActiveLayers::Library(LibraryLayers::Seccomp) {
         notices.extend(limits_of_seccomp_alone(request));
     }
+    let landlock = match request
+        .policy()
+        .filter(|it| is_enforcing && it.has_resources())
+    {
+        Some(policy) => {
+            let abi = match &target.running {
+                Some(_) => Err("Landlock cannot attach to running tasks".into()),
+                None if asked.landlock => kernel()?.landlock.clone(),
+                None => Err("--layers leaves the landlock layer out".into()),
+            };
+            let asked = Layers {
+                is_auto: request.layers.is_auto,
+                ..asked
+            };
+            landlock::choose(policy, asked, layers, abi, &mut notices).or_else(refuse)?
+        }
+        None => None,
+    };
+    if layers == ActiveLayers::Library(LibraryLayers::Neither) {
+        notices.push(
+            "under the landlock layer alone, no syscall is filtered and no denial is reported"
+                .into(),
+        );
+    }
     // Learning must see the calls of a setuid helper as it will run once the policy is enforced.
     let drops_privilege = is_enforcing || request.purpose == Purpose::Learn;
-    let no_new_privs = asked.seccomp && (drops_privilege || target.needs_no_new_privs);
+    let no_new_privs =
+        landlock.is_some() || asked.seccomp && (drops_privilege || target.needs_no_new_privs);
     if let Some(file) = target
         .files
         .last()
@@ -130,6 +160,7 @@ pub fn decide(
         layers,
         capture,
         no_new_privs,
+        landlock,
         notices,
     })
 }
@@ -174,6 +205,9 @@ fn library_layers(request: &Request, asked: Layers) -> Result<Option<LibraryLaye
         (_, true, true) => Some(LibraryLayers::Both),
         (_, true, false) => Some(LibraryLayers::Interposer),
         (_, false, true) => Some(LibraryLayers::Seccomp),
+        (_, false, false) if request.needs_landlock() && !asked.ebpf => {
+            Some(LibraryLayers::Neither)
+        }
         (_, false, false) => None,
     };
     let is_guard_alone = asked.ebpf && library.is_none();
@@ -185,10 +219,16 @@ fn library_layers(request: &Request, asked: Layers) -> Result<Option<LibraryLaye
             "a hook runs in the interposer layer, which this choice of layers leaves out",
         );
     }
+    if library.is_none() && !asked.ebpf && !asked.seccomp && request.purpose.enforcing().is_some() {
+        return refuse(
+            "the policy has no files or ports, so the landlock layer alone would enforce nothing",
+        );
+    }
     match need_to_see_calls(request) {
         Some(need) if !is_guard_alone => refuse(format!(
-            "the seccomp layer alone cannot {need}, because syscomb then sees no syscalls; \
-             add the interposer layer"
+            "the {} layer alone cannot {need}, because syscomb then sees no syscalls; \
+             add the interposer layer",
+            if asked.seccomp { "seccomp" } else { "landlock" }
         )),
         _ => Ok(library),
     }

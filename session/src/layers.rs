@@ -9,6 +9,7 @@ use thiserror::Error;
 pub struct Layers {
     pub interposer: bool,
     pub seccomp: bool,
+    pub landlock: bool,
     pub ebpf: bool,
     /// The command may add `ebpf`, where that can stop calls or the target needs it.
     pub is_auto: bool,
@@ -16,9 +17,11 @@ pub struct Layers {
 
 #[derive(Clone, Debug, Error, PartialEq, Eq)]
 pub enum LayersError {
-    #[error("\"auto\" stands alone; it means interposer,seccomp, and ebpf where that helps")]
+    #[error(
+        "\"auto\" stands alone; it means interposer,seccomp,landlock, and ebpf where that helps"
+    )]
     AutoInList,
-    #[error("unknown layer {0:?}; give auto, or some of interposer,seccomp,ebpf")]
+    #[error("unknown layer {0:?}; give auto, or some of interposer,seccomp,landlock,ebpf")]
     Unknown(String),
 }
 
@@ -26,12 +29,14 @@ impl Layers {
     const NONE: Layers = Layers {
         interposer: false,
         seccomp: false,
+        landlock: false,
         ebpf: false,
         is_auto: false,
     };
     pub const AUTO: Layers = Layers {
         interposer: true,
         seccomp: true,
+        landlock: true,
         ebpf: false,
         is_auto: true,
     };
@@ -58,6 +63,7 @@ impl FromStr for Layers {
             match word.to_ascii_lowercase().as_str() {
                 "interposer" => layers.interposer = true,
                 "seccomp" => layers.seccomp = true,
+                "landlock" => layers.landlock = true,
                 "ebpf" => layers.ebpf = true,
                 "auto" => return Err(LayersError::AutoInList),
                 _ => return Err(LayersError::Unknown(word.to_owned())),
@@ -85,6 +91,8 @@ pub enum LibraryLayers {
     Interposer,
     Seccomp,
     Both,
+    /// It only adds Landlock's rulesets.
+    Neither,
 }
 
 impl ActiveLayers {
@@ -102,13 +110,13 @@ impl ActiveLayers {
     /// Whether the library arms Syscall User Dispatch.
     pub fn arms_dispatch(self) -> bool {
         self.library()
-            .is_some_and(|it| it != LibraryLayers::Seccomp)
+            .is_some_and(|it| matches!(it, LibraryLayers::Interposer | LibraryLayers::Both))
     }
 
     /// Whether the library installs seccomp filters.
     pub fn installs_filters(self) -> bool {
         self.library()
-            .is_some_and(|it| it != LibraryLayers::Interposer)
+            .is_some_and(|it| matches!(it, LibraryLayers::Seccomp | LibraryLayers::Both))
     }
 
     /// The library then announces its transitions.

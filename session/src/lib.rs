@@ -11,6 +11,7 @@ mod compile;
 mod decision;
 mod error;
 mod handover;
+mod landlock;
 mod layers;
 mod overwrite;
 mod plan;
@@ -21,6 +22,7 @@ mod session;
 
 pub use decision::{Decision, KernelFacts, NoDecision, TargetFacts, decide};
 pub use error::SessionError;
+pub use landlock::Paths;
 pub use layers::{ActiveLayers, Layers, LayersError, LibraryLayers, Method};
 pub use overwrite::{refuse_overwrite, refuse_program};
 pub use plan::Plan;

@@ -82,6 +82,13 @@ impl Request {
         self.policy.as_ref().map(|(policy, _)| policy)
     }
 
+    /// Otherwise no Landlock call is made, since a service manager's filter may kill for one.
+    pub fn needs_landlock(&self) -> bool {
+        self.layers.landlock
+            && self.purpose.enforcing().is_some()
+            && self.policy().is_some_and(Policy::has_resources)
+    }
+
     /// The policy's file, unless it is yet to be learned.
     pub(crate) fn policy_source(&self) -> Option<&Path> {
         let read = self

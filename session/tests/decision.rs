@@ -59,6 +59,24 @@ ebpf errno static lsm                   | Guard
 seccomp,ebpf errno static kprobe        | GuardAndFilter nnp | tells its states apart
 seccomp,ebpf errno static no-guard      | refused | not root
 
+auto errno files no-guard abi-6         | Library(Both) nnp landlock
+auto errno files no-guard abi-2         | Library(Both) nnp landlock | only the interposer limits ports and the truncation
+auto errno files no-guard abi-1         | Library(Both) nnp landlock | has ABI 1 | EXDEV
+auto kill files no-guard                | Library(Both) nnp | only the interposer limits files and ports
+auto log files                          | Library(Interposer)
+interposer errno files                  | Library(Interposer)
+interposer,seccomp errno files          | Library(Both) nnp | leaves the landlock layer out
+seccomp errno files                     | Library(Seccomp) nnp | nothing limits files and ports
+interposer,landlock errno files lsm abi-4 | Library(Interposer) nnp landlock
+interposer,landlock errno files lsm abi-3 | refused | cannot limit ports, as the policy asks
+seccomp,landlock errno files lsm        | refused | cannot limit files and ports
+landlock errno files lsm abi-6          | Library(Neither) nnp landlock | no syscall is filtered
+landlock errno                          | refused | would enforce nothing
+landlock log files                      | refused | the landlock layer alone cannot
+auto errno files static no-guard abi-6  | Filter nnp landlock | one seccomp filter | nothing limits the files and ports of later
+seccomp,landlock errno files static lsm abi-6 | refused | only the library can narrow
+auto errno files running lsm            | Guard | cannot attach to running tasks
+
 auto errno running lsm                  | Guard
 auto learn running no-guard             | refused | not root
 interposer log running                  | refused | only the ebpf layer can attach
@@ -84,8 +102,9 @@ fn decision(facts: &str) -> Result<Decision, NoDecision> {
     let mut words = facts.split_whitespace();
     let mut request = Request::from_tuning_variables(|_| None).unwrap();
     request.layers = words.next().unwrap().parse().unwrap();
-    let (mut target, mut kernel) = (TargetFacts::default(), None);
+    let (mut target, mut kernel) = (TargetFacts::default(), None::<KernelFacts>);
     let (mut mode, mut point) = ("seccomp", r#""symbol": "serve""#);
+    let mut version = 1;
     for word in words {
         match (word, &mut kernel) {
             ("errno" | "kill" | "log", _) => {
@@ -105,6 +124,10 @@ fn decision(facts: &str) -> Result<Decision, NoDecision> {
             ("least-privilege", _) => mode = word,
             ("syscall-point", _) => point = r#""syscall": "listen""#,
             ("static", _) => target.preload_failure = Some("it is static".into()),
+            ("files", _) => version = 2,
+            (_, Some(kernel)) if word.starts_with("abi-") => {
+                kernel.landlock = Ok(word[4..].parse().unwrap())
+            }
             ("setuid", _) => target.needs_no_new_privs = true,
             ("running", _) => target.running = Some(word.into()),
             ("no-guard", _) => kernel = Some(KernelFacts::new(Err("not root".into()))),
@@ -118,9 +141,11 @@ fn decision(facts: &str) -> Result<Decision, NoDecision> {
         }
     }
     if request.purpose != Purpose::Observe {
+        let files = r#", "files": {"write": []}, "ports": {"connect": []}"#;
+        let files = if version == 2 { files } else { "" };
         let json = format!(
-            r#"{{"mode": "{mode}", "states": [{{"id": 0, "syscalls": [], "next": [1]}},
-                {{"id": 1, "probe": {{{point}}}, "syscalls": []}}]}}"#
+            r#"{{"version": {version}, "mode": "{mode}", "states": [{{"id": 0, "syscalls": [], "next": [1]}},
+                {{"id": 1, "probe": {{{point}}}, "syscalls": ["connect", "truncate"]{files}}}]}}"#
         );
         request.policy = Some((Policy::from_json(json.as_bytes()).unwrap(), "p.json".into()));
     }
@@ -136,12 +161,20 @@ fn each_row_of_the_table() {
             Err(NoDecision::Refused(why)) => ("refused".to_owned(), vec![why]),
             Ok(it) => {
                 let privilege = if it.no_new_privs { " nnp" } else { "" };
+                let landlock = if it.landlock.is_some() {
+                    " landlock"
+                } else {
+                    ""
+                };
                 let capture = match it.capture {
                     Some(Capture::Kernel) => " in-kernel",
                     Some(Capture::Interposer) => " in-library",
                     None => "",
                 };
-                (format!("{:?}{privilege}{capture}", it.layers), it.notices)
+                (
+                    format!("{:?}{privilege}{landlock}{capture}", it.layers),
+                    it.notices,
+                )
             }
         };
         assert_eq!(decided, cells[1], "{row}: {messages:?}");

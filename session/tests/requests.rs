@@ -40,7 +40,7 @@ fn planned(settings: &str) -> (Plan, Vec<String>) {
 }
 
 fn start(settings: &str) -> Result<Plan, SessionError> {
-    request(settings)?.start("/lib.so".into())
+    request(settings)?.start("/lib.so".into(), || Ok(6))
 }
 
 fn refusal(settings: &str) -> String {
@@ -72,6 +72,7 @@ fn lists_of_layers() {
             list.parse(),
             Ok(Layers {
                 is_auto: false,
+                landlock: false,
                 ..Layers::AUTO
             })
         );

@@ -6,14 +6,15 @@
 
 /* By the library's own `syscall` instruction, which dispatch exempts. The code after it pops the
  * return address and steps back over the red zone. Returns minus the errno. */
-static inline long through_gate(long number, long first, long second)
+static inline long through_gate_with(long number, const long args[6])
 {
+    long first = args[0], second = args[1], third = args[2];
     void *gate = dlsym(RTLD_DEFAULT, "syscomb_gate_syscall");
-    register long fourth __asm__("r10") = 0, fifth __asm__("r8") = 0;
+    register long fourth __asm__("r10") = args[3], fifth __asm__("r8") = args[4], sixth __asm__("r9") = args[5];
     if (!gate) {
         __asm__ volatile("syscall"
                          : "+a"(number)
-                         : "D"(first), "S"(second), "d"(0L), "r"(fourth), "r"(fifth)
+                         : "D"(first), "S"(second), "d"(third), "r"(fourth), "r"(fifth), "r"(sixth)
                          : "rcx", "r11", "memory");
         return number;
     }
@@ -23,7 +24,12 @@ static inline long through_gate(long number, long first, long second)
                      "jmp *%[gate]\n"
                      "1:"
                      : "+a"(number)
-                     : [gate] "b"(gate), "D"(first), "S"(second), "d"(0L), "r"(fourth), "r"(fifth)
+                     : [gate] "b"(gate), "D"(first), "S"(second), "d"(third), "r"(fourth), "r"(fifth), "r"(sixth)
                      : "rcx", "r11", "memory");
     return number;
+}
+
+static inline long through_gate(long number, long first, long second)
+{
+    return through_gate_with(number, (long[6]){ first, second });
 }

@@ -10,7 +10,13 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::thread;
 use std::time::Duration;
 
-use crate::{Learning, Trial, compile, enforce, free_address};
+use crate::{Learning, Scratch, Trial, compile, enforce, free_address};
+
+thread_local! {
+    /// A policy names folders and ports, so all of a test's runs have the same.
+    static FOLDER: Scratch = Scratch::new();
+    static ADDRESSES: [SocketAddr; 3] = [(); 3].map(|()| free_address());
+}
 
 pub fn serving() -> PathBuf {
     compile("programs/serving.c")
@@ -20,17 +26,18 @@ pub fn serving() -> PathBuf {
 pub struct Peers {
     addresses: [SocketAddr; 3],
     is_over: Arc<AtomicBool>,
+    thread: Option<thread::JoinHandle<()>>,
 }
 
 impl Peers {
     pub fn start() -> Peers {
-        let addresses @ [service, control, database] = [(); 3].map(|()| free_address());
+        let addresses @ [service, control, database] = ADDRESSES.with(|it| *it);
         let database = TcpListener::bind(database).unwrap();
         database.set_nonblocking(true).unwrap();
         let datagrams = UdpSocket::bind("127.0.0.1:0").unwrap();
         let is_over = Arc::new(AtomicBool::new(false));
         let has_ended = Arc::clone(&is_over);
-        thread::spawn(move || {
+        let thread = thread::spawn(move || {
             while !has_ended.load(SeqCst) {
                 let connect =
                     |address| TcpStream::connect_timeout(&address, Duration::from_millis(20));
@@ -47,7 +54,16 @@ impl Peers {
                 thread::sleep(Duration::from_millis(5));
             }
         });
-        Peers { addresses, is_over }
+        Peers {
+            addresses,
+            is_over,
+            thread: Some(thread),
+        }
+    }
+
+    #[track_caller]
+    pub fn trial(&self, command: &mut Command, script: &str) -> Trial {
+        FOLDER.with(|folder| Trial::within(folder, self.introduce(command), script))
     }
 
     pub fn introduce<'a>(&self, command: &'a mut Command) -> &'a mut Command {
@@ -59,6 +75,7 @@ impl Peers {
 impl Drop for Peers {
     fn drop(&mut self) {
         self.is_over.store(true, SeqCst);
+        self.thread.take().map(thread::JoinHandle::join);
     }
 }
 
@@ -83,7 +100,7 @@ pub fn serve(launcher: &mut Command, script: &str) -> Trial {
         Peers::start(),
         script.replace("SELF", serving().to_str().unwrap()),
     );
-    Trial::of(peers.introduce(launcher).arg(serving()), &script)
+    peers.trial(launcher.arg(serving()), &script)
 }
 
 impl Served {

@@ -32,7 +32,14 @@ impl Trial {
     /// Runs `command`, with the words of `script` added, in an empty directory.
     #[track_caller]
     pub fn of(command: &mut Command, script: &str) -> Self {
-        let directory = Scratch::new();
+        Self::within(&Scratch::new(), command, script)
+    }
+
+    /// The same in `directory`, which is emptied first.
+    #[track_caller]
+    pub fn within(directory: &Scratch, command: &mut Command, script: &str) -> Self {
+        fs::remove_dir_all(directory.root()).unwrap();
+        fs::create_dir(directory.root()).unwrap();
         fs::set_permissions(directory.root(), Permissions::from_mode(0o777)).unwrap();
         command.args(script.split_whitespace());
         let outcome = command.current_dir(directory.root()).run();

@@ -173,6 +173,34 @@ fn version_2_is_read_whole_and_keeps_its_verdicts() {
 }
 
 #[test]
+fn files_and_ports_are_read_whole_and_their_log_is_understood() {
+    let text = of_version_2("files.json");
+    let policy = Policy::from_json(text.as_bytes()).unwrap();
+    assert_eq!(policy.to_json(), text);
+    let readable = policy.states()[0]
+        .resources
+        .paths(syscomb_policy::Access::Read)
+        .unwrap();
+    let frozen = of_version_2("system-files.txt");
+    let named: [&[u8]; 2] = [b"/srv/caf\xe9", b"/usr/bin/convert"];
+    assert_eq!(
+        readable,
+        frozen.lines().map(str::as_bytes).chain(named).collect()
+    );
+
+    let scratch = Scratch::new();
+    let files = [
+        scratch.write("files.json", text),
+        scratch.write("log", of_version_2("violations.jsonl")),
+    ];
+    let outcome = syscomb().arg("update").args(files).arg("--yes").run();
+    outcome
+        .assert_success()
+        .assert_stdout_has("+ connect 6379")
+        .assert_stdout_has("+ write /nonexistent/caf");
+}
+
+#[test]
 fn version_1_means_what_it_meant_beside_version_2() {
     let old = r#"{"scope": "process", "about": 1, "states": [{"id": 0, "syscalls": ["@system-service"]}]}"#;
     let new = r#"{"version": 2, "states": [{"id": 0, "syscalls": []}]}"#;

@@ -44,7 +44,7 @@ pub fn run() -> Result<()> {
     let server = site.start(ENFORCE)?;
     site.browse()?;
 
-    println!("\n4. Make a worker call mkdir, which it needed only while starting up.");
+    println!("\n4. Make a worker change the site, which it needs only to read.");
     let status = site.request("MKCOL", "/uploads/new/")?;
     // The report comes from another process; let it print before the demo goes on.
     thread::sleep(Duration::from_millis(300));

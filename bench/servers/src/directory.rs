@@ -65,13 +65,13 @@ impl Directory {
         words.iter().map(|word| self.expand(word)).collect()
     }
 
-    pub(crate) fn write(&self, name: &str, template: &str) -> Result<()> {
+    pub fn write(&self, name: &str, template: &str) -> Result<()> {
         fs::write(self.path(name), self.expand(template))?;
         hand_over(&self.path(name))
     }
 
     /// Empty if there is no such file.
-    pub(crate) fn read(&self, name: &str) -> String {
+    pub fn read(&self, name: &str) -> String {
         String::from_utf8_lossy(&fs::read(self.path(name)).unwrap_or_default()).into_owned()
     }
 

@@ -126,6 +126,16 @@ impl Trainer {
         let learned = Policy::from_json(self.site.read(POLICY).as_bytes())?;
         // Without paths and build-ids, it fits wherever the server is installed, and its updates.
         edit(&learned, |file| {
+            for state in file["states"]
+                .as_array_mut()
+                .into_iter()
+                .flatten()
+                .filter_map(Value::as_object_mut)
+            {
+                state.retain(|key, _| {
+                    !["files", "ports", "secrets_in", "loads_from"].contains(&key.as_str())
+                });
+            }
             file.as_object_mut().map(|keys| keys.remove("builds"));
             for state in file["states"].as_array_mut().into_iter().flatten() {
                 let probe = state.get_mut("probe").and_then(Value::as_object_mut);

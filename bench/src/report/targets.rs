@@ -17,7 +17,8 @@ const MEMORY: Bound = Under(2.0 * 1024.0 * 1024.0, Unit::Bytes);
 
 /// A subject, its measurement and contender, and the bound on the median.
 #[rustfmt::skip]
-const TARGETS: [(&str, &str, &str, Bound); 19] = [
+const TARGETS: [(&str, &str, &str, Bound); 20] = [
+    ("nginx with files, to without", "files-nginx", "with-files", RatioAtMost(1.03)),
     ("nginx's CPU per request", "nginx-cpu", BOTH, RatioAtMost(1.05)),
     ("redis's CPU per request", "redis-cpu", BOTH, RatioAtMost(1.05)),
     ("redis's CPU per request under `learn`", "redis-cpu", "learn", RatioAtMost(1.10)),

@@ -7,7 +7,6 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
-use syscomb_policy::Policy;
 use syscomb_servers::Site;
 use tempfile::TempDir;
 
@@ -90,17 +89,6 @@ impl Launcher {
             ],
             Self::Learn => ["learn", "-o", "logs/learned.json"].map(Into::into).into(),
         };
-        if self == Self::Learn {
-            let policy = Policy::from_json(&fs::read(policy)?)?;
-            for (id, state) in policy.states().iter().enumerate() {
-                arguments.extend(
-                    state
-                        .probe
-                        .iter()
-                        .map(|point| format!("--state=state{id}={point}").into()),
-                );
-            }
-        }
         let mut words = vec![
             "env".into(),
             format!("SYSCOMB_STATS={STATISTICS}").into(),

@@ -4,6 +4,7 @@
 
 mod audit;
 mod calls;
+mod files;
 mod growth;
 mod guard;
 mod instructions;
@@ -56,6 +57,8 @@ pub enum Section {
     Growth,
     /// Each server's CPU per request, throughput and latency, and `learn` on redis
     Servers,
+    /// nginx with and without files, and starts with many paths
+    Files,
     /// What `instructions` runs in the guest
     #[value(hide = true)]
     InGuest,
@@ -134,6 +137,7 @@ impl Section {
             Self::Audit => audit::measure(settings),
             Self::Memory => memory::measure(settings),
             Self::Servers => servers::measure(settings),
+            Self::Files => files::measure(settings),
             Self::Growth => growth::measure(settings),
         }
     }

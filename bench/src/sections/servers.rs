@@ -27,26 +27,12 @@ pub fn measure(settings: &Settings) -> Result<()> {
         names => Result::from_iter(names.iter().map(|name| Recipe::named(name)))?,
     };
     let kit = Kit::new(settings)?;
-    let unpacks = env::var_os(TREE).is_none();
-    if unpacks {
-        // SAFETY: this process has one thread.
-        unsafe { env::set_var(TREE, kit.path()) };
-    }
-    set_child_subreaper(true)?;
-    let processors = processes::processors()?;
-
+    let processors = prepare(&kit)?;
     let mut failed = Vec::new();
     for recipe in recipes {
         let attempt = || {
             set_affinity(&processors)?;
-            if unpacks {
-                succeed(
-                    processes::xtask()
-                        .args(["servers", "unpack"])
-                        .arg(kit.path())
-                        .arg(recipe.name),
-                )?;
-            }
+            unpack(&kit, recipe)?;
             compare(settings, recipe, &kit, &processors)
         };
         if let Err(error) = attempt() {
@@ -62,6 +48,34 @@ pub fn measure(settings: &Settings) -> Result<()> {
     Ok(())
 }
 
+/// Returns the processors, of which the last is for the servers.
+pub fn prepare(kit: &Kit) -> Result<Vec<usize>> {
+    if env::var_os(TREE).is_none() {
+        // SAFETY: this process has one thread.
+        unsafe { env::set_var(TREE, kit.path()) };
+    }
+    set_child_subreaper(true)?;
+    let processors = processes::processors()?;
+    ensure!(
+        processors.len() > 1,
+        "the load needs a processor of its own"
+    );
+    Ok(processors)
+}
+
+/// Unless the user has named a tree of servers.
+pub fn unpack(kit: &Kit, recipe: &Recipe) -> Result<()> {
+    if env::var_os(TREE).is_some_and(|tree| tree == kit.path()) {
+        succeed(
+            processes::xtask()
+                .args(["servers", "unpack"])
+                .arg(kit.path())
+                .arg(recipe.name),
+        )?;
+    }
+    Ok(())
+}
+
 fn compare(
     settings: &Settings,
     recipe: &'static Recipe,
@@ -69,10 +83,7 @@ fn compare(
     processors: &[usize],
 ) -> Result<()> {
     let (for_load, for_servers) = processors.split_at(processors.len() - 1);
-    ensure!(
-        !for_load.is_empty(),
-        "the load needs a processor of its own"
-    );
+
     let is_watched = CLOSELY_WATCHED.contains(&recipe.name);
     let (generations, rounds) = if is_watched { (4, 6) } else { (1, 5) };
     let mut field = vec![Launcher::Native, Launcher::Flat, Launcher::Run];
@@ -140,14 +151,14 @@ fn compare(
     Ok(())
 }
 
-struct Instance<'a> {
+pub struct Instance<'a> {
     server: Server<'a>,
     /// The launcher and the collector, from which all its processes descend.
     roots: Vec<i32>,
 }
 
 impl<'a> Instance<'a> {
-    fn start(start: impl FnOnce() -> Result<Server<'a>>) -> Result<Self> {
+    pub fn start(start: impl FnOnce() -> Result<Server<'a>>) -> Result<Self> {
         let own_children = || children(std::process::id().cast_signed());
         let earlier = own_children();
         let server = start()?;
@@ -157,7 +168,7 @@ impl<'a> Instance<'a> {
     }
 
     /// CPU time per request, throughput, p90 (0 if unknown), and private memory per process.
-    fn take_load(&self) -> Result<[f64; 4]> {
+    pub fn take_load(&self) -> Result<[f64; 4]> {
         let used = || {
             self.roots
                 .iter()
@@ -186,7 +197,7 @@ impl<'a> Instance<'a> {
     }
 
     /// Also waits for the collector, whose reports are then complete.
-    fn stop(self) -> Result<()> {
+    pub fn stop(self) -> Result<()> {
         self.server.stop()?;
         processes::wait_until(|| {
             Ok(!processes::collectors()?

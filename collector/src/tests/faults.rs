@@ -187,6 +187,7 @@ fn forged_events_give_one_valid_line_each() {
                 Answer::Errno(value() as u16),
             );
             rig.post(Event::Violation {
+                usage: None,
                 task,
                 state,
                 kind,

@@ -86,6 +86,7 @@ impl Rig {
         if let Tally::Report(tally) = self.collector.region().tally(frames[0].address, task.tid) {
             let frames = std::array::from_fn(|depth| frames.get(depth).copied());
             self.post(Event::Violation {
+                usage: None,
                 task,
                 state: 1,
                 kind,

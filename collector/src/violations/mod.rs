@@ -13,8 +13,8 @@ use syscomb_events::{
 };
 use syscomb_policy::{Policy, syscalls};
 
-pub(crate) use self::report::Violation;
 use self::report::{Count, Reporter};
+pub(crate) use self::report::{Refused, Violation};
 pub use self::sites::caller_in;
 use self::sites::{Site, Sites};
 use crate::Outputs;
@@ -43,8 +43,9 @@ enum Key {
     Untallied(Origin, Option<[u64; 6]>),
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 struct Origin {
+    refused: Option<Refused>,
     state: u32,
     kind: (u8, u32),
     addresses: [Option<u64>; 4],
@@ -111,7 +112,7 @@ impl Violations {
             return;
         }
         let series = self.series.entry(key).or_insert_with(|| Series {
-            first: violation,
+            first: violation.clone(),
             site: self.sites.describe(frames),
             threads: Vec::new(),
             posted_repeats: 0,
@@ -141,6 +142,7 @@ impl Violations {
         variant: [u64; 6],
     ) -> Key {
         let origin = Origin {
+            refused: violation.refused.clone(),
             state: violation.state,
             kind: match violation.kind {
                 ViolationKind::Syscall { number, .. } => (0, number),
@@ -151,7 +153,7 @@ impl Violations {
             source: violation.source,
             is_late: violation.answer == Answer::KilledLate,
         };
-        let with = |variant| Key::Untallied(origin, Some(variant));
+        let with = |variant| Key::Untallied(origin.clone(), Some(variant));
         let has_room = self.series.contains_key(&with(variant))
             || self
                 .series

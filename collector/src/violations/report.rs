@@ -3,8 +3,10 @@
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
-use syscomb_events::{Abi, Answer, Task, ViolationKind};
-use syscomb_policy::{Ability, Action, Entries, Policy, Table, Version, families, syscalls};
+use syscomb_events::{Abi, Answer, Task, Use, ViolationKind};
+use syscomb_policy::{
+    Ability, Access, Action, Entries, Policy, Table, Target, Version, families, printable, syscalls,
+};
 use syscomb_records::log::Line;
 use syscomb_records::{mark, text};
 
@@ -15,11 +17,42 @@ use crate::sink::Sink;
 use crate::text::{Append, counted};
 use crate::vocabulary::{errno_name, syscall_name};
 
-#[derive(Clone, Copy)]
+/// A file or a port.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Refused {
+    access: Access,
+    target: Target,
+    changes_folder: bool,
+}
+
+impl Refused {
+    pub(crate) fn of(usage: Use<'_>) -> Refused {
+        let target = if usage.access.is_of_files() {
+            Target::path(usage.path)
+        } else {
+            Target::Port(usage.port)
+        };
+        Refused {
+            access: usage.access,
+            target,
+            changes_folder: usage.changes_folder,
+        }
+    }
+
+    fn words(&self) -> String {
+        match &self.target {
+            Target::Port(port) => format!(" to port {port}"),
+            path => format!(" to {} \"{}\"", self.access, printable(&path.to_string())),
+        }
+    }
+}
+
+#[derive(Clone)]
 pub(crate) struct Violation {
     pub(crate) task: Task,
     pub(crate) state: u32,
     pub(crate) kind: ViolationKind,
+    pub(crate) refused: Option<Refused>,
     pub(crate) answer: Answer,
     /// The layer that saw it, if it did not come through the region.
     pub(crate) source: Option<&'static str>,
@@ -93,8 +126,13 @@ impl Reporter {
             ),
             (kind, answer) => (
                 format!(
-                    "{} in state \"{state}\"",
-                    call_name(kind).unwrap_or_default()
+                    "{}{} in state \"{state}\"",
+                    call_name(kind).unwrap_or_default(),
+                    violation
+                        .refused
+                        .as_ref()
+                        .map(Refused::words)
+                        .unwrap_or_default()
                 ),
                 format!("it failed with {}", error_name(answer).unwrap_or_default()),
             ),
@@ -123,6 +161,10 @@ impl Reporter {
 
     fn advice(&self, violation: &Violation) -> Vec<u8> {
         let addition = match violation.kind {
+_ if let Some(Refused { access, .. }) = violation.refused => match access.is_of_files() {
+true => format!("it or its folder to \"{access}\" in \"files\""),
+false => format!("it to \"{access}\" in \"ports\""),
+},
             ViolationKind::Foreign { .. } => return b"  no policy can allow a 32-bit or x32 call".into(),
             ViolationKind::Transition { to } => format!("{to} to \"next\""),
             ViolationKind::Syscall { number, args } => match syscalls::name(number) {
@@ -177,6 +219,19 @@ Some(_) if self.policy.as_ref().is_some_and(|(it, _)| it.version() == Version::T
             }
             ViolationKind::Syscall { number, .. } | ViolationKind::Foreign { number, .. } => {
                 (line.number, line.error) = (Some(number), error_name(violation.answer));
+            }
+        }
+        if let Some(Refused {
+            access,
+            target,
+            changes_folder,
+        }) = &violation.refused
+        {
+            (line.access, line.changes_folder) =
+                (Some(access.as_str().into()), mark(*changes_folder));
+            match target {
+                Target::Port(port) => (line.event, line.port) = ("port".into(), Some(*port)),
+                path => (line.event, line.path) = ("file".into(), Some(path.to_string().into())),
             }
         }
         line

@@ -45,6 +45,7 @@ pub(super) fn profile(
     target: Target,
 ) -> Result<Converted<Profile>> {
     let mut flat = Flat::new(policy, options.action);
+    flat.drop_limits(&[]);
     add_startup(&mut flat, options);
     let (default_action, default) = match options.action {
         syscomb_policy::Action::Errno => (Action::Errno, Outcome::EPERM),

@@ -1,10 +1,11 @@
-//! A drop-in for a service. It holds fixed words and syscall names only, and none of the user's.
+//! A drop-in for a service. Of the user's words it holds only paths, which are quoted.
 
 use std::borrow::Borrow;
 
 use ::syscalls::Sysno;
 use anyhow::{Result, bail};
-use syscomb_policy::{Action, Entry, Group, Policy, errno_name};
+use syscomb_policy::folders::is_of_the_kernel;
+use syscomb_policy::{Access, Action, Entry, Group, Policy, Resources, Target, errno_name};
 
 use crate::flat::Flat;
 use crate::names::{name, sorted};
@@ -44,6 +45,7 @@ pub fn export(
         flat.always_allowed()
             .filter(|&call| call != Sysno::uretprobe as u32),
     );
+    let mut kept = Vec::new();
     let mut text = String::from("[Service]\n");
     if options.action == Action::Log {
         text += "# An empty value drops the unit's own list, which would otherwise still refuse.\n";
@@ -70,6 +72,7 @@ pub fn export(
         };
         text += &format!("SystemCallErrorNumber={error}\n");
         text += "SystemCallArchitectures=\nSystemCallArchitectures=native\n";
+        kept = write_limits(&mut text, &flat.resources)?;
         flat.notes.extend([
             "the drop-in replaces the unit's own SystemCallFilter=, and also holds for its \
              ExecStartPre=, ExecReload= and ExecStop= commands"
@@ -79,6 +82,7 @@ pub fn export(
                 .to_owned(),
         ]);
     }
+    flat.drop_limits(&kept);
     flat.notes.push(
         "the unit's other settings, such as RestrictAddressFamilies=, still refuse what they did, \
          and a drop-in whose name sorts later is merged with this one"
@@ -88,6 +92,46 @@ pub fn export(
         result: text,
         notes: flat.notes,
     })
+}
+
+/// Returns the accesses that it could limit. systemd has no list for reading or for the ports that are
+/// connected to, and its list for executing would have to name the service's own programs.
+fn write_limits(text: &mut String, resources: &Resources) -> Result<Vec<Access>> {
+    let mut kept = Vec::new();
+    if let Some(paths) = resources.paths(Access::Write) {
+        *text += "# /dev, /proc and /sys stay writable.\nProtectSystem=strict\nProtectHome=read-only\nReadWritePaths=\n";
+        for path in paths.into_iter().filter(|path| !is_of_the_kernel(path)) {
+            let Some(path) = str::from_utf8(path)
+                .ok()
+                .filter(|it| !it.contains(char::is_control))
+            else {
+                bail!(
+                    "cannot express the path \"{}\": a unit file holds only printable UTF-8",
+                    path.escape_ascii()
+                );
+            };
+            let quoted = path
+                .replace('\\', "\\\\")
+                .replace('"', "\\\"")
+                .replace('%', "%%");
+            *text += &format!("ReadWritePaths=\"-{quoted}\"\n");
+        }
+        kept.push(Access::Write);
+    }
+    // It has no way to name port 0, which asks for any that is free.
+    if let Some(ports) = resources
+        .listed(Access::Bind)
+        .filter(|it| !it.contains(&Target::Port(0)))
+    {
+        *text += "SocketBindAllow=\nSocketBindDeny=tcp\n";
+        text.extend(
+            ports
+                .iter()
+                .map(|port| format!("SocketBindAllow=tcp:{port}\n")),
+        );
+        kept.push(Access::Bind);
+    }
+    Ok(kept)
 }
 
 fn drop_conditions(flat: &mut Flat, choice: Conditions, startup: Startup) -> Result<()> {

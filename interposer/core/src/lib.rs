@@ -50,6 +50,7 @@ pub use entry::start::{Auxiliary, Environment, Inheritance, MappedFile, forks, s
 pub use events::report::abandon;
 pub use patching::general_registers::uses_only_general_registers;
 pub use patching::objects::{Role, is_code};
+pub use policy::landlock::abi as landlock_abi;
 pub use state::front_end::{FrontEnd, HookFunction, HookThread, LoadedHook};
 pub use sys::heap::Heap;
 pub use sys::{PAGE, memory};

@@ -30,7 +30,8 @@ fn start(
     let variable = |name: &str| Some(OsStr::from_bytes(environment.get(name)?).to_owned());
     let library = files.iter().find(|file| file.role == Role::Ourselves);
     let library = OsStr::from_bytes(&library.ok_or("cannot find libsyscomb.so")?.path);
-    let plan = Request::from_variables(variable)?.start(std::path::absolute(library)?)?;
+    let plan = Request::from_variables(variable)?
+        .start(std::path::absolute(library)?, syscomb_core::landlock_abi)?;
     // With nothing to enforce, the seccomp layer alone has nothing to start.
     let Some((config, handover)) = plan.hand_over(variable("SYSCOMB_POLICY"))? else {
         return Ok(None);

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::{fs, io};
 
 use anyhow::{Context, bail};
-use syscomb_policy::{Entry, Policy, State};
+use syscomb_policy::{Access, Entry, Point, Policy, Resources, State, Version};
 use syscomb_review::Diff;
 use syscomb_session::read_policy;
 
@@ -36,13 +36,28 @@ pub fn states_to_learn(earlier: &Policy, named: &Policy) -> anyhow::Result<Polic
             bail!("its state {name:?} has another point; give the new state another name");
         }
     }
+    // Only for its points: the file's own limits must not be lost to states that have none.
+    let unlimited = named.states().iter().map(|state| State {
+        resources: Resources::none(),
+        ..state.clone()
+    });
+    let named = &match named.version() {
+        Version::One => named.clone(),
+        Version::Two => named.with_states(unlimited.collect())?,
+    };
     let given = earlier.merge(named)?;
     earlier.merge(&with_builds(given.clone()))?;
     Ok(given)
 }
 
 /// The union, and what to say about it.
-pub fn merge(earlier: &Policy, learned: &Policy) -> anyhow::Result<(Policy, Vec<String>)> {
+pub fn merge(
+    earlier: &Policy,
+    learned: &Policy,
+    sees_files: bool,
+) -> anyhow::Result<(Policy, Vec<String>)> {
+    let (mut notes, original) = (Vec::new(), earlier);
+    let (earlier, learned) = &agree_on_limits(earlier, learned, sees_files, &mut notes)?;
     let union = |learned| {
         earlier
             .merge(learned)
@@ -57,21 +72,57 @@ pub fn merge(earlier: &Policy, learned: &Policy) -> anyhow::Result<(Policy, Vec<
         )
     };
     let new_ids = earlier.states().len()..whole.states().len();
-    let mut notes: Vec<_> = new_ids.map(new_state).collect();
+    notes.extend(new_ids.map(new_state));
     let learned = sparing_restrictions(earlier, learned, &whole, &mut notes)?;
     let merged = union(&learned)?;
     notes.extend(outranked(earlier, &merged));
     let gain = |count: fn(&State) -> usize, noun| {
         let total = |policy: &Policy| policy.states().iter().map(count).sum::<usize>();
-        counted(total(&merged) - total(earlier), noun)
+        counted(total(&merged).saturating_sub(total(original)), noun)
     };
     notes.push(format!(
-        "this run adds {}, {} and {}",
+        "this run adds {}{}, {} and {}",
         gain(|state| state.syscalls.len(), "syscall"),
+        if merged.has_resources() {
+            format!(
+                ", {}",
+                gain(|state| state.resources.all().count(), "file or port rule")
+            )
+        } else {
+            String::new()
+        },
         gain(|state| state.next.len(), "edge"),
         gain(|_| 1, "state")
     ));
     Ok((merged, notes))
+}
+
+/// In a union, a state without a list would undo the other's. But a run that saw no files says
+/// nothing of them, and a later state that has no lists at all, as in a shipped policy, takes this run's.
+fn agree_on_limits(
+    earlier: &Policy,
+    learned: &Policy,
+    sees_files: bool,
+    notes: &mut Vec<String>,
+) -> anyhow::Result<(Policy, Policy)> {
+    let (mut old, mut new) = (earlier.states().to_vec(), learned.states().to_vec());
+    for (new, id) in new.iter_mut().zip(learned.counterparts_in(earlier)) {
+        let Some(id) = id else { continue };
+        let (old, label) = (&mut old[id], earlier.label(id));
+        let is_lost = |access| old.resources.limits(&[access]) && !new.resources.limits(&[access]);
+        if !sees_files {
+            new.resources = old.resources.clone();
+        } else if Access::ALL.into_iter().any(is_lost) {
+            notes.push(format!("warning: state {label:?} loses a limit on its files or ports, as this run has none there; --strict keeps it"));
+        } else if !old.resources.limits(&Access::ALL)
+            && new.resources.limits(&Access::ALL)
+            && !matches!(old.probe, None | Some(Point::Exec(_)))
+        {
+            old.resources = new.resources.clone();
+            notes.push(format!("state {label:?} had no files or ports, and is now limited to those of this run; repeat the earlier runs with --append"));
+        }
+    }
+    Ok((earlier.with_states(old)?, learned.with_states(new)?))
 }
 
 /// Conditions and errnos are someone's decisions, which learning knows nothing of. So this is

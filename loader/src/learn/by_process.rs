@@ -7,7 +7,7 @@ use syscomb_config::peer::{Peer, Read};
 use syscomb_events::Holding;
 use syscomb_policy::{Entry, Group, Mode, Notes, Point, State};
 
-use super::history::{History, Need, NodeId, Step};
+use super::history::{History, Item, NodeId, Step};
 use super::needs::{Needs, Reason};
 use super::placement::Place;
 
@@ -41,6 +41,20 @@ pub fn fill(states: &mut [State], history: &History, places: &[Place], tolerance
         }
     }
     name_processes(states, history, places);
+    for (id, _) in history
+        .reads()
+        .filter(|&(id, _)| places[id].serves_in.is_none())
+    {
+        let note = format!(
+            "in training {} read from a peer in this state",
+            history.nodes[id].program
+        );
+        states[places[id].state]
+            .notes
+            .seen
+            .entry(Notes::PEER.to_owned())
+            .or_insert(note);
+    }
     // A process that has met no peer yet may idle, and be shut down, as one that has.
     for (id, state) in states
         .iter()
@@ -70,29 +84,34 @@ pub fn fill(states: &mut [State], history: &History, places: &[Place], tolerance
 
 /// What raced with the read at `id`, and all that a child does whose fork did.
 fn credit(needs: &mut Needs, history: &History, id: NodeId) {
-    let node = &history.nodes[id];
-    for &need in &node.credited {
+    for item in &history.nodes[id].credited {
+        let &Item::Call(need) = item else { continue };
         let mut earlier = history.path(id).flat_map(|node| &node.needs);
         let caller = earlier.find_map(|(key, caller)| caller.clone().filter(|_| key.1 == need));
         needs.add(need, Reason::Credited(caller));
     }
-    let forks = |&(number, _): &Need| {
-        [libc::SYS_clone, libc::SYS_fork, libc::SYS_vfork].contains(&number.into())
-    };
+    for (key, caller) in raced_children(history, id)
+        .into_iter()
+        .flat_map(|child| &history.nodes[child].needs)
+    {
+        needs.add(key.1, Reason::Credited(caller.clone()));
+    }
+}
+
+/// The nodes of the children whose fork raced with the read at `id`.
+pub fn raced_children(history: &History, id: NodeId) -> BTreeSet<NodeId> {
+    let (node, mut family) = (&history.nodes[id], BTreeSet::new());
+    let forks = |item: &Item| matches!(item, &Item::Call((number, _)) if [libc::SYS_clone, libc::SYS_fork, libc::SYS_vfork].contains(&number.into()));
     if node.credited.iter().any(forks) {
-        let mut family = BTreeSet::new();
         for (other, child) in history.nodes.iter().enumerate() {
             if family.contains(&child.parent)
                 || child.parent == node.parent && child.step == Step::Fork
             {
                 family.insert(other);
-                child
-                    .needs
-                    .iter()
-                    .for_each(|(key, caller)| needs.add(key.1, Reason::Credited(caller.clone())));
             }
         }
     }
+    family
 }
 
 /// What the process held at the read says what it will need.

@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 
 use syscomb_config::peer::{Peer, Read};
-use syscomb_policy::{Ability, Entries, MAX_STATES, Point, Policy, ReadPoint, State, Table};
+use syscomb_policy::{
+    Ability, Entries, MAX_STATES, Point, Policy, ReadPoint, Resources, State, Table,
+};
 
 use super::by_process::{self, Tolerance};
 use super::draft::bare_states;
@@ -161,9 +163,10 @@ impl Chooser<'_> {
             let Choice { states, .. } = self.conclude(tolerance);
             let later = Table::of(&states[states.len() - 1].syscalls);
             let both = later.with(&states[id].syscalls);
-            let loses = Ability::ALL
-                .iter()
-                .any(|it| it.level_in(&later) < it.level_in(&both));
+            let loses = Ability::ALL.iter().any(|it| {
+                it.level_in(&later, &Resources::default())
+                    < it.level_in(&both, &Resources::default())
+            });
             if !loses || !states[id].next.contains(&(states.len() - 1)) {
                 self.states.pop();
             }

@@ -3,12 +3,34 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use syscomb_config::peer::Read;
-use syscomb_events::Holdings;
+use syscomb_events::{Holdings, Manner};
+use syscomb_policy::Access;
 
 pub type NodeId = usize;
 
 /// A call, and the class of its arguments.
 pub type Need = (u32, [u64; 6]);
+
+/// A place in [`History::uses`].
+pub type UseId = usize;
+
+/// A call, or its file or port.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Item {
+    Call(Need),
+    Use(UseId),
+}
+
+/// As [`syscomb_events::Use`].
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Use {
+    pub access: Access,
+    pub path: Vec<u8>,
+    pub port: u16,
+    pub manner: Manner,
+    pub changes_folder: bool,
+    pub destination: Vec<u8>,
+}
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum Step {
@@ -31,8 +53,10 @@ pub struct Node {
     pub program: String,
     /// By the state that the thread was in, each with who wanted it if that is known.
     pub needs: BTreeMap<(usize, Need), Option<String>>,
+    /// Likewise by state.
+    pub uses: BTreeSet<(usize, UseId)>,
     /// Of a read: what came before it, and may come after it in another run.
-    pub credited: BTreeSet<Need>,
+    pub credited: BTreeSet<Item>,
     /// Of a read.
     pub holdings: Holdings,
     pub opens_to_append: bool,
@@ -44,6 +68,9 @@ pub struct Node {
 pub struct History {
     /// The first is the root.
     pub nodes: Vec<Node>,
+    pub uses: Vec<Use>,
+    /// The names that were made or removed.
+    pub changed: BTreeSet<Vec<u8>>,
     pub has_listened: bool,
     pub has_hangup: bool,
     /// The calls that were answered with ENOSYS.

@@ -15,6 +15,7 @@ mod placement;
 mod race;
 mod recorder;
 mod rescue;
+mod resources;
 mod status;
 
 use std::cell::RefCell;
@@ -60,6 +61,7 @@ pub fn learn(options: Options, inherited: Inherited) -> Result<Status, Failure> 
         after: options.duration,
         is_prompt: !setup.session.plan().layers.has_library(),
     };
+    let sees_files = given.version() == Version::Two && setup.session.plan().layers.has_library();
     let mut status_line = StatusLine::new(&given);
     // The closure owns the line, which so is gone before anything more is written.
     let (collector, status) = setup.watch(inherited, stopping, &mut move |collector| {
@@ -93,6 +95,20 @@ pub fn learn(options: Options, inherited: Inherited) -> Result<Status, Failure> 
         ),
     };
     states[0].next.extend((start != 0).then_some(start));
+    let learner = resources::Learner {
+        history: &history,
+        choice: choice.as_ref(),
+        given: &given,
+        is_strict: options.strict,
+        has_unseen_programs: learned.unfollowed_execs() > 0 || summary.unentered_execs > 0,
+    };
+    let of_files = match sees_files {
+        true => learner.fill(&mut states),
+        false => Vec::from_iter(
+            is_tolerant
+                .then(|| "no files or ports are learned where only the ebpf layer runs".to_owned()),
+        ),
+    };
     let draft = Draft::new(given.header(), states, together, &summary)?;
     let first_new = earlier.as_ref().map_or(0, |policy| policy.states().len());
     let mut warnings = messages::states_left_out(&given, first_new, &draft, &summary, has_run);
@@ -105,7 +121,7 @@ pub fn learn(options: Options, inherited: Inherited) -> Result<Status, Failure> 
 
     // Before any message, since nobody may be reading standard error.
     let written = match options.append {
-        true => add_to_file(output, &path, earlier.as_ref(), &draft.policy),
+        true => add_to_file(output, &path, earlier.as_ref(), &draft.policy, sees_files),
         false => replace_file(output, &path, &draft.policy),
     };
     let saved = written.is_err().then(|| SavedCopy::new(&draft.policy));
@@ -114,7 +130,16 @@ pub fn learn(options: Options, inherited: Inherited) -> Result<Status, Failure> 
     let chosen = choice
         .iter()
         .flat_map(|choice| explanation::of_choice(policy, &history, choice));
-    let mut notes = Vec::from_iter(chosen);
+    let mut notes = Vec::from_iter(chosen.chain(of_files));
+    for id in 0..policy.states().len() {
+        warnings.extend(
+            policy
+                .writable_and_loaded(id)
+                .iter()
+                .map(|concern| format!("state {:?}: {concern}", policy.label(id))),
+        );
+    }
+    warnings.extend(crate::review::files::writers_of(policy, &path));
     if is_tolerant {
         notes.extend(explanation::of_history(&history, summary.lost_events));
     }
@@ -173,10 +198,16 @@ fn replace_file(output: Output, path: &Path, learned: &Policy) -> Written {
 }
 
 /// Reads the file again, as an editor or another run may have changed it meanwhile.
-fn add_to_file(output: Output, path: &Path, earlier: Option<&Policy>, learned: &Policy) -> Written {
+fn add_to_file(
+    output: Output,
+    path: &Path,
+    earlier: Option<&Policy>,
+    learned: &Policy,
+    sees_files: bool,
+) -> Written {
     let add = || {
         let (policy, notes) = match append::read_earlier(path)?.as_ref().or(earlier) {
-            Some(current) => append::merge(current, learned)?,
+            Some(current) => append::merge(current, learned, sees_files)?,
             None => (learned.clone(), Vec::new()),
         };
         Ok((policy.to_json(), (policy, notes)))

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use syscomb_config::peer::WAITS;
 
-use super::history::Need;
+use super::history::{Item, Need};
 
 /// Counts a process's events.
 type Time = u64;
@@ -30,7 +30,7 @@ pub struct Race {
 #[derive(Default)]
 struct Thread {
     began_at: Time,
-    last_needed_at: BTreeMap<Need, Time>,
+    last_needed_at: BTreeMap<Item, Time>,
     first_waited_at: BTreeMap<Wait, Time>,
     /// When it first made the wait that it has made last.
     loop_began_at: Option<Time>,
@@ -48,7 +48,9 @@ impl Race {
             began_at: now,
             ..Thread::default()
         });
-        thread.last_needed_at.extend(need.map(|need| (need, now)));
+        thread
+            .last_needed_at
+            .extend(need.map(|need| (Item::Call(need), now)));
         match number.into() {
             libc::SYS_accept | libc::SYS_accept4 => {
                 _ = thread
@@ -78,6 +80,13 @@ impl Race {
         }
     }
 
+    /// Of the call that the thread has just made.
+    pub fn add_to_call(&mut self, tid: u32, item: Item) {
+        if let Some(thread) = self.threads.get_mut(&tid) {
+            thread.last_needed_at.insert(item, self.now);
+        }
+    }
+
     fn end_thread(&mut self, tid: u32) {
         let ended = self.threads.remove(&tid).unwrap_or_default();
         self.threads
@@ -88,7 +97,7 @@ impl Race {
     }
 
     /// What may come after the read that thread `reader` is about to make.
-    pub fn credit(&self, reader: u32) -> BTreeSet<Need> {
+    pub fn credit(&self, reader: u32) -> BTreeSet<Item> {
         // No client is read before these have started: the one that accepts, and the reader.
         let leads =
             |&(&tid, thread): &(&u32, &Thread)| tid == reader || thread.accepts_since.is_some();

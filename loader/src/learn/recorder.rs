@@ -8,12 +8,13 @@ use syscomb_config::classes::{O_APPEND, class_of};
 use syscomb_events::{self as events, Event, Frame, Note, Task};
 use syscomb_policy::{Entries, Entry, Group, MAX_STATES, Table, Verdict, syscalls};
 
-use super::history::{History, Need, Node, NodeId, Step};
+use super::history::{History, Item, Need, Node, NodeId, Step, Use, UseId};
 use super::race::Race;
 
 const MAX_NODES: usize = 1 << 16;
 const MAX_PROCESSES: usize = 1 << 16;
 const MAX_NEEDS: usize = 1 << 20;
+const MAX_USES: usize = 1 << 17;
 const MAX_NAME: usize = 255;
 
 pub struct Recorder {
@@ -26,6 +27,7 @@ pub struct Recorder {
     has_fallbacks: bool,
     has_met_peer: bool,
     needs: usize,
+    uses: BTreeMap<Use, UseId>,
     callers: BTreeMap<Vec<(Vec<u8>, u64)>, Option<String>>,
 }
 
@@ -52,6 +54,7 @@ impl Recorder {
             has_fallbacks,
             has_met_peer: false,
             needs: 0,
+            uses: BTreeMap::new(),
             callers: BTreeMap::new(),
         }
     }
@@ -84,6 +87,7 @@ impl Recorder {
                 }
                 self.follow(task.pid, node, number, &args);
             }
+            Note::Use(usage) => self.add_use(task, node, state as usize, usage),
             Note::Step { step, to } => self.step(task, node, step, to),
             Note::Hangup => self.history.has_hangup = true,
         }
@@ -124,6 +128,36 @@ impl Recorder {
                     .entry(places.collect())
                     .or_insert_with(|| caller_in(frames)),
             );
+        }
+    }
+
+    fn add_use(&mut self, task: Task, node: NodeId, state: usize, usage: events::Use) {
+        let usage = Use {
+            access: usage.access,
+            path: usage.path.to_vec(),
+            port: usage.port,
+            manner: usage.manner,
+            changes_folder: usage.changes_folder,
+            destination: usage.destination.to_vec(),
+        };
+        let history = &mut self.history;
+        if self.needs > MAX_NEEDS || self.uses.len() == MAX_USES && !self.uses.contains_key(&usage)
+        {
+            history.has_overflowed = true;
+            return;
+        } else if usage.path.contains(&0) || state >= MAX_STATES {
+            return;
+        }
+        let id = *self.uses.entry(usage).or_insert_with_key(|usage| {
+            history
+                .changed
+                .extend(usage.changes_folder.then(|| usage.path.clone()));
+            history.uses.push(usage.clone());
+            history.uses.len() - 1
+        });
+        self.needs += usize::from(history.nodes[node].uses.insert((state, id)));
+        if let Some(race) = self.live.get_mut(&task.pid).and_then(|it| it.race.as_mut()) {
+            race.add_to_call(task.tid, Item::Use(id));
         }
     }
 

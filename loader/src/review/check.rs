@@ -19,7 +19,7 @@ Examples:
 pub fn check(file: &Path) -> Result<Status, Failure> {
     refuse_printing_to(&[("policy", file)])?;
     let (errors, warnings) = match read_policy(file) {
-        Ok(policy) => examine(&policy),
+        Ok(policy) => examine(&policy, file),
         Err(SessionError::Invalid { cause, .. }) => (vec![cause.to_string()], Vec::new()),
         Err(unreadable) => return Err(unreadable.into()),
     };
@@ -37,10 +37,12 @@ pub fn check(file: &Path) -> Result<Status, Failure> {
 }
 
 /// The errors and the warnings.
-fn examine(policy: &Policy) -> (Vec<String>, Vec<String>) {
+fn examine(policy: &Policy, file: &Path) -> (Vec<String>, Vec<String>) {
     let mut errors = files::point_errors(policy);
     let (changed, mut warnings) = files::changed_builds(policy);
     errors.extend(changed);
+    warnings.extend(files::missing_paths(policy));
+    warnings.extend(files::writers_of(policy, file));
     for finding in policy.findings() {
         let list = if finding.is_warning() {
             &mut warnings

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::path::Path;
 
-use syscomb_policy::{Ability, Entry, Policy};
+use syscomb_policy::{Ability, Access, Entry, Policy, Target};
 use syscomb_review::{Change, Diff, StateDiff};
 
 use super::printing::{marked, quoted, refuse_printing_to};
@@ -77,6 +77,11 @@ fn describe(state: &StateDiff, first: &Policy, second: &Policy) -> String {
     );
     text += &fields("next", gained, lost);
     text += &entries("own", &state.own);
+    text += &fields(
+        "may",
+        resources(&state.resources.gained),
+        resources(&state.resources.lost),
+    );
     // All of a state that is gone is lost; its own entries say enough.
     if state.after.is_some() {
         text += &entries("enforced", &state.enforced);
@@ -88,6 +93,14 @@ fn describe(state: &StateDiff, first: &Policy, second: &Policy) -> String {
         );
     }
     text
+}
+
+fn resources(resources: &[(Access, Option<Target>)]) -> Vec<String> {
+    let words = |(access, target): &(Access, Option<Target>)| match target {
+        Some(target) => printable(&format!("{access} {target}")),
+        None => format!("{access} without limit"),
+    };
+    Vec::from_iter(resources.iter().map(words))
 }
 
 fn entries(list: &str, change: &Change<Entry>) -> String {

@@ -1,11 +1,13 @@
 //! A policy, held against the programs and libraries on this machine.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use syscomb_guard::split_instruction;
-use syscomb_policy::{Point, Policy};
+use syscomb_policy::folders::on_disk;
+use syscomb_policy::{Access, Point, Policy, State, Target, list_targets};
 use syscomb_session::resolve_points;
 use syscomb_symbols::{HostFiles, build_id, function_at};
 
@@ -104,4 +106,49 @@ pub fn respelt(policy: Policy, model: &Policy) -> Policy {
         }
     }
     policy.with_states(states).unwrap_or(policy)
+}
+
+/// A warning for each state that lists paths which are not on this machine.
+pub fn missing_paths(policy: &Policy) -> Vec<String> {
+    let is_missing = |target: &&Target| {
+        target
+            .as_path()
+            .is_some_and(|path| matches!(on_disk(path).try_exists(), Ok(false)))
+    };
+    let warning = |(id, state): (usize, &State)| {
+        let missing = BTreeSet::from_iter(
+            state
+                .resources
+                .all()
+                .map(|(_, target)| target)
+                .filter(is_missing),
+        );
+        (!missing.is_empty()).then(|| format!(
+"state {:?}: missing here, and so without a rule unless it is there by the time the state is entered: {}",
+policy.label(id),
+list_targets(missing, 64)
+))
+    };
+    Vec::from_iter(policy.states().iter().enumerate().filter_map(warning))
+}
+
+/// A warning for each state that lists a writable place which holds the policy's `file`.
+pub fn writers_of(policy: &Policy, file: &Path) -> Vec<String> {
+    let file = fs::canonicalize(file)
+        .ok()
+        .map(|file| Target::path(file.as_os_str().as_bytes()));
+    let may_write = |&id: &usize| {
+        let resources = &policy.states()[id].resources;
+        resources.limits(&[Access::Write])
+            && file
+                .as_ref()
+                .is_some_and(|file| resources.allows(Access::Write, file))
+    };
+    let warning = |id| {
+        format!(
+            "state {:?} may write where this policy is, and so loosen its own next start; keep the policy elsewhere",
+            policy.label(id)
+        )
+    };
+    Vec::from_iter((0..policy.states().len()).filter(may_write).map(warning))
 }

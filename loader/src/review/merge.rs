@@ -95,6 +95,14 @@ fn merge_warnings(path: &Path, input: &Policy, merged: &Policy) -> Vec<String> {
         if let Some((_, Some(point))) = &state.point {
             lines.push(format!("{subject} now has the point {point}"));
         }
+        for (access, _) in state
+            .resources
+            .gained
+            .iter()
+            .filter(|(_, target)| target.is_none())
+        {
+            lines.push(format!("warning: in {subject}, \"{access}\" is no longer limited: another policy has no such list"));
+        }
         for entry in state.lifted() {
             lines.push(format!(
                 "warning: in {subject}, \"{entry}\" no longer holds: another policy's entry outranks it"

@@ -2,7 +2,7 @@
 
 mod check;
 mod diff;
-mod files;
+pub mod files;
 mod graph;
 mod merge;
 mod printing;

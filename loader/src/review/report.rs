@@ -82,6 +82,7 @@ fn abilities(abilities: &Abilities) -> String {
     for kind in &abilities.wide {
         text += &format!("stays wide: {}\n", kind.title());
         text += &field("can", &kind.words(|level| level != Level::No));
+        text.extend(kind.remarks.iter().map(|remark| format!("  {remark}\n")));
     }
     if !abilities.wide.is_empty() {
         text += "A process is there until it reads from a peer, and a master for good. Hijacked code may reach it through:\n";

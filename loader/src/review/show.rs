@@ -5,7 +5,9 @@ use std::path::Path;
 
 use syscomb_policy::seccomp::runtime_list;
 use syscomb_policy::syscalls::ALWAYS_ALLOWED;
-use syscomb_policy::{Compiled, Entries, Entry, Group, Mode, Policy, Scope, State, Table};
+use syscomb_policy::{
+    Access, Compiled, Entries, Entry, Group, Mode, Policy, Scope, State, Table, Target,
+};
 use syscomb_review::{MAX_MENTION, excerpt};
 
 use super::printing::refuse_printing_to;
@@ -66,6 +68,25 @@ fn describe_state(policy: &Policy, compiled: &Compiled, id: usize) -> String {
         );
     }
     text += &field("own", &sorted(state.syscalls.iter().cloned()));
+    for access in Access::ALL {
+        let Some(own) = state
+            .resources
+            .listed(access)
+            .filter(|it| access != Access::List || !it.is_empty())
+        else {
+            continue;
+        };
+        let words = |target: &Target| printable(&target.to_string());
+        let later = enforced
+            .resources
+            .listed(access)
+            .map(|all| Vec::from_iter(all.difference(own).map(|it| words(it) + " (inherited)")));
+        let later = later.unwrap_or_else(|| vec!["anything (inherited)".to_owned()]);
+        text += &field(
+            &format!("may {access}"),
+            &Vec::from_iter(own.iter().map(words).chain(later)),
+        );
+    }
     for (key, note) in &state.notes.seen {
         text += &field("seen", &[printable(&format!("{key}: {note}"))]);
     }

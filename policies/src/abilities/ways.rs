@@ -9,8 +9,8 @@ use self::When::*;
 use super::names::Ability::{self, *};
 use super::names::Level::{self, Limited, Yes};
 use super::names::Way;
-use super::satisfy::{fixed_bits, may_hold};
 use crate::group::baseline::HARMLESS_REQUESTS;
+use crate::satisfy::{fixed_bits, may_hold};
 use crate::{Condition, Op, Table};
 
 /// With which arguments a call is a way.
@@ -71,6 +71,7 @@ const fn with(ability: Ability, row: Row) -> Row {
 const OPENS: &[Sysno] = &[open, openat, creat, openat2];
 /// A ring opens, connects and listens where no filter sees it.
 const RING: Row = with(RareKernelInterfaces, any(&[io_uring_setup, io_uring_enter]));
+const O_PATH: u64 = libc::O_PATH as u64;
 const READ_IMPLIES_EXEC: u64 = 0x40_0000;
 /// Unix, the two of IP, and netlink.
 const USUAL_FAMILIES: &[RangeInclusive<u32>] = &[1..=2, 10..=10, 16..=16];
@@ -151,7 +152,8 @@ const ROWS: [(Ability, &[Row]); 12] = [
     ]),
 ];
 
-pub fn open_in(ability: Ability, table: &Table) -> Vec<Way> {
+/// `limit` says what is left of each.
+pub fn open_in(ability: Ability, table: &Table, limit: impl Fn(Way) -> Option<Way>) -> Vec<Way> {
     let rows = ROWS
         .iter()
         .filter(|(of, _)| *of == ability)
@@ -167,14 +169,16 @@ pub fn open_in(ability: Ability, table: &Table) -> Vec<Way> {
     {
         let open_calls = calls.iter().filter(|&&call| is_open(table, call, when));
         for number in open_calls.map(|&call| call as u32) {
-            if ways.iter().all(|way| way.number != number) {
-                ways.push(Way {
-                    number,
-                    level,
-                    how,
-                    comes_with,
-                });
-            }
+            let way = limit(Way {
+                number,
+                level,
+                how,
+                comes_with,
+            });
+            ways.extend(way.filter(|new| {
+                ways.iter()
+                    .all(|way| way.number != number || way.level < new.level)
+            }));
         }
     }
     ways
@@ -204,8 +208,8 @@ fn is_open(table: &Table, call: Sysno, when: When) -> bool {
             let mut alternatives = table.alternatives(call as u32);
             table.always_allows(call as u32) || alternatives.any(|all| !is_among(all, index, usual))
         }
-        Reads => is(flags, 1, 0),
-        Writes => is(flags, O_ACCMODE, 1) || is(flags, O_ACCMODE, 2),
+        Reads => is(flags, 1 | O_PATH, 0),
+        Writes => is(flags, O_ACCMODE | O_PATH, 1) || is(flags, O_ACCMODE | O_PATH, 2),
         Changes => is_open(table, call, Has(flags, OPEN_CLASS & !O_ACCMODE)),
         HasDatagrams => {
             let unconnected = [differs(1, SOCKET_TYPE, libc::SOCK_STREAM as u64)];

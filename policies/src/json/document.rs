@@ -30,12 +30,57 @@ pub(super) struct State<'a> {
     pub probe: Option<Extended<Probe>>,
     #[serde(borrow)]
     pub syscalls: Vec<Entry<'a>>,
+    #[serde(default, deserialize_with = "present")]
+    pub files: Option<Extended<Files>>,
+    #[serde(default, deserialize_with = "present")]
+    pub ports: Option<Extended<Ports>>,
+    #[serde(default)]
+    pub secrets_in: Vec<String>,
+    #[serde(default)]
+    pub loads_from: Vec<String>,
     #[serde(default)]
     pub next: Vec<usize>,
     #[serde(default)]
     pub processes: BTreeSet<String>,
     #[serde(default)]
     pub seen: BTreeMap<String, String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Files {
+    #[serde(default, deserialize_with = "present")]
+    pub read: Option<Vec<String>>,
+    #[serde(default, deserialize_with = "present")]
+    pub list: Option<Vec<String>>,
+    #[serde(default, deserialize_with = "present")]
+    pub write: Option<Vec<String>>,
+    #[serde(default, deserialize_with = "present")]
+    pub execute: Option<Vec<String>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Ports {
+    #[serde(default, deserialize_with = "present")]
+    pub connect: Option<Vec<Number>>,
+    #[serde(default, deserialize_with = "present")]
+    pub bind: Option<Vec<Number>>,
+}
+
+impl Object for Files {
+    const EXPECTED: &'static str = "an object with \"read\", \"write\" and \"execute\"";
+}
+
+impl Object for Ports {
+    const EXPECTED: &'static str = "an object with \"connect\" and \"bind\"";
+}
+
+/// `null` could be meant as nothing or as anything, so it is refused.
+fn present<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    deserializer: D,
+) -> Result<Option<T>, D::Error> {
+    T::deserialize(deserializer).map(Some)
 }
 
 #[derive(Default, Serialize, Deserialize)]

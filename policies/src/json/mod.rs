@@ -8,4 +8,5 @@ mod bounded;
 mod document;
 mod extended;
 mod read;
+mod resources;
 mod write;

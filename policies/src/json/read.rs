@@ -11,13 +11,14 @@ use serde_json::value::RawValue;
 
 use super::document::{self, Argument, Document, Number, Probe, Rule, Scalar};
 use super::extended::{Extended, Foreign};
+use super::resources;
 use crate::entry::parse_errno;
 use crate::input::decode_noting_damage;
 use crate::notes::Place;
 use crate::{
-    Condition, Entry, EntryError, Group, Header, Limit, MAX_BYTES, Notes, Op, Point, PointError,
-    Policy, PolicyError, ReadPoint, Scope, State, StateError, StateName, Version, Width, entry,
-    refuse_compressed, syscalls, text,
+    Access, Condition, Entry, EntryError, Group, Header, Limit, MAX_BYTES, Notes, Op, Point,
+    PointError, Policy, PolicyError, ReadPoint, Scope, State, StateError, StateName, Version,
+    Width, entry, refuse_compressed, syscalls, text,
 };
 
 impl Policy {
@@ -183,8 +184,26 @@ fn state(
     let mut notes = Notes {
         processes: written.processes,
         seen: written.seen,
+        secrets_in: resources::paths(Access::Execute, &written.secrets_in)
+            .map_err(|it| named().error(it))?,
+        loads_from: resources::paths(Access::Execute, &written.loads_from)
+            .map_err(|it| named().error(it))?,
         ..Notes::default()
     };
+    written
+        .files
+        .iter()
+        .for_each(|it| keep(&mut notes, || Place::Files, &it.foreign));
+    written
+        .ports
+        .iter()
+        .for_each(|it| keep(&mut notes, || Place::Ports, &it.foreign));
+    let (files, ports) = (
+        written.files.map(|it| it.known),
+        written.ports.map(|it| it.known),
+    );
+    let resources = resources::resources(files.unwrap_or_default(), ports.unwrap_or_default())
+        .map_err(|it| named().error(it))?;
     keep(&mut notes, || Place::State, &object.foreign);
     written
         .probe
@@ -205,6 +224,7 @@ fn state(
         name: written.name,
         probe,
         syscalls,
+        resources,
         next: written.next,
         notes,
     })

@@ -1,5 +1,6 @@
 //! From the model to a file that diffs well.
 
+use std::collections::BTreeSet;
 use std::io::{self, Write};
 
 use serde::Serialize;
@@ -8,7 +9,7 @@ use serde_json::ser::Formatter;
 use super::document::{Argument, Number, Probe, Role};
 use crate::entry::errno_name;
 use crate::notes::Place;
-use crate::{Condition, Entry, Notes, Point, Policy, State, Version, Width};
+use crate::{Access, Condition, Entry, Notes, Point, Policy, State, Target, Version, Width};
 
 impl Policy {
     /// The policy file: sorted by name, one entry a line, with a final newline.
@@ -47,11 +48,50 @@ fn state((id, state): (usize, &State)) -> String {
         (state.probe.as_ref()).map(|it| format!("\"probe\": {}", point(it))),
         (!notes.processes.is_empty()).then(|| member("processes", &notes.processes)),
         Some(format!("\"syscalls\": {entries}")),
+        lists(
+            "files",
+            state,
+            &Access::OF_FILES,
+            foreign(notes, Place::Files),
+        ),
+        lists(
+            "ports",
+            state,
+            &Access::OF_PORTS,
+            foreign(notes, Place::Ports),
+        ),
+        (!notes.secrets_in.is_empty()).then(|| targets("secrets_in", &notes.secrets_in, 3)),
+        (!notes.loads_from.is_empty()).then(|| targets("loads_from", &notes.loads_from, 3)),
         (!notes.seen.is_empty()).then(|| format!("\"seen\": {}", block('{', seen, '}', 3))),
         Some(member("next", &state.next)),
     ];
     let members = members.into_iter().flatten();
     block('{', members.chain(foreign(notes, Place::State)), '}', 2)
+}
+
+/// The member `key`, unless all these `accesses` are unlimited.
+fn lists(key: &str, state: &State, accesses: &[Access], foreign: Vec<String>) -> Option<String> {
+    let list = |&access: &Access| {
+        let listed = state
+            .resources
+            .listed(access)
+            .filter(|it| access != Access::List || !it.is_empty())?;
+        Some(targets(access.as_str(), listed, 4))
+    };
+    let members = Vec::from_iter(accesses.iter().filter_map(list).chain(foreign));
+    (!members.is_empty()).then(|| format!("\"{key}\": {}", block('{', members, '}', 3)))
+}
+
+/// Each path on a line of its own.
+fn targets(key: &str, targets: &BTreeSet<Target>, depth: usize) -> String {
+    let words = targets.iter().map(Target::to_string);
+    match targets.first() {
+        Some(Target::Port(_)) => format!("\"{key}\": [{}]", Vec::from_iter(words).join(", ")),
+        _ => format!(
+            "\"{key}\": {}",
+            block('[', words.map(|word| one_line(&word)), ']', depth)
+        ),
+    }
 }
 
 /// The members that other tools have put in that place.

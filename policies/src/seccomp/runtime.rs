@@ -2,10 +2,12 @@
 //!
 //! The kernel cannot tell the library from the program, so hijacked code gets these too.
 
+use std::collections::BTreeSet;
 use std::fmt;
 
 use ::syscalls::Sysno;
 use syscomb_config::classes::INT;
+use syscomb_config::landlock::OPEN_FLAGS;
 
 use crate::entry::{PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_ON};
 use crate::{Compiled, Condition, Entry, Scope};
@@ -27,8 +29,10 @@ pub enum RuntimeCall {
     AddFilter(Scope),
     /// `rt_tgsigqueueinfo`, which has a thread stack that filter for itself.
     Wake,
-    /// One that tells a peer from any other socket, or a worker from its master.
+    /// One that tells a peer from any other socket, a worker from its master, or where a path leads.
     Ask(Sysno),
+    /// One with which the Landlock ruleset of a later state is made and added.
+    Restrict(Sysno),
 }
 
 /// The runtime list in `state`. Along every edge it shrinks or stays the same.
@@ -39,6 +43,20 @@ pub fn runtime_list(compiled: &Compiled, state: usize) -> Vec<RuntimeCall> {
         Sysno::getpeername,
         Sysno::getppid,
     ];
+    const OF_PATHS: [Sysno; 5] = [
+        Sysno::getsockopt,
+        Sysno::faccessat2,
+        Sysno::getcwd,
+        Sysno::newfstatat,
+        Sysno::readlinkat,
+    ];
+    const OF_LANDLOCK: [Sysno; 5] = [
+        Sysno::landlock_create_ruleset,
+        Sysno::landlock_add_rule,
+        Sysno::landlock_restrict_self,
+        Sysno::openat,
+        Sysno::close,
+    ];
     let (state, scope) = (&compiled.states[state], compiled.scope);
     let calls = [
         Some(RuntimeCall::LeaveHandler),
@@ -46,9 +64,20 @@ pub fn runtime_list(compiled: &Compiled, state: usize) -> Vec<RuntimeCall> {
         state.narrows.then_some(RuntimeCall::AddFilter(scope)),
         (state.narrows && scope == Scope::Process).then_some(RuntimeCall::Wake),
     ];
-    let questions =
-        QUESTIONS.map(|call| compiled.has_read_points.then_some(RuntimeCall::Ask(call)));
-    calls.into_iter().chain(questions).flatten().collect()
+    let of_peers = QUESTIONS.into_iter().filter(|_| compiled.has_read_points);
+    let questions = BTreeSet::from_iter(
+        of_peers.chain(OF_PATHS.into_iter().filter(|_| compiled.has_resources)),
+    );
+    let restricting = OF_LANDLOCK
+        .into_iter()
+        .filter(|_| state.restricts)
+        .map(RuntimeCall::Restrict);
+    calls
+        .into_iter()
+        .flatten()
+        .chain(questions.into_iter().map(RuntimeCall::Ask))
+        .chain(restricting)
+        .collect()
 }
 
 impl RuntimeCall {
@@ -58,7 +87,7 @@ impl RuntimeCall {
             Self::ArmDispatch => Sysno::prctl,
             Self::AddFilter(_) => Sysno::seccomp,
             Self::Wake => Sysno::rt_tgsigqueueinfo,
-            Self::Ask(call) => call,
+            Self::Ask(call) | Self::Restrict(call) => call,
         };
         call as u32
     }
@@ -75,7 +104,7 @@ impl RuntimeCall {
                 let (offset, length) = runtime.dispatch?;
                 Some(self.entry_with(&[Condition::equals(2, offset), Condition::equals(3, length)]))
             }
-            Self::Wake | Self::Ask(_) => runtime.dispatch.map(|_| self.entry()),
+            Self::Wake => runtime.dispatch.map(|_| self.entry()),
             _ => Some(self.entry()),
         }
     }
@@ -83,7 +112,8 @@ impl RuntimeCall {
     fn entry_with(self, more: &[Condition]) -> Entry {
         let number = self.number();
         let conditions = match self {
-            Self::LeaveHandler | Self::Ask(_) => return Entry::Call(number),
+            Self::Restrict(Sysno::openat) => vec![Condition::masked(2, INT, OPEN_FLAGS)],
+            Self::LeaveHandler | Self::Ask(_) | Self::Restrict(_) => return Entry::Call(number),
             // The selector is each thread's own, so its address cannot be tested.
             Self::ArmDispatch => vec![
                 Condition::equals(0, PR_SET_SYSCALL_USER_DISPATCH),
@@ -118,7 +148,8 @@ impl fmt::Display for RuntimeCall {
             Self::ArmDispatch => "prctl (only to arm Syscall User Dispatch in a new task)",
             Self::AddFilter(_) => "seccomp (only to add a filter)",
             Self::Wake => "rt_tgsigqueueinfo (only SIGSYS)",
-            Self::Ask(call) => call.name(),
+            Self::Restrict(Sysno::openat) => "openat (only with O_PATH)",
+            Self::Ask(call) | Self::Restrict(call) => call.name(),
         })
     }
 }

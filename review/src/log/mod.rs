@@ -7,6 +7,8 @@ use std::io::BufRead;
 use std::mem;
 
 use serde_json::Value;
+use syscomb_policy::{Access, Target};
+use syscomb_records::bytes;
 use syscomb_records::log::{LINE_START, Line, VERSION};
 use thiserror::Error;
 
@@ -42,6 +44,12 @@ pub enum ViolationKind {
         args: Option<[u64; 6]>,
     },
     Transition(StateRef),
+    /// A file or a port.
+    Use {
+        access: Access,
+        target: Target,
+        changes_folder: bool,
+    },
 }
 
 /// A state as the run's policy had it. At least one of the two is there.
@@ -147,6 +155,26 @@ fn record(line: Line<'_>) -> Result<Record, Problem> {
             args: line.args.and_then(|args| serde_json::from_value(args).ok()),
         },
         "transition" => ViolationKind::Transition(state_ref("to", line.to, line.to_id)?),
+        event @ ("file" | "port") => {
+            let access = line
+                .access
+                .and_then(|word| word.parse::<Access>().ok())
+                .filter(|it| it.is_of_files() == (event == "file"));
+            let path = line
+                .path
+                .map(|path| bytes(&path))
+                .filter(|path| !path.contains(&0) && path.len() <= 4096);
+            let target = if event == "file" {
+                path.map(|path| Target::path(&path))
+            } else {
+                line.port.map(Target::Port)
+            };
+            ViolationKind::Use {
+                access: access.ok_or_else(|| malformed("its \"access\" is missing or unknown"))?,
+                target: target.ok_or_else(|| malformed(&format!("it names no {event}")))?,
+                changes_folder: line.changes_folder == Some(true),
+            }
+        }
         "loss" => return Ok(Record::Loss(words(line.text))),
         _ => return Ok(Record::Other(line.event.into())),
     };

@@ -3,6 +3,7 @@
 //! `tally` sums up the log against the policy, and `widen` decides what to add for it.
 
 mod outcome;
+mod resources;
 mod tally;
 mod widen;
 

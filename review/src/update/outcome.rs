@@ -1,6 +1,6 @@
 //! What an update adds, what it withholds, and why.
 
-use syscomb_policy::{Entry, Policy, PolicyError};
+use syscomb_policy::{Access, Entry, Policy, PolicyError, Target};
 use thiserror::Error;
 
 use crate::log::LogError;
@@ -13,6 +13,8 @@ pub struct Update {
     pub withheld: Vec<Withheld>,
     /// How many lines of the log were violations.
     pub violations: u64,
+    /// On the choice of folders.
+    pub remarks: Vec<String>,
     /// For each log, what the reader should know about it, as printable sentences.
     pub warnings: Vec<Vec<String>>,
 }
@@ -28,6 +30,7 @@ pub struct Addition {
 pub enum Grant {
     Entry(Entry),
     Edge(usize),
+    Resource(Access, Target),
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -76,6 +79,10 @@ pub enum WithheldReason {
          vary too much to become conditions; edit the entry"
     )]
     Conditions,
+    #[error("one update takes only so many; run it again")]
+    TooMany,
+    #[error("no rule is safe for it")]
+    NoSafeRule,
 }
 
 #[derive(Debug, Error)]

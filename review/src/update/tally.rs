@@ -1,9 +1,13 @@
 //! A log, summed up by state: what in it the policy still lacks.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::io::BufRead;
 
-use syscomb_policy::{Compiled, Entry, Policy, Verdict, Version, class_bits, syscalls};
+use syscomb_policy::paths::folder_of;
+use syscomb_policy::{
+    Access, Compiled, Entry, Policy, Target, Verdict, Version, class_bits, syscalls,
+};
 
 use super::outcome::{Evidence, UpdateError, WithheldReason};
 use crate::log::{Record, Records, StateRef, Violation, ViolationKind};
@@ -13,6 +17,7 @@ use crate::{excerpt, expanded};
 const MAX_VARIANTS: usize = 64;
 /// How many impossible calls are kept by name.
 const MAX_IMPOSSIBLE: usize = 64;
+const MAX_USES: usize = 4096;
 const MAX_SITE: usize = 400;
 const MAX_WORD: usize = 80;
 
@@ -24,6 +29,8 @@ pub(super) type Variants = BTreeMap<Option<[u64; 6]>, Evidence>;
 pub(super) struct Tally {
     /// By state and number.
     pub calls: BTreeMap<(usize, u32), Variants>,
+    /// By state, and whether the name was made or removed.
+    pub uses: BTreeMap<(usize, Reverse<Access>, Target, bool), Evidence>,
     pub edges: BTreeMap<(usize, usize), Evidence>,
     /// By state, name and cause.
     pub impossible: BTreeMap<(usize, String, WithheldReason), Evidence>,
@@ -125,6 +132,31 @@ impl Tally {
         let state = self.resolve(checker, line, &violation.state)?;
         let evidence = match &violation.kind {
             ViolationKind::Syscall { name, args } => self.call(checker, state, name, *args),
+            &ViolationKind::Use {
+                access,
+                ref target,
+                changes_folder,
+            } => {
+                let place = target
+                    .as_path()
+                    .filter(|_| changes_folder)
+                    .map(|path| Target::path(folder_of(path)));
+                let key = (state, Reverse(access), target.clone(), changes_folder);
+                match checker.compiled.states[state]
+                    .resources
+                    .allows(access, place.as_ref().unwrap_or(target))
+                {
+                    true => None,
+                    false if self.uses.len() < MAX_USES || self.uses.contains_key(&key) => {
+                        Some(self.uses.entry(key).or_default())
+                    }
+                    false => Some(self.impossible(
+                        state,
+                        "further files and ports",
+                        WithheldReason::TooMany,
+                    )),
+                }
+            }
             ViolationKind::Transition(to) => match self.resolve(checker, line, to)? {
                 to if to == state || checker.compiled.states[state].next.contains(&to) => None,
                 0 => Some(self.impossible(

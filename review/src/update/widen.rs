@@ -9,6 +9,7 @@ use syscomb_policy::{
 };
 
 use super::outcome::{Addition, Evidence, Grant, Reason, Update, Withheld, WithheldReason};
+use super::resources;
 use super::tally::{Tally, Variants};
 
 /// How many entries with conditions one update adds for one call in one state.
@@ -59,6 +60,12 @@ pub(super) fn widen(policy: &Policy, tally: Tally) -> Result<Update, PolicyError
     for ((state, number), variants) in tally.calls {
         widening.add_call(state, number, &variants);
     }
+    let remarks = resources::add(
+        policy,
+        tally.uses,
+        &mut widening.additions,
+        &mut widening.withheld,
+    );
     if policy.version() == Version::One {
         widening.add_companions()?;
     }
@@ -67,6 +74,7 @@ pub(super) fn widen(policy: &Policy, tally: Tally) -> Result<Update, PolicyError
         additions: widening.additions,
         withheld: widening.withheld,
         violations: tally.violations,
+        remarks,
         warnings: tally.summed_up,
     })
 }
@@ -98,6 +106,9 @@ pub(super) fn apply(policy: &Policy, additions: &[Addition]) -> Result<Policy, P
         match grant {
             Grant::Entry(entry) => states[*state].syscalls.push(entry.clone()),
             Grant::Edge(to) => states[*state].next.push(*to),
+            Grant::Resource(access, target) => {
+                _ = states[*state].resources.add(*access, target.clone())
+            }
         }
     }
     policy.with_states(states)

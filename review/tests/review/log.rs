@@ -143,6 +143,7 @@ proptest! {
             let Record::Violation(read) = read else { panic!("{read:?}") };
             prop_assert_eq!(&json!(read.state.label), &written["state"]);
             match &read.kind {
+ViolationKind::Use { .. } => panic!("{read:?}"),
                 ViolationKind::Syscall { name, args } => {
                     prop_assert_eq!(json!([name, args]), json!([written["syscall"], written["args"]]));
                 }

@@ -24,6 +24,7 @@ fn added(update: &Update) -> Vec<String> {
             ""
         };
         match &addition.grant {
+            Grant::Resource(access, target) => format!("{access} {target}"),
             Grant::Entry(entry) => format!("{}: {entry}{mark}", addition.state),
             Grant::Edge(to) => format!("{} -> {to}", addition.state),
         }

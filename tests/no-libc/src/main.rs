@@ -66,6 +66,8 @@ fn config() -> Config {
             reachable: table.clone(),
             creates_tasks: false,
             narrows: false,
+
+            allowed: Default::default(),
             program: Vec::new(),
         }],
         states: vec![State {
@@ -74,6 +76,8 @@ fn config() -> Config {
             next: Vec::new(),
             table,
             filter: 0,
+            allowed: Default::default(),
+            is_held_by_landlock: false,
             precedes_read: false,
             is_wide: false,
         }],
@@ -81,6 +85,9 @@ fn config() -> Config {
         learns_tolerantly: false,
         has_dispatch: true,
         has_seccomp: false,
+        landlock: None,
+        paths: Default::default(),
+        refuses_multipath: false,
         has_guard: false,
         has_collector: false,
         no_new_privs: false,

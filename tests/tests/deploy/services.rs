@@ -34,7 +34,9 @@ fn update_policy(manager: &Manager, name: &str) {
 fn assert_journal_has_denial(manager: &Manager) {
     let journal = manager.journal();
     assert!(
-        journal.contains("denied mkdir in state \"serve\""),
+        journal
+            .lines()
+            .any(|line| line.contains("denied mkdir") && line.contains("in state \"serve\"")),
         "{journal}"
     );
     assert!(!journal.contains("SIGKILL"), "{journal}");

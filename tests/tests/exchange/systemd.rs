@@ -60,13 +60,15 @@ fn filter_of(analyze: &Path, unit: &Path) -> (bool, BTreeSet<String>) {
     )
 }
 
-/// Without `uretprobe`, which systemd drops where its libseccomp is too old for the name.
+/// Without `uretprobe` and `mseal`, which systemd drops where its libseccomp is too old for the name.
 fn allowed_by(policy: &Path) -> BTreeSet<String> {
     let table = load(policy).compile().states.remove(0).table;
     let names = table
         .numbers()
         .map(|call| Entry::Call(call).name().to_owned());
-    names.filter(|name| name != "uretprobe").collect()
+    names
+        .filter(|name| name != "uretprobe" && name != "mseal")
+        .collect()
 }
 
 #[test]

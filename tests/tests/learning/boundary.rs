@@ -103,7 +103,10 @@ fn a_handler_that_inherits_its_client_narrows_only_when_it_reads() {
         ["starting", "served"].map(|name| scratch.path(name).exists())
     };
     handle(&mut learning.learn(&[]));
-    assert_eq!(learning.states_allowing("openat"), ["startup"]);
+    assert_eq!(
+        learning.policy()["states"][1]["files"]["read"],
+        json!(["@system-files"])
+    );
     assert_eq!(
         handle(enforce(&learning.path(), &[]).env("ENFORCED", "1")),
         [true, false]
@@ -130,13 +133,12 @@ fn a_server_that_asks_its_database_first_narrows_again_at_its_first_client() {
     let serving = &report(&served.path())["serving"];
     assert_eq!(
         (serving.as_array().unwrap().len(), &*abilities(&serving[0])),
-        (1, "signal-others")
+        (1, "read-files~ signal-others")
     );
     assert!(
-        serving[0]["remarks"][0]
-            .as_str()
-            .unwrap()
-            .ends_with("where it can also listen.")
+        serving[0]["remarks"]
+            .to_string()
+            .contains("where it can also listen.")
     );
     // Where the second would take nothing away, there is none.
     narrows(

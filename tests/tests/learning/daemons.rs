@@ -26,15 +26,12 @@ fn mosquitto_reloads() {
     site.write("mosquitto.conf", &config(true));
     site.learn(|| assert!(connect('\0')))
         .assert_stderr_has("training sent no SIGHUP");
-    site.assert_holds(
-        "control-processes make-code read-files signal-others write-files",
-        |pid| {
-            load(|_| assert!(connect('\0')));
-            site.write("mosquitto.conf", &config(false));
-            site.rotate("broker.log", pid, SIGHUP, || _ = connect('\0'));
-            eventually("it refuses strangers", || connect('\u{5}'));
-        },
-    );
+    site.assert_holds("read-files~ signal-others write-files~", |pid| {
+        load(|_| assert!(connect('\0')));
+        site.write("mosquitto.conf", &config(false));
+        site.rotate("broker.log", pid, SIGHUP, || _ = connect('\0'));
+        eventually("it refuses strangers", || connect('\u{5}'));
+    });
 }
 
 #[test]

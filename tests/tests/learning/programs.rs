@@ -11,13 +11,7 @@ fn script(launcher: &mut std::process::Command, text: &str) -> Trial {
         tools.executable(name, fs::read(serving()).unwrap());
     }
     let path = format!("{}:/usr/bin:/bin", tools.root().display());
-    let trial = Trial::of(
-        peers
-            .introduce(launcher)
-            .env("PATH", path)
-            .args(["sh", "-c", text]),
-        "",
-    );
+    let trial = peers.trial(launcher.env("PATH", path).args(["sh", "-c", text]), "");
     trial.assert_success();
     trial
 }
@@ -35,10 +29,7 @@ fn a_converter_lacks_what_its_script_needs() {
 
     let serving = report(&learning.path())["serving"].clone();
     assert_eq!(serving[2]["processes"], json!(["converter"]));
-    assert_eq!(
-        abilities(&serving[2]),
-        "control-processes~ read-files signal-others"
-    );
+    assert_eq!(abilities(&serving[2]), "read-files~ signal-others");
     assert!(abilities(&serving[0]).contains("run-programs"));
 }
 

@@ -13,7 +13,10 @@ fn in_folder_of(served: &Served, line: &str) -> Outcome {
 fn the_report_says_the_same_in_each_form() {
     let served = Served::learn(&[], "share channel listen fork [ accept read symlink a ]");
     let json = report(&served.path());
-    assert_eq!(abilities(&json["serving"][0]), "signal-others write-files");
+    assert_eq!(
+        abilities(&json["serving"][0]),
+        "read-files~ signal-others write-files~"
+    );
     assert_eq!(
         (
             &json["serving"][0]["processes"],
@@ -48,7 +51,7 @@ fn a_note_cannot_make_the_report_say_more_than_the_filter() {
     served.scratch.write("learned.json", policy.to_string());
     assert_eq!(
         abilities(&report(&served.path())["serving"][0]),
-        "connect signal-others"
+        "connect~ read-files~ signal-others"
     );
     for form in ["", " --html"] {
         let text = in_folder_of(&served, &format!("report learned.json{form}")).stdout;
@@ -93,7 +96,7 @@ fn one_update_mends_several_logs_and_says_first_what_it_opens() {
     // By class: no namespace comes with a fork, and no odd family with a socket.
     assert_eq!(
         abilities(&report(&served.path())["serving"][0]),
-        "connect signal-others start-processes"
+        "connect~ read-files~ signal-others start-processes"
     );
     in_folder_of(&served, "update learned.json one two")
         .assert_success()

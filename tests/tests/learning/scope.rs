@@ -34,6 +34,20 @@ fn threads_under_filters_of_the_programs_own() {
 }
 
 #[test]
+fn threads_that_wait_for_every_signal_are_reached_beside_a_filter_of_the_programs_own() {
+    let service = Service::default();
+    service.learn(&[], "threads filter serve each read www/index.html");
+    let outcome = service.run(
+        &["--layers", "interposer,seccomp"],
+        "threads filter serve raw each mkdir escaped",
+    );
+    outcome
+        .assert_success()
+        .assert_stdout(&"mkdir EPERM\n".repeat(6));
+    assert!(!service.site.path("escaped").exists());
+}
+
+#[test]
 fn under_thread_scope_the_same_program_escapes() {
     let policy = Policy::denying_after("serve", &["mkdir"]);
     let trial = policy.try_program(

@@ -11,9 +11,8 @@ use syscomb_tests::*;
 
 use crate::site::{Site, await_new_children, load, reload};
 
-/// While files are unlimited, whoever may open one to write may open `/proc/PID/mem`.
-const OPENS_FILES: &str = "control-processes make-code read-files signal-others write-files";
-const READS_FILES: &str = "control-processes~ read-files signal-others";
+const OPENS_FILES: &str = "read-files~ signal-others write-files~";
+const READS_FILES: &str = "read-files~ signal-others";
 
 #[track_caller]
 fn get(site: &Site, path: &str, status: u16) {
@@ -26,6 +25,75 @@ fn assert_maps_no_code(site: &Site) {
     let detail =
         report(&site.learning.path())["serving"][0]["abilities"]["make-code"]["detail"].to_string();
     assert!(!detail.contains("PROT_EXEC"), "{detail}");
+}
+
+/// `ask` has a worker try, and returns its answer.
+#[track_caller]
+fn assert_cannot_read_shadow(site: &Site, ask: impl Fn() -> String) {
+    if !is_root() {
+        return runs_elsewhere("only root could read /etc/shadow");
+    }
+    site.serve(&mut native("env"), |_| assert!(ask().contains("root:")));
+    let denied = site.run("errno", |_| assert!(ask().contains("refused")));
+    assert_eq!(denied[0]["path"], "/etc/shadow");
+}
+
+#[test]
+fn nginx_with_tls_and_its_key_beside_the_site() {
+    let (Some(site), Some(openssl)) = (
+        Site::new("nginx", "-p @DIR@ -e logs/error.log -c nginx.conf"),
+        tool("openssl"),
+    ) else {
+        return;
+    };
+    let make_key = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test -keyout key.pem -out certificate.pem";
+    native(&openssl)
+        .args(make_key.split(' '))
+        .current_dir(site.scratch.root())
+        .run()
+        .assert_success();
+    let spools = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
+        .map(|it| format!("{it}_temp_path spool/{it};"))
+        .concat();
+    site.write("nginx.conf", &format!("daemon off; user root; pid logs/pid; events {{}} http {{ {spools} access_log logs/access.log;
+        server {{ listen 127.0.0.1:@PORT@ ssl; listen 127.0.0.1:@OTHER@; ssl_certificate certificate.pem; ssl_certificate_key key.pem;
+        root html; location = /key {{ alias @DIR@/key.pem; }} location = /proxied {{ proxy_pass http://127.0.0.1:@OTHER@/index.html; }} }} }}"));
+    [
+        "html/index.html",
+        "html/more/page.html",
+        "logs/error.log",
+        "spool/.keep",
+    ]
+    .iter()
+    .for_each(|name| site.write(name, "It works\n"));
+    let ask = |request: &str, body: usize| {
+        let mut client = native(&openssl);
+        let mut running = client
+            .args(["s_client", "-quiet", "-connect", &site.address.to_string()])
+            .start();
+        write!(
+            running.stdin(),
+            "{request} HTTP/1.0\r\nContent-Length: {body}\r\n\r\n{}",
+            "x".repeat(body)
+        )
+        .unwrap();
+        running.finish().stdout
+    };
+    site.serve(&mut native("env"), |_| {
+        assert!(ask("GET /key", 0).contains("PRIVATE KEY"))
+    });
+    let training = site.learn(|| assert!(ask("GET /proxied", 0).contains("It works")));
+    training.assert_stderr_has(&site.expand("only the start read: @DIR@/key.pem"));
+    let denied = site.run("errno", |_| {
+        assert!(ask("GET /more/page.html", 0).contains("It works"));
+        // It is too large for memory, and so is spooled.
+        assert!(ask("GET /proxied", 100_000).contains("It works"));
+        assert!(ask("GET /key", 0).contains("403 Forbidden"));
+    });
+    assert_eq!(
+        Vec::from_iter(denied.iter().map(|it| &it["path"])),
+        [&site.scratch.arg("key.pem")]
+    );
 }
 
 #[test]
@@ -89,7 +157,7 @@ fn haproxy_with_a_master() {
     \n",
     );
     site.learn(|| get(&site, "/", 200));
-    site.assert_holds("connect signal-others", |master| {
+    site.assert_holds("connect~ read-files~ signal-others", |master| {
         [("/stats", 200), ("/denied", 403)]
             .into_iter()
             .for_each(|(path, status)| get(&site, path, status));
@@ -167,29 +235,21 @@ fn memcached() {
         return;
     };
     site.learn(|| _ = site.ask("get key\r\n", "END"));
-    // Only root has it read a file while it starts, which it may do again on SIGHUP.
-    site.assert_holds(
-        if is_root() {
-            READS_FILES
-        } else {
-            "signal-others"
-        },
-        |_| {
-            let large = format!("set large 0 0 500000\r\n{}", "x".repeat(500_000));
-            for (request, answer) in [
-                ("stats", "rusage_user"),
-                ("stats conns", "END"),
-                (&large, "STORED"),
-                ("get large", "END"),
-                ("lru_crawler metadump all", "\r\n"),
-                ("flush_all", "OK"),
-                ("nonsense", "ERROR"),
-            ] {
-                site.ask(format!("{request}\r\n"), answer);
-            }
-            load(|key| _ = site.ask(format!("set {key} 0 0 5\r\nvalue\r\nget {key}\r\n"), "END"));
-        },
-    );
+    site.assert_holds(READS_FILES, |_| {
+        let large = format!("set large 0 0 500000\r\n{}", "x".repeat(500_000));
+        for (request, answer) in [
+            ("stats", "rusage_user"),
+            ("stats conns", "END"),
+            (&large, "STORED"),
+            ("get large", "END"),
+            ("lru_crawler metadump all", "\r\n"),
+            ("flush_all", "OK"),
+            ("nonsense", "ERROR"),
+        ] {
+            site.ask(format!("{request}\r\n"), answer);
+        }
+        load(|key| _ = site.ask(format!("set {key} 0 0 5\r\nvalue\r\nget {key}\r\n"), "END"));
+    });
 }
 
 #[test]
@@ -203,18 +263,21 @@ fn gunicorn_with_threads() {
         &fs::read_to_string(source_path("runtimes/application.py")).unwrap(),
     );
     site.learn(|| get(&site, "/", 200));
-    site.assert_holds(
-        "control-processes make-code signal-others write-files",
-        |master| {
-            [("/large", 200), ("/usage", 200)]
-                .into_iter()
-                .for_each(|(path, status)| get(&site, path, status));
-            load(|_| get(&site, "/", 200));
-            site.rotate("access.log", master, SIGUSR1, || get(&site, "/", 200));
-            reload(master, SIGHUP);
-            get(&site, "/", 200);
-        },
-    );
+    site.assert_holds(OPENS_FILES, |master| {
+        [("/large", 200), ("/usage", 200)]
+            .into_iter()
+            .for_each(|(path, status)| get(&site, path, status));
+        assert!(
+            http(site.address, "GET", "/traceback")
+                .1
+                .contains("raise ValueError")
+        );
+        load(|_| get(&site, "/", 200));
+        site.rotate("access.log", master, SIGUSR1, || get(&site, "/", 200));
+        reload(master, SIGHUP);
+        get(&site, "/", 200);
+    });
+    assert_cannot_read_shadow(&site, || http(site.address, "GET", "/shadow").1);
 }
 
 /// A FastCGI request for a script, with this query.
@@ -253,25 +316,32 @@ fn php_fpm() {
     let name = names
         .find(|name| name.starts_with("php-fpm"))
         .unwrap_or("php-fpm".into());
-    let Some(site) = Site::new(&name, "-n -F -p @DIR@ -y fpm.conf") else {
+    let Some(site) = Site::new(&name, "-n -R -F -p @DIR@ -y fpm.conf") else {
         return;
     };
-    site.write("fpm.conf", "error_log = error.log\n[www]\nuser = nobody\nlisten = 127.0.0.1:@PORT@\npm = static\npm.max_children = 2\naccess.log = access.log\n");
-    site.write("index.php", "<?php echo 'hello';");
-    site.write("other.php", "<?php echo date('Y'), str_repeat('x', 4000000), random_int(1, 9), getrusage()['ru_maxrss'], file_get_contents('index.php'), scandir('.')[0], 'done';");
-    let hello = || _ = site.ask(fastcgi(&site, "index.php", ""), "hello");
+    site.write("fpm.conf", "error_log = error.log\n[www]\nuser = root\nlisten = 127.0.0.1:@PORT@\npm = static\npm.max_children = 2\naccess.log = access.log\n");
+    site.write("www/index.php", "<?php echo 'hello';");
+    site.write("www/other.php", "<?php echo date('Y'), str_repeat('x', 4000000), random_int(1, 9), getrusage()['ru_maxrss'], file_get_contents('index.php'), scandir('.')[0], 'done';");
+    let hello = || _ = site.ask(fastcgi(&site, "www/index.php", ""), "hello");
     site.learn(hello);
     site.assert_holds(OPENS_FILES, |master| {
-        site.ask(fastcgi(&site, "other.php", "a=1"), "done");
-        site.ask(fastcgi(&site, "missing.php", ""), "404");
+        site.ask(fastcgi(&site, "www/other.php", "a=1"), "done");
+        site.ask(fastcgi(&site, "www/missing.php", ""), "404");
         load(|_| hello());
         site.rotate("access.log", master, SIGUSR1, hello);
         reload(master, SIGUSR2);
         hello();
     });
+    site.write(
+        "www/shadow.php",
+        "<?php echo @file_get_contents('/etc/shadow') ?: 'refused', ' done';",
+    );
+    assert_cannot_read_shadow(&site, || {
+        site.ask(fastcgi(&site, "www/shadow.php", ""), "done")
+    });
 }
 
-fn node(workers: usize, expected: &str) {
+fn node(workers: usize) {
     let Some(site) = Site::new("node", &format!("server.js @PORT@ {workers}")) else {
         return;
     };
@@ -281,7 +351,7 @@ fn node(workers: usize, expected: &str) {
     );
     site.write("index.html", "It works\n");
     site.learn(|| get(&site, "/", 200));
-    site.assert_holds(expected, |main| {
+    site.assert_holds(&format!("make-code {OPENS_FILES}"), |main| {
         [("/usage", 200), ("/digest", 200), ("/missing", 404)]
             .into_iter()
             .for_each(|(path, status)| get(&site, path, status));
@@ -297,10 +367,10 @@ fn node(workers: usize, expected: &str) {
 
 #[test]
 fn node_alone() {
-    node(0, OPENS_FILES);
+    node(0);
 }
 
 #[test]
 fn node_with_a_cluster() {
-    node(2, OPENS_FILES);
+    node(2);
 }

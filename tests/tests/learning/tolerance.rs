@@ -8,6 +8,7 @@ fn abilities_after(options: &[&str], script: &str) -> String {
     let served = Served::learn(options, script);
     abilities(&report(&served.path())["serving"][0])
         .replace("signal-others", "")
+        .replace("read-files~", "")
         .split_whitespace()
         .collect::<Vec<_>>()
         .join(" ")
@@ -54,25 +55,6 @@ fn what_a_process_holds_at_the_boundary_is_granted() {
 
     let listening = Served::learn(&[], "listen datagrams recv");
     listening.enforce_on(&["--action", "kill"], "listen datagrams recv accept read");
-}
-
-#[test]
-fn only_a_process_that_reloads_itself_may_read_its_files_again() {
-    let start = "open /dev/null reloadable listen";
-    let served = Served::learn(&[], &format!("{start} accept read"));
-    served.training.assert_stderr_has("training sent no SIGHUP");
-    served.enforce_on(
-        &["--action", "kill"],
-        &format!("{start} accept read open /dev/null"),
-    );
-    assert_eq!(
-        abilities_after(&["--strict"], &format!("{start} accept read")),
-        ""
-    );
-    assert_eq!(
-        abilities_after(&[], &format!("{start} fork [ accept read ]")),
-        ""
-    );
 }
 
 /// Learns the first route, and returns which of the others the kernel then lets through.
@@ -150,7 +132,10 @@ fn calls_that_hide_their_arguments_get_enosys_when_learning_logging_and_enforcin
                 .run()
                 .assert_stdout("ENOSYS\n");
         }
-        assert_eq!(learning.calls("startup"), ["@baseline".to_owned()].into());
+        assert_eq!(
+            learning.calls("startup"),
+            ["@baseline", "open", "openat"].map(String::from).into()
+        );
         assert_eq!(learning.scratch.read("log"), "");
     }
 }
@@ -211,4 +196,13 @@ fn a_process_may_signal_itself_by_kill_and_no_other() {
         .assert_code(1)
         .assert_stderr_has("denied kill");
     assert!(!other.has_exited());
+}
+
+#[test]
+fn a_signal_to_its_own_process_reaches_the_thread_that_waits_for_it() {
+    let service = Service::default();
+    service.learn(&[], "serve");
+    service
+        .run(&["--action", "kill"], "serve stop")
+        .assert_stdout("stop ok\n");
 }

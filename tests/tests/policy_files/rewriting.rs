@@ -89,7 +89,7 @@ fn a_bind_mounted_policy_is_written_through() {
         let script = format!("mount -n --bind host.json p.json; \"$S\" {words}");
         with_mounts(&scratch, &script).assert_success();
         assert!(scratch.read("host.json").ends_with("]\n}\n"), "{words}");
-        assert_eq!(read_json(scratch.path("host.json"))["version"], 1);
+        assert!(read_json(scratch.path("host.json"))["states"].is_array());
     }
     assert_eq!(scratch.read("p.json"), POLICY);
     assert_eq!(scratch.read("p.json.replaced-1"), old);

@@ -71,7 +71,11 @@ impl Boot {
         let preemption = self
             .preemption
             .map(|mode| format!(" preempt={}", name_of(&mode)));
-        let modules = if self.no_bpf_lsm { " lsm=yama" } else { "" };
+        let modules = if self.no_bpf_lsm {
+            " lsm=landlock,yama"
+        } else {
+            ""
+        };
         format!(
             "{KERNEL_ARGUMENTS}{modules}{}",
             preemption.unwrap_or_default()

@@ -9,8 +9,8 @@ use super::stage::Stage;
 use super::step::Step;
 use crate::guest::{self, Boot, Kernel, Preemption};
 
-/// The files whose results depend on how sites are rewritten, or that boot systemd.
-const REPEATED: [&str; 5] = ["actions", "bypass", "deploy", "hazards", "tcc"];
+/// The files whose results depend on how sites are rewritten or on Landlock's ABI, or that boot systemd.
+const REPEATED: [&str; 6] = ["actions", "bypass", "deploy", "files", "hazards", "tcc"];
 
 /// The file that tests the eBPF guard, on every kernel.
 const GUARD: &str = "guard";

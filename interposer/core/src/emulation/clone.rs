@@ -47,7 +47,8 @@ pub fn clone(parent: &Thread, call: Syscall, _: &mut Context) -> SyscallResult {
     }
     if request.has(libc::CLONE_THREAD) {
         patching::sweep_while_alone(parent);
-    } else {
+    } else if !request.has(libc::CLONE_VFORK) {
+        // Running a helper makes no master.
         parent.process().has_forked.store(true, SeqCst);
     }
     if !request.has(libc::CLONE_VM) {

@@ -17,8 +17,7 @@ use super::exec_check::Exec;
 use super::exec_environment::{self, Additions};
 use crate::events::report::{self, notice};
 use crate::events::{learning, stats, trace};
-use crate::policy::kernel_filter;
-use crate::policy::transition::announce;
+use crate::policy::transition::{announce, install_first};
 use crate::signals::{action, mask, pending, perform};
 use crate::state::file::status_at;
 use crate::state::run::{self, region, run};
@@ -208,6 +207,9 @@ fn cannot_follow(thread: &Thread, call: Syscall, exec: &Exec, cause: Cause) -> S
         _ if config.has_guard => {
             "the ebpf layer goes on, with `syscall:` points and those that name a static or setuid program"
         }
+        _ if config.has_seccomp && config.states[thread.state()].precedes_read => {
+            "it stays under this state's kernel filter, with no reports, and will not narrow if it serves a peer"
+        }
         _ if config.has_seccomp => {
             "it stays under this state's kernel filter, with no transitions or reports"
         }
@@ -240,9 +242,7 @@ fn leave(thread: &Thread, call: Syscall) -> SyscallResult {
     let starts_policy = !run::has_started();
     if starts_policy {
         learning::record_call(thread, &call);
-        if run().config.has_seccomp {
-            kernel_filter::install_first(thread);
-        }
+        install_first(thread);
     }
     let result = perform(thread, call);
     announce(STAYING);

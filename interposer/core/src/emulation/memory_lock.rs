@@ -4,6 +4,8 @@ use alloc::vec::Vec;
 use core::ops::Range;
 
 use libc::{ENOMEM, MCL_CURRENT, MCL_FUTURE, MCL_ONFAULT};
+use syscomb_config::resources::Access;
+use syscomb_events::Use;
 use syscomb_trampoline::Context;
 
 use crate::events::learning;
@@ -35,6 +37,9 @@ pub fn mlockall(thread: &Thread, call: Syscall, _: &mut Context) -> SyscallResul
         .chain([lock.number]);
     (needed.filter(|_| has(MCL_CURRENT)))
         .for_each(|number| learning::record_call(thread, &Syscall::new(number, &[])));
+    if has(MCL_CURRENT) && run().config.learns_tolerantly {
+        learning::record_use(thread, Use::of_path(Access::Read, b"/proc/self/maps"));
+    }
     let result = perform(thread, call);
     if result != Err(failure(ENOMEM)) {
         return result;

@@ -19,6 +19,7 @@ mod filter_stack;
 mod mappings;
 mod memory_lock;
 mod own_filter;
+mod own_ruleset;
 mod signals;
 
 pub use self::signals::own_kill;

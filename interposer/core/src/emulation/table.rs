@@ -4,7 +4,9 @@ use libc::*;
 use syscomb_trampoline::{Context, Route};
 
 use super::signals::{action, mask, sigreturn, wait};
-use super::{clone, control, descriptors, exec, exit, mappings, memory_lock, own_filter};
+use super::{
+    clone, control, descriptors, exec, exit, mappings, memory_lock, own_filter, own_ruleset,
+};
 use crate::state::Thread;
 use crate::sys::{IO_PGETEVENTS, Syscall, SyscallResult};
 
@@ -32,6 +34,7 @@ pub fn find(number: u32) -> Option<(Emulation, Route)> {
         SYS_prctl => control::prctl,
         SYS_arch_prctl => control::arch_prctl,
         SYS_seccomp => own_filter::seccomp,
+        SYS_landlock_restrict_self => own_ruleset::restrict_self,
         SYS_mmap | SYS_munmap | SYS_mremap | SYS_mseal => mappings::change,
         SYS_mprotect | SYS_pkey_mprotect => mappings::protect,
         SYS_madvise => mappings::advise,

@@ -7,7 +7,7 @@ use syscomb_trampoline::{Context, UserContext, label};
 use super::trap;
 use crate::events::{learning, report};
 use crate::patching::{page_zero, thunks};
-use crate::policy::kernel_filter;
+use crate::policy::transition;
 use crate::signals::place::{self, Place};
 use crate::signals::{action, fatal, in_hook, keys, lost_trap, mask, pending, probe, sleep};
 use crate::state::Thread;
@@ -38,7 +38,7 @@ extern "C" fn on_signal<const BLOCKS_ALL: bool>(
     // SAFETY: the frame is on the signal stack, which is in the thread's block.
     let thread = unsafe { Thread::containing(&raw const *frame as u64) };
     keys::open_all(thread);
-    kernel_filter::add_if_owed(thread);
+    transition::on_wakeup(thread);
     if signal == libc::SIGHUP {
         learning::record_hangup(thread);
     }

@@ -7,13 +7,12 @@ use syscomb_trampoline::Context;
 use crate::emulation::{audited, descriptors, exit, loading, own_kill, table, traced};
 use crate::events::calls::outcome_of;
 use crate::events::trace;
-use crate::policy::check;
+use crate::policy::{check, resources};
 use crate::signals::perform;
 use crate::state::Thread;
 use crate::state::run::run;
 use crate::sys::{Failure, SITE_LENGTH, Syscall, SyscallResult, failure};
 
-#[expect(non_upper_case_globals)]
 pub fn answer(thread: &Thread, call: Syscall, context: &mut Context) -> SyscallResult {
     let call = own_kill::substitute(thread, call);
     if let Err(denial) = check::call(thread, &call, context) {
@@ -21,6 +20,17 @@ pub fn answer(thread: &Thread, call: Syscall, context: &mut Context) -> SyscallR
         trace::call(thread, &call, Outcome::Denied(errno.result()));
         return Err(errno.into());
     }
+    let result = make(thread, call, context);
+    if let Err(Failure::Errno(errno)) = result
+        && let Err(denial) = resources::explain(thread, &call, errno, context)
+    {
+        exit::carry_out(thread, denial);
+    }
+    result
+}
+
+#[expect(non_upper_case_globals)]
+fn make(thread: &Thread, call: Syscall, context: &mut Context) -> SyscallResult {
     let is_seen = thread.is_interposed() || table::is_seen_without_dispatch(call.number, true);
     let result = match (call.number.into(), table::find(call.number)) {
         // Only the kernel can refuse it in the way that the program chose.

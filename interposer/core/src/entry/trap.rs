@@ -59,11 +59,16 @@ pub fn continue_call(thread: &Thread, frame: &UserContext, number: u32, has_fail
 /// The hook and the policy have seen the call already.
 extern "C" fn call_again<const HAS_FAILED: bool>(thread: &'static Thread, context: &mut Context) {
     mask::unblock(thread);
-    let answer = match HAS_FAILED && thread.has_signal_pending() {
+    let was_woken = thread.was_woken.replace(false);
+    let call = match Syscall::of(context) {
         // This signal would have interrupted the call, had the other not been first.
-        true => Err(failure(libc::EINTR)),
-        false => sleep::perform_blocked(thread, Syscall::of(context)),
+        _ if HAS_FAILED && thread.has_signal_pending() => None,
+        call if HAS_FAILED && was_woken => sleep::rest_of(call),
+        call => Some(call),
     };
+    let answer = call.map_or(Err(failure(libc::EINTR)), |call| {
+        sleep::perform_blocked(thread, call)
+    });
     context.r11 = match answer {
         Err(Failure::Cancelled) => in_hook::mark_if_seen(context),
         _ => context.flags,

@@ -5,7 +5,7 @@ use core::sync::atomic::Ordering::SeqCst;
 
 use siphasher::sip::SipHasher13;
 use syscomb_config::{Purpose, syscalls};
-use syscomb_events::{Event, Frame, Learned, Note, Step};
+use syscomb_events::{Event, Frame, Learned, Note, Step, Use};
 
 use super::report;
 use crate::state::run::{self, region, run};
@@ -58,6 +58,10 @@ pub fn record_step(thread: &Thread, step: Step) {
     };
     report::post_patiently(thread, &event(thread, Note::Step { step, to }));
     history.store(to, SeqCst);
+}
+
+pub fn record_use(thread: &Thread, usage: Use<'_>) {
+    report::post_patiently(thread, &event(thread, Note::Use(usage)));
 }
 
 /// In a signal handler, and so without waiting.

@@ -5,7 +5,7 @@ use syscomb_events::{Abi, Gap, Outcome, ViolationKind};
 use syscomb_trampoline::Context;
 
 use super::violation::{Denial, apply_action};
-use super::{boundary, training, transition};
+use super::{boundary, resources, training, transition};
 use crate::events::{audit, learning, trace};
 use crate::state::Thread;
 use crate::state::run::{self, region, run};
@@ -42,6 +42,7 @@ pub fn call(thread: &Thread, call: &Syscall, context: &Context) -> Result<(), De
     if run().closed.are_given_to(thread) {
         transition::follow_state(thread);
     }
+    resources::refuse_multipath(call)?;
     match run().config.purpose {
         Purpose::Observe => Ok(()),
         Purpose::Learn if run().config.learns_tolerantly => training::check(thread, call, &site),
@@ -49,7 +50,8 @@ pub fn call(thread: &Thread, call: &Syscall, context: &Context) -> Result<(), De
             learning::record_call(thread, call);
             Ok(())
         }
-        Purpose::Apply(action) => apply(thread, call, action, &site),
+        Purpose::Apply(action) => apply(thread, call, action, &site)
+            .and_then(|()| resources::check(thread, call, action, &site)),
     }
 }
 

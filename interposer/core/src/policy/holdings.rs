@@ -2,6 +2,7 @@
 
 use syscomb_events::{Holding, Holdings};
 
+use super::landlock;
 use super::sockets::Socket;
 use crate::patching::{self, objects};
 use crate::state::Thread;
@@ -24,6 +25,10 @@ pub fn of(thread: &Thread) -> Holdings {
     holdings.add_signals(
         thread.signals.actions.get().handled(),
         thread.signals.mask(),
+    );
+    holdings.add_if(
+        !landlock::is_possible(thread),
+        Holding::FilterAgainstLandlock,
     );
     objects::all().for_each(|object| holdings.add_object(&object.path));
     // A vfork child could be killed with the lock held.

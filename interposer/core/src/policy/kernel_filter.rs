@@ -6,17 +6,12 @@ use core::sync::atomic::Ordering::SeqCst;
 
 use syscomb_config::seccomp::{QUERY, query_answer};
 
+use super::all_threads::{self, Duty};
 use crate::events::report::give_up;
-use crate::signals::wakeup;
+use crate::state::Thread;
 use crate::state::own_filters::OURS;
 use crate::state::run::run;
-use crate::state::{Thread, pool};
 use crate::sys::{Errno, call};
-
-/// In `Thread::owes_filter`, while the thread is at it.
-const ADDING: usize = usize::MAX;
-/// How many pauses to wait for other threads. Each is 20 microseconds or more, so that is a minute.
-const PATIENCE: usize = 3_000_000;
 
 /// Whether the threads of a process have each added a filter, and so differ to the kernel.
 pub static HAVE_DIVERGED: AtomicBool = AtomicBool::new(false);
@@ -38,8 +33,8 @@ pub fn stack(thread: &Thread, state: usize) {
 /// The kernel can do that only by giving them all the caller's filters. Where the program has given
 /// them different ones, each is interrupted and adds ours for itself.
 pub fn stack_on_all(thread: &Thread, state: usize) {
-    let others = || pool::siblings(thread).filter(|other| other.is_interposed());
-    let are_alike = others().all(|other| other.own_filters.are_those_of(&thread.own_filters));
+    let are_alike = all_threads::others(thread)
+        .all(|other| other.own_filters.are_those_of(&thread.own_filters));
     if are_alike && install(thread, state, libc::SECCOMP_FILTER_FLAG_TSYNC) {
         return;
     }
@@ -47,39 +42,9 @@ pub fn stack_on_all(thread: &Thread, state: usize) {
         refused(thread, state, &"another thread has a filter of its own");
     }
     HAVE_DIVERGED.store(true, SeqCst);
-    let info = wakeup::info(libc::SIGSYS);
-    for other in others() {
-        other.owes_filter.store(state, SeqCst);
-        // SAFETY: the kernel only reads `info`.
-        match unsafe { thread.runtime_call(wakeup::queue(other, &info)) } {
-            Ok(_) => {}
-            // It has ended, or has no id yet and will not be created now.
-            Err(Errno(libc::ESRCH | libc::EINVAL)) => other.owes_filter.store(0, SeqCst),
-            Err(errno) => refused(
-                thread,
-                state,
-                &format_args!("cannot reach another thread: {errno}"),
-            ),
-        }
-    }
-    for waited in 0.. {
-        match others().any(|other| other.owes_filter.load(SeqCst) != 0) {
-            false => break,
-            true if waited < PATIENCE => thread.pause(),
-            true => refused(thread, state, &"another thread does not answer"),
-        }
-    }
+    let asked = all_threads::ask(thread, Duty::Filter(state as u32));
+    asked.unwrap_or_else(|why| refused(thread, state, &why.bytes().escape_ascii()));
     stack(thread, state);
-}
-
-/// In the signal handler, whatever that has interrupted.
-pub fn add_if_owed(thread: &Thread) {
-    let owed = &thread.owes_filter;
-    let claim = |state| (state != 0 && state != ADDING).then_some(ADDING);
-    if let Ok(state) = owed.try_update(SeqCst, SeqCst, claim) {
-        stack(thread, state);
-        owed.store(0, SeqCst);
-    }
 }
 
 /// Returns false if some thread could not be synchronised.

@@ -3,10 +3,15 @@
 pub mod boundary;
 pub mod check;
 pub mod kernel_filter;
+pub mod landlock;
 pub mod points;
+pub mod resources;
 pub mod training;
 pub mod transition;
 pub mod violation;
 
+mod all_threads;
 mod holdings;
+mod paths;
 mod sockets;
+mod uses;

@@ -8,6 +8,7 @@ use syscomb_config::classes::class_of;
 use syscomb_config::peer::{Peer, WAITS};
 use syscomb_trampoline::Context;
 
+use super::uses;
 use super::violation::Denial;
 use crate::events::learning;
 use crate::patching::backtrace;
@@ -42,7 +43,12 @@ pub fn check(thread: &Thread, call: &Syscall, site: &Context) -> Result<(), Deni
     match verdict {
         Verdict::Errno(errno) => Err(Denial::Errno(Errno(errno.into()))),
         _ if call.number == number!(SYS_clone3) => Err(Denial::Errno(Errno(libc::ENOSYS))),
-        _ => Ok(()),
+        _ => {
+            uses::each(thread, call, &mut |usage| {
+                learning::record_use(thread, usage)
+            });
+            Ok(())
+        }
     }
 }
 

@@ -7,8 +7,9 @@ use syscomb_config::{Purpose, Verdict};
 use syscomb_events::{Step, ViolationKind};
 use syscomb_trampoline::{Context, RED_ZONE, syscomb_announce};
 
+use super::all_threads::{self, Duty};
 use super::violation::{Denial, apply_action};
-use super::{kernel_filter, points};
+use super::{kernel_filter, landlock, points};
 use crate::events::{learning, status};
 use crate::patching::{self, Code};
 use crate::signals::{mask, sleep};
@@ -71,13 +72,27 @@ pub fn start(thread: &Thread) {
         run::mark_restricted();
     }
     await_others(thread);
-    if run().config.has_seccomp {
-        kernel_filter::install_first(thread);
-    }
+    install_first(thread);
     announce(ENTRY_POINT);
     run::mark_started();
     follow_state(thread);
     pool::threads().for_each(|_| learning::count_thread(0));
+}
+
+/// The kernel's layers of the start state, on all threads.
+pub fn install_first(thread: &Thread) {
+    landlock::enter(thread, None, 0, true);
+    if run().config.has_seccomp {
+        kernel_filter::install_first(thread);
+    }
+}
+
+/// Does what another thread has woken this one for, if anything.
+pub fn on_wakeup(thread: &Thread) {
+    all_threads::answer(thread, |duty| match duty {
+        Duty::Filter(state) => kernel_filter::stack(thread, state as usize),
+        Duty::Ruleset(descriptor) => landlock::restrict(thread, descriptor.into(), 0),
+    });
 }
 
 /// Before a filter reaches all threads: waits out the core's calls in them that it might refuse.
@@ -109,6 +124,7 @@ pub fn reach(thread: &Thread, to: usize, site: &Context) -> Result<(), Denial> {
         }
     }
     prepare_for(thread, to);
+    landlock::enter(thread, Some(from), to, false);
     if changes_filter(from, to) {
         kernel_filter::stack(thread, to);
     }
@@ -140,6 +156,8 @@ pub fn move_process(thread: &Thread, to: usize) {
     }
     thread.process().entering.store(to, SeqCst);
     await_others(thread);
+    // First, since the new filter may refuse its calls.
+    landlock::enter(thread, Some(from), to, true);
     if changes_filter(from, to) {
         kernel_filter::stack_on_all(thread, to);
     }

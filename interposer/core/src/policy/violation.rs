@@ -5,14 +5,15 @@ use core::hash::{Hash, Hasher};
 
 use siphasher::sip::SipHasher13;
 use syscomb_config::Action;
-use syscomb_events::{Answer, Event, Tally, ViolationKind, tested_bits};
+use syscomb_config::resources::folder_of;
+use syscomb_events::{Answer, Event, Tally, Use, ViolationKind, tested_bits};
 use syscomb_trampoline::Context;
 
 use crate::events::report::{notice, post};
 use crate::patching::backtrace;
 use crate::state::Thread;
 use crate::state::run::{region, run};
-use crate::sys::Errno;
+use crate::sys::{Errno, Syscall};
 
 /// What is to happen in place of a call or a transition.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -28,20 +29,56 @@ pub fn apply_action(
     action: Action,
     site: &Context,
 ) -> Result<(), Denial> {
+    refuse(thread, kind, None, action, site)
+}
+
+/// The same, for a call's file or port. The errno is Landlock's.
+pub fn refuse_use(
+    thread: &Thread,
+    call: &Syscall,
+    usage: Use<'_>,
+    action: Action,
+    site: &Context,
+) -> Result<(), Denial> {
+    let kind = ViolationKind::Syscall {
+        number: call.number,
+        args: call.args,
+    };
+    refuse(thread, kind, Some(usage), action, site)
+}
+
+fn refuse(
+    thread: &Thread,
+    kind: ViolationKind,
+    usage: Option<Use<'_>>,
+    action: Action,
+    site: &Context,
+) -> Result<(), Denial> {
+    let errno = match usage {
+        None => libc::EPERM,
+        Some(usage) if usage.destination.is_empty() => libc::EACCES,
+        Some(_) => libc::EXDEV,
+    };
     let (answer, verdict) = match action {
         Action::Log => (Answer::Allowed, Ok(())),
         Action::Errno => (
-            Answer::Errno(libc::EPERM as u16),
-            Err(Denial::Errno(Errno(libc::EPERM))),
+            Answer::Errno(errno as u16),
+            Err(Denial::Errno(Errno(errno))),
         ),
         Action::Kill => (Answer::Killed, Err(Denial::Kill)),
     };
-    report(thread, kind, answer, site);
+    report(thread, kind, usage, answer, site);
     verdict
 }
 
 /// `context` is the program's, with `rip` at the site or the point.
-fn report(thread: &Thread, kind: ViolationKind, answer: Answer, context: &Context) {
+fn report(
+    thread: &Thread,
+    kind: ViolationKind,
+    usage: Option<Use<'_>>,
+    answer: Answer,
+    context: &Context,
+) {
     let Some(region) = region() else {
         // Only under the seccomp layer alone can a program have closed it, and still run.
         if let ViolationKind::Transition { to } = kind {
@@ -64,9 +101,15 @@ fn report(thread: &Thread, kind: ViolationKind, answer: Answer, context: &Contex
     // A repeat is the same violation by the same caller, in whichever process.
     let mut hasher = SipHasher13::new();
     let places = [frames[0], frames[1]].map(|frame| frame.map(|frame| frame.address));
-    (class, subject, state, places).hash(&mut hasher);
+    (class, subject, state, places, usage.is_some()).hash(&mut hasher);
     let mut key = hasher.finish();
-    if let Some(arguments) = tested_arguments(kind) {
+    if let Some(usage) = usage {
+        // By folder first, so that the files of one cannot crowd out another.
+        for part in [folder_of(usage.path), usage.path] {
+            (usage.access, usage.port, part).hash(&mut hasher);
+            key = region.choose_tally_key(key, hasher.finish());
+        }
+    } else if let Some(arguments) = tested_arguments(kind) {
         arguments.hash(&mut hasher);
         key = region.choose_tally_key(key, hasher.finish());
     }
@@ -80,6 +123,7 @@ fn report(thread: &Thread, kind: ViolationKind, answer: Answer, context: &Contex
         task,
         state,
         kind,
+        usage,
         answer,
         frames,
         tally,

@@ -12,7 +12,6 @@ use libc::*;
 use super::pending::{self, HAS_BEEN_WOKEN};
 use super::{exec, mask, signalfd, wakeup};
 use crate::state::Thread;
-use crate::state::own_filters::HAS_ANY;
 use crate::state::run::run;
 use crate::state::signals::RESERVED;
 use crate::sys::{IO_PGETEVENTS, Syscall, SyscallResult, bit};
@@ -72,10 +71,27 @@ pub fn perform(thread: &Thread, call: Syscall) -> SyscallResult {
     (thread.enter_kernel(call)).unwrap_or_else(|| perform_blocked(thread, call))
 }
 
-/// SIGSYS, if another thread may need it to have this one add a filter.
-fn kept_open(thread: &Thread) -> u64 {
-    match HAS_ANY.load(SeqCst) && run().may_be_woken(thread.state()) {
-        true => bit(SIGSYS) & !wakeup::watched(),
+/// How to go on with a call that a transition's wakeup has ended with `EINTR`. To make it again would
+/// start its timeout again, so where the rest of that is unknown, the program gets the error, as it
+/// does from a stop and a continue.
+#[expect(non_upper_case_globals)]
+pub fn rest_of(call: Syscall) -> Option<Syscall> {
+    let [_, second, third, fourth, ..] = call.args;
+    match call.number.into() {
+        SYS_nanosleep if second != 0 => Some(call.with(0, second)),
+        SYS_clock_nanosleep if is_timed(&call) && fourth != 0 => Some(call.with(2, fourth)),
+        SYS_poll if third as c_int > 0 => None,
+        SYS_epoll_wait | SYS_epoll_pwait if fourth as c_int > 0 => None,
+        SYS_epoll_pwait2 if fourth != 0 => None,
+        SYS_futex if is_timed(&call) => None,
+        _ => Some(call),
+    }
+}
+
+/// SIGSYS, if another thread may need it to wake this one. One that is held must show in a signalfd.
+pub fn kept_open(thread: &Thread) -> u64 {
+    match run().may_be_woken(thread.state()) {
+        true => bit(SIGSYS) & !(pending::held_set(thread) & wakeup::watched()),
         false => 0,
     }
 }
@@ -84,10 +100,11 @@ fn kept_open(thread: &Thread) -> u64 {
 pub fn perform_blocked(thread: &Thread, call: Syscall) -> SyscallResult {
     loop {
         let unnoticed = unnoticed(thread) & !kept_open(thread);
-        let mut shown = 0;
+        // A signalfd that is being read takes even a wakeup that is not blocked.
+        let mut shown = kept_open(thread) & wakeup::watched();
         let answer = mask::blocking_reserved(thread, unnoticed, |is_blocked| {
             if is_blocked && waits_for_descriptor(call.number) {
-                shown = signalfd::show_held(thread, unnoticed);
+                shown |= signalfd::show_held(thread, unnoticed);
             }
             thread.enter_kernel(call)
         });

@@ -8,6 +8,7 @@ use syscomb_events::Task;
 
 use crate::events::learning;
 use crate::events::report::notice;
+use crate::state::run::run;
 use crate::state::signals::Info;
 use crate::state::{Thread, pool};
 use crate::sys::{Errno, Syscall, bit, call};
@@ -68,6 +69,7 @@ pub fn send(thread: &Thread, to: &Thread, signal: i32) -> bool {
 
 /// Whether a reserved signal that `thread` has just received is a wakeup. Ask once for each.
 pub fn accept(thread: &Thread, signal: i32, code: i32, pid: u32, si_value: u64) -> bool {
+    (run().on_wakeup)(thread);
     match code {
         CODE => si_value == value(),
         libc::SI_USER | libc::SI_TKILL if pid == thread.task().pid => {

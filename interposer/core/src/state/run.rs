@@ -44,6 +44,8 @@ pub struct Run {
     /// The same, for an action that blocks nothing.
     pub open_handler: u64,
     pub has_protection_keys: bool,
+    /// For a wakeup that a wait has taken, so that the signal handler never sees it.
+    pub on_wakeup: fn(&Thread),
 }
 
 impl Run {
@@ -72,10 +74,12 @@ impl Run {
             || self.watches_peers(state) && of_peers.any(|call| call as u32 == number)
     }
 
-    /// Whether a thread in `state` may yet be asked to add a filter by another.
+    /// Whether a thread in `state` may yet be asked by another to add a filter or a ruleset.
     pub fn may_be_woken(&self, state: usize) -> bool {
         let config = &self.config;
-        config.is_process_scope && config.has_seccomp && config.filter_of(state).narrows
+        config.is_process_scope
+            && (config.has_seccomp || config.landlock.is_some())
+            && config.filter_of(state).narrows
     }
 
     /// Whether an audit needs to see the syscall `number`.

@@ -101,6 +101,8 @@ pub struct Signals {
     pub waiting_mask: Cell<Option<u64>>,
     /// The reserved signals that it waits for in `sigtimedwait`.
     pub awaited: AtomicU64,
+    /// The whole set of its latest `sigtimedwait`.
+    pub last_awaited: AtomicU64,
     /// The library has blocked all signals, and has yet to undo that.
     pub blocks_all: Cell<bool>,
     /// An ordinary signal that arrived in Rust. All others are blocked meanwhile.
@@ -125,6 +127,7 @@ impl Signals {
             mask: AtomicU64::new(0),
             waiting_mask: Cell::new(None),
             awaited: AtomicU64::new(0),
+            last_awaited: AtomicU64::new(0),
             blocks_all: Cell::new(false),
             deferred: Cell::new(None),
             held: Held::new(),

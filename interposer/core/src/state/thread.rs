@@ -3,7 +3,7 @@
 use core::cell::Cell;
 use core::ops::Range;
 use core::sync::atomic::Ordering::SeqCst;
-use core::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize};
+use core::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 
 use syscomb_trampoline::{
     BLOCK_SIZE, CORE_OFFSET, Context, Core, GS_SKEW, GS_TAG, SIGNAL_STACK_SIZE, SignalStack,
@@ -29,8 +29,10 @@ pub struct Thread {
     /// How many filters meant for all threads it has.
     pub filters_synced: Cell<usize>,
     pub has_left_start: Cell<bool>,
-    /// The state whose filter another thread is waiting for it to add, or zero.
-    pub owes_filter: AtomicUsize,
+    /// What another thread is waiting for it to do, or zero.
+    pub owes: AtomicU64,
+    /// Whether it has done that since a call of its own was last interrupted.
+    pub was_woken: Cell<bool>,
     /// While learning, a bit for each state that it has entered in its present company. Some share one.
     pub entered: Cell<u64>,
     /// In place of [`PROCESS`], for a vfork child.
@@ -88,7 +90,8 @@ impl Thread {
             own_filters: OwnFilters::default(),
             filters_synced: Cell::new(0),
             has_left_start: Cell::new(false),
-            owes_filter: AtomicUsize::new(0),
+            owes: AtomicU64::new(0),
+            was_woken: Cell::new(false),
             entered: Cell::new(0),
             own_process: Process::new(),
             hook: HookCall::default(),

@@ -81,6 +81,7 @@ fn dry_run(kernel: &Kernel, purpose: Purpose) -> anyhow::Result<()> {
         ..Request::from_tuning_variables(|_| None)?
     };
     let decision = Decision {
+        landlock: None,
         layers: ActiveLayers::Guard,
         capture: None,
         no_new_privs: false,

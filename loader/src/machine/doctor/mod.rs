@@ -6,13 +6,14 @@ mod probes;
 
 use nix::sys::utsname::uname;
 use syscomb_collector::{Collector, Outputs};
+use syscomb_config::landlock::{WITH_PORTS, WITH_TRUNCATION};
 use syscomb_guard::Strength;
 use syscomb_policy::Action;
 
 use self::facility::{Facility, Rating};
-use self::probes::in_child;
+use crate::child::in_child;
 use crate::failure::{Failure, Status};
-use crate::{console, library};
+use crate::{console, landlock, library};
 
 const EVADABLE: Rating = Rating(
     Some(Strength::BestEffort),
@@ -64,6 +65,12 @@ pub fn doctor() -> Result<Status, Failure> {
         in_child(probes::seccomp_filter),
         "use a kernel with CONFIG_SECCOMP_FILTER, outside any sandbox that refuses seccomp()",
     );
+    let abi = landlock::abi();
+    let rulesets = Facility {
+        name: "Landlock",
+        found: abi.clone().map(|abi| format!("ABI {abi}")),
+        remedy: "use Linux 5.13 or later with `landlock` in its lsm= list, outside any sandbox that refuses its calls",
+    };
     let writable_code = Facility::new(
         "writable code",
         in_child(probes::writable_code),
@@ -85,17 +92,29 @@ pub fn doctor() -> Result<Status, Failure> {
         uname()?.release().display().to_string(),
     ]];
     let common = [&library, &fsgsbase, &shared_memory];
-    let others = [&dispatch, &filters, &writable_code, &page_zero, &keys];
+    let others = [
+        &dispatch,
+        &filters,
+        &rulesets,
+        &writable_code,
+        &page_zero,
+        &keys,
+    ];
     let guard = guard::examine()?;
     let facilities = common.into_iter().chain(others).chain(&guard.facilities);
     rows.extend(facilities.flat_map(Facility::rows));
     let with_common = |own| [&common[..], &[own]].concat();
     console::print(format!(
-        "This machine\n{}\n{}  {}\n\n{}\n{}\n{}",
+        "This machine\n{}\n{}  {}\n\n{}\n{}\n{}\n{}",
         console::table(&rows),
         layer("interposer", &with_common(&dispatch), Some(INTERPOSER)),
         fast_path(&writable_code, &page_zero, &keys),
         layer("seccomp", &with_common(&filters), Some(SECCOMP)),
+        layer(
+            "landlock",
+            &with_common(&rulesets),
+            abi.ok().map(landlock_ratings)
+        ),
         layer(
             "ebpf",
             &[&shared_memory, &guard.facilities[0]],
@@ -104,6 +123,26 @@ pub fn doctor() -> Result<Status, Failure> {
         capture(&guard.audit, &with_common(&dispatch)),
     ))?;
     Ok(0)
+}
+
+fn landlock_ratings(abi: u32) -> [Rating; 3] {
+    let what = match abi {
+        WITH_PORTS.. => {
+            "all but the files and TCP ports of the states that a thread can still reach"
+        }
+        WITH_TRUNCATION.. => {
+            "all but the files of the states that a thread can still reach; ports need ABI 4"
+        }
+        _ => {
+            "all but the files of the states that a thread can still reach; truncation needs ABI 3, and ports 4"
+        }
+    };
+    let prevents = |why| Rating(Some(Strength::Prevents), why);
+    [
+        prevents(what),
+        prevents("the same, but only the interposer can kill"),
+        Rating(None, "it has no such mode; the interposer logs"),
+    ]
 }
 
 fn layer(name: &str, needs: &[&Facility], ratings: Option<[Rating; 3]>) -> String {

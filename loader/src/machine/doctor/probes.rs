@@ -5,8 +5,6 @@ use std::ptr;
 use libc::{MAP_ANONYMOUS, MAP_FIXED_NOREPLACE, MAP_PRIVATE, PROT_EXEC, PROT_READ, PROT_WRITE};
 use nix::errno::Errno;
 use nix::sys::prctl;
-use nix::sys::wait::{WaitStatus, waitpid};
-use nix::unistd::{ForkResult, fork};
 use syscomb_policy::seccomp::{Instruction, RET_ALLOW};
 
 use crate::launch::add_filter;
@@ -15,26 +13,6 @@ const PAGE: usize = 4096;
 const PR_SET_SYSCALL_USER_DISPATCH: libc::c_long = 59;
 const PR_SYS_DISPATCH_ON: libc::c_long = 1;
 const HWCAP2_FSGSBASE: u64 = 1 << 1;
-
-/// The error is why the probe failed.
-pub fn in_child(probe: fn() -> nix::Result<()>) -> Result<(), String> {
-    // SAFETY: this process has one thread, so its child may do anything.
-    let child = match unsafe { fork() }.map_err(|errno| format!("cannot fork: {}", errno.desc()))? {
-        ForkResult::Parent { child } => child,
-        ForkResult::Child => {
-            // A filter around us may kill the probe, which should leave no core file.
-            let result = prctl::set_dumpable(false).and_then(|()| probe());
-            // SAFETY: a forked child must run no destructors.
-            unsafe { libc::_exit(result.err().map_or(0, |errno| errno as i32)) }
-        }
-    };
-    match waitpid(child, None) {
-        Ok(WaitStatus::Exited(_, 0)) => Ok(()),
-        Ok(WaitStatus::Exited(_, errno)) => Err(Errno::from_raw(errno).desc().to_owned()),
-        Ok(WaitStatus::Signaled(_, signal, _)) => Err(format!("the probe was killed by {signal}")),
-        other => Err(format!("the probe was lost: {other:?}")),
-    }
-}
 
 pub fn syscall_user_dispatch() -> nix::Result<()> {
     static LET_CALLS_THROUGH: u8 = 0;

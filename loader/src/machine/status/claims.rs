@@ -64,6 +64,7 @@ impl Claims {
         let layers = [
             ("interposer", config.has_dispatch),
             ("seccomp", config.has_seccomp),
+            ("landlock", config.landlock.is_some()),
             ("ebpf", config.has_guard),
         ];
         Ok(Some(Claims {

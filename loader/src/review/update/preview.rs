@@ -29,6 +29,7 @@ pub fn preview(policy: &Policy, update: &Update, logs: &[PathBuf]) -> String {
             text += &format!("state {}:\n{}\n", quoted(policy, id), lines.concat());
         }
     }
+    text.extend(update.remarks.iter().map(|remark| format!("{remark}\n")));
     for finding in new_findings(slice::from_ref(policy), &update.policy) {
         text += &format!("warning: {finding}\n");
     }
@@ -62,6 +63,7 @@ fn additions(update: &Update, id: usize, logs: &[PathBuf]) -> String {
     let row = |Addition { grant, reason, .. }: &Addition| {
         let subject = match grant {
             Grant::Entry(entry) => marked([entry]).concat(),
+            Grant::Resource(access, target) => console::printable(&format!("{access} {target}")),
             Grant::Edge(to) => format!("edge to {}", quoted(&update.policy, *to)),
         };
         let reason = match reason {

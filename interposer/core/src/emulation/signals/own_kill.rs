@@ -1,6 +1,8 @@
 //! `kill(getpid(), signal)`, with which runtimes raise a signal again. No filter can tell it from a
 //! signal to another process, so where a state of version 2 lacks `kill`, it goes by `tgkill`.
 
+use core::sync::atomic::Ordering::SeqCst;
+
 use syscomb_config::{Purpose, Verdict};
 
 use crate::state::run::run;
@@ -22,14 +24,22 @@ pub fn substitute(thread: &Thread, call: Syscall) -> Syscall {
     {
         return call;
     }
-    // A signal that every thread blocks must wait for whichever takes it first.
-    let takes = |other: &&Thread| signal == 0 || other.signals.mask() & bit(signal) == 0;
-    let is_alone = || pool::siblings(thread).next().is_none();
-    let taker = Some(thread)
-        .filter(|own| takes(own) || is_alone())
-        .or_else(|| pool::siblings(thread).find(|it| takes(it)));
-    let direct = taker.map(|taker| call!(SYS_tgkill, pid, taker.task().tid, signal));
-    direct
-        .filter(|direct| allows(direct) && thread.own_filters.allow(direct))
-        .unwrap_or(call)
+    // As the kernel chooses: the first thread if that takes it, and otherwise any that does.
+    let takes = |it: &Thread| {
+        signal == 0
+            || (!it.signals.mask() | it.signals.last_awaited.load(SeqCst)) & bit(signal) != 0
+    };
+    let mut taker = thread;
+    for other in pool::siblings(thread) {
+        let rank = |it: &Thread| (takes(it), it.task().tid == pid as u32);
+        if rank(other) > rank(taker) {
+            taker = other;
+        }
+    }
+    let direct = call!(SYS_tgkill, pid, taker.task().tid, signal);
+    if allows(&direct) && thread.own_filters.allow(&direct) {
+        direct
+    } else {
+        call
+    }
 }

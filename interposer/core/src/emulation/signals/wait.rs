@@ -66,7 +66,7 @@ fn under_mask(
         return wait(&raw const all as u64);
     }
     signals.waiting_mask.set(Some(mask & !UNBLOCKABLE));
-    let real = mask | sleep::unnoticed(thread);
+    let real = (mask | sleep::unnoticed(thread)) & !sleep::kept_open(thread);
     pending::mark_if_due(thread);
     let answer = match wait(&raw const real as u64) {
         // Only this call lets the held signal in, so making it again would never end.
@@ -86,7 +86,9 @@ fn under_mask(
 
 pub fn sigtimedwait(thread: &Thread, call: Syscall, _: &mut Context) -> SyscallResult {
     let [set_address, info_address, _, size, ..] = call.args;
-    let awaited = memory::read::<u64>(set_address).unwrap_or(0) & RESERVED;
+    let set = memory::read::<u64>(set_address).unwrap_or(0);
+    thread.signals.last_awaited.store(set, SeqCst);
+    let awaited = set & RESERVED;
     if awaited == 0 || size != SET_SIZE {
         return perform(thread, call);
     }

@@ -7,6 +7,7 @@ use core::ops::Range;
 
 use libc::Elf64_Phdr;
 use syscomb_config::handover::Lineage;
+use syscomb_config::resources::Access;
 use syscomb_events::AuditNote;
 use syscomb_symbols::LoadedFile;
 
@@ -14,11 +15,11 @@ use crate::emulation::loading;
 use crate::events::{audit, learning};
 use crate::patching::Code;
 use crate::patching::objects::{self, Role};
-use crate::policy::points;
+use crate::policy::{points, resources};
 use crate::state::Thread;
 use crate::state::file::status_at;
 use crate::state::process::PROGRAM;
-use crate::state::run::run;
+use crate::state::run::{self, run};
 use crate::sys::{Errno, call};
 
 const EXE: &CStr = c"/proc/self/exe";
@@ -78,6 +79,15 @@ pub fn adopt(
         auxiliary,
     );
     report_to_audit(thread, &files, auxiliary);
+    for (index, file) in files.iter().enumerate().filter(|_| run::has_started()) {
+        match file.role {
+            Role::Loader | Role::Program if index == 0 || file.role == Role::Loader => {
+                resources::note_loaded(thread, Access::Execute, &file.path)
+            }
+            Role::Program => resources::note_loaded(thread, Access::Read, &file.path),
+            _ => {}
+        }
+    }
     let place = |(index, file): (usize, &MappedFile)| {
         let path = &file.path[..];
         let handle = if exe == Some(index) {

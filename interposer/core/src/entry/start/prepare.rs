@@ -17,7 +17,7 @@ use syscomb_trampoline::MAY_SAVE_LIGHTLY;
 use super::environment::Inheritance;
 use crate::emulation::table;
 use crate::entry::handler;
-use crate::policy::training;
+use crate::policy::{resources, training, transition};
 use crate::state::dispatch::exempt_range;
 use crate::state::front_end::FrontEnd;
 use crate::state::routes::Routes;
@@ -102,6 +102,7 @@ pub fn new_run(
         blocking_handler: handler::blocking_handler(),
         open_handler: handler::open_handler(),
         has_protection_keys: __cpuid_count(7, 0).ecx & OSPKE != 0,
+        on_wakeup: transition::on_wakeup,
         config,
     })
 }
@@ -118,6 +119,7 @@ pub fn open_routes() {
         let is_plain = |&number: &u32| {
             (config.states.get(id)).is_none_or(|state| state.table.always_allows(number))
                 && !run().leaves(id, number)
+                && !resources::watches(id, number)
                 && !run().audits(number)
                 && !training::watches_wait(number)
         };

@@ -1,0 +1,5 @@
+//! Files and ports.
+#![forbid(unsafe_code)]
+
+mod learned;
+mod written;
