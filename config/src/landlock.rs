@@ -98,7 +98,13 @@ impl<Call: Fn(Sysno, [u64; 3]) -> Result<u64, Errno>> Ruleset<Call> {
         } else {
             0
         };
-        let handled = [files | moves | devices, ports];
+        // While it is handled, each open looks for that right in every folder up to the root.
+        let needless = if allowed.is_truncation_filtered {
+            TRUNCATE
+        } else {
+            0
+        };
+        let handled = [files & !needless | moves | devices, ports];
         let descriptor = call(landlock_create_ruleset, [handled.as_ptr() as u64, 16, 0])?;
         let ruleset = Ruleset {
             call,
@@ -127,7 +133,7 @@ impl<Call: Fn(Sysno, [u64; 3]) -> Result<u64, Errno>> Ruleset<Call> {
 
     /// Allows an access to the file that is open at `descriptor`.
     pub fn allow(&self, access: Access, descriptor: u64) -> Result<(), Errno> {
-        self.add_file(descriptor, rights(access, self.abi) & self.handled)
+        self.add_file(descriptor, rights(access, self.abi))
     }
 
     fn add_path(
@@ -155,6 +161,7 @@ impl<Call: Fn(Sysno, [u64; 3]) -> Result<u64, Errno>> Ruleset<Call> {
     }
 
     fn add_file(&self, file: u64, rights: u64) -> Result<(), Errno> {
+        let rights = rights & self.handled;
         let added = match self.add(PATH_RULE, rights, file) {
             Err(Errno::EINVAL) => self.add(PATH_RULE, rights & OF_ONE_FILE, file),
             added => added,

@@ -46,11 +46,15 @@ impl Access {
 /// For each access `None` if it is unlimited, or else a sorted list: of TCP ports, or of places in
 /// a sorted list of paths. Whatever one access implies of another is listed.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Allowed(pub [Option<Vec<u32>>; Access::ALL.len()]);
+pub struct Allowed {
+    pub lists: [Option<Vec<u32>>; Access::ALL.len()],
+    /// Whether a filter already refuses each way to truncate a file without opening it for writing.
+    pub is_truncation_filtered: bool,
+}
 
 impl Allowed {
     pub fn list(&self, access: Access) -> Option<&[u32]> {
-        self.0[access as usize].as_deref()
+        self.lists[access as usize].as_deref()
     }
 
     pub fn limits(&self, accesses: &[Access]) -> bool {

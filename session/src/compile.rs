@@ -4,10 +4,14 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use syscomb_collector::Capture;
+use syscomb_config::landlock::WITH_TRUNCATION;
+use syscomb_config::resources::Allowed;
 use syscomb_config::seccomp::EXEMPT_RANGE;
 use syscomb_config::{self as config, CodePoint, Config, Filter, Resolved, State};
 use syscomb_policy::seccomp::{self, Runtime, TooLong};
-use syscomb_policy::{Access, Point, Policy, Resources, Scope, Version, beyond_landlock};
+use syscomb_policy::{
+    Access, CompiledState, Point, Policy, Resources, Scope, Version, beyond_landlock,
+};
 
 use crate::landlock::Paths;
 use crate::{Decision, Purpose, Request};
@@ -81,7 +85,19 @@ fn add_states(
         ),
     );
     // The next program's dynamic loader must be able to read the library.
-    let allowed = |resources: &Resources| paths.allowed(resources, &[Access::Read]);
+    let gaps = |state: &CompiledState, abi| {
+        beyond_landlock(&state.reachable, &state.reachable_resources, abi).len()
+    };
+    // One answer for all states, so that equal lists stay equal.
+    let is_truncation_filtered = config.has_seccomp
+        && compiled
+            .states
+            .iter()
+            .all(|it| gaps(it, WITH_TRUNCATION - 1) == gaps(it, WITH_TRUNCATION));
+    let allowed = |resources: &Resources| Allowed {
+        is_truncation_filtered,
+        ..paths.allowed(resources, &[Access::Read])
+    };
     config.refuses_multipath = config.learns_tolerantly
         || compiled
             .states

@@ -104,7 +104,7 @@ impl Paths {
                 .binary_search_by_key(&path, |it| it.as_bytes())
                 .ok()
         };
-        Allowed(Access::ALL.map(|access| {
+        let lists = Access::ALL.map(|access| {
             let mut paths = resources.paths(access)?;
             paths.extend(
                 self.for_exec
@@ -126,6 +126,10 @@ impl Paths {
                     .map(|index| index as u32)
                     .chain(ports),
             ))
-        }))
+        });
+        Allowed {
+            lists,
+            is_truncation_filtered: false,
+        }
     }
 }

@@ -86,6 +86,8 @@ static long take(const char *step, char *word)
         return open_and_close(word, IS("list") ? O_DIRECTORY : O_RDONLY);
     if (IS("write") || IS("append"))
         return open_and_close(word, O_WRONLY | O_CREAT | (IS("write") ? O_TRUNC : O_APPEND));
+    if (IS("empty"))
+        return open_and_close(word, O_RDONLY | O_TRUNC);
     if (IS("temporary"))
         return mkstemp(name) < 0 || unlink(name) ? -errno : 0;
     if (IS("rename"))

@@ -82,7 +82,7 @@ routine syscomb_gate
     jrcxz 2f
     lea ecx, [r11 - ROUTE_UNLESS_R9]
     jrcxz 3f
-    jmp syscomb_enter
+    jmp .Lthird_look
 22: movzx ecx, dil
     lea r11, [rip + {watched_descriptors}]
     movzx ecx, byte ptr [r11 + rcx]
@@ -116,6 +116,44 @@ label syscomb_enter
     # With dispatch off a thread has no stack of ours, and lends its own.
 7:  mov rcx, rsp
     jmp syscomb_save
+
+    # Calls that servers make for each request, and that `@baseline` allows for most arguments.
+.Lthird_look:
+    lea ecx, [r11 - ROUTE_UNLESS_NEW_OPTION]
+    jrcxz 3f
+    lea ecx, [r11 - ROUTE_PLAIN_SENDTO]
+    jrcxz 1f
+    lea ecx, [r11 - ROUTE_PLAIN_SENDMSG]
+    jrcxz 2f
+    jmp syscomb_enter
+1:  mov rcx, r8
+    mov r11d, r10d
+    jrcxz 21f
+    jmp syscomb_enter
+2:  mov r11d, edx
+    # MSG_FASTOPEN is in the top byte.
+21: bswap r11d
+    movzx ecx, r11b
+    jrcxz 5f
+    jmp syscomb_enter
+5:  jmp syscomb_gate_instruction
+    # The level and the option must each fit in a byte.
+3:  mov ecx, esi
+    mov cl, 0
+    jrcxz 31f
+    jmp syscomb_enter
+31: mov ecx, edx
+    mov cl, 0
+    jrcxz 32f
+    jmp syscomb_enter
+32: lea r11d, [rsi * 8]
+    lea r11d, [r11 * 8]
+    lea ecx, [rdx + r11 * 4]
+    lea r11, [rip + {allowed_options}]
+    movzx ecx, byte ptr [r11 + rcx]
+    jrcxz 33f
+    jmp syscomb_gate_instruction
+33: jmp syscomb_enter
 end syscomb_gate
 
 # Like the gate, for callers that always need Rust and have no fault handler.

@@ -56,6 +56,12 @@ pub enum Route {
     UnlessR9,
     /// To the kernel, unless `WATCHED_DESCRIPTORS` has the first argument.
     UnlessWatched,
+    /// To the kernel, if `ALLOWED_OPTIONS` has this level and option of `setsockopt`.
+    UnlessNewOption,
+    /// To the kernel, if there is no address, and no flag as high as `MSG_FASTOPEN`.
+    PlainSendto,
+    /// To the kernel, if there is no such flag.
+    PlainSendmsg,
     /// To the hook, and to the kernel if that lets the call pass as it is.
     Hook,
 }

@@ -26,6 +26,10 @@ pub static SITE_CACHE: [AtomicU64; 1 << 13] = [const { AtomicU64::new(0) }; 1 <<
 /// By its low byte, whether a descriptor may be one of ours.
 pub static WATCHED_DESCRIPTORS: [AtomicBool; 256] = [const { AtomicBool::new(false) }; 256];
 
+/// By level and option, those of `setsockopt` that every state is known to allow.
+pub static ALLOWED_OPTIONS: [[AtomicBool; 256]; 256] =
+    [const { [const { AtomicBool::new(false) }; 256] }; 256];
+
 /// Whether the way into Rust may ask which registers are in use, and save only those.
 pub static MAY_SAVE_LIGHTLY: AtomicBool = AtomicBool::new(false);
 
@@ -49,6 +53,7 @@ macro_rules! assemble {
             $($name = const $value,)*
             site_cache = sym SITE_CACHE,
             watched_descriptors = sym WATCHED_DESCRIPTORS,
+            allowed_options = sym ALLOWED_OPTIONS,
             shortcut = sym HOOK_SHORTCUT,
             may_save_lightly = sym MAY_SAVE_LIGHTLY,
         );
@@ -71,6 +76,9 @@ assemble! {
     ROUTE_UNLESS_R8 = Route::UnlessR8 as u8,
     ROUTE_UNLESS_R9 = Route::UnlessR9 as u8,
     ROUTE_UNLESS_WATCHED = Route::UnlessWatched as u8,
+    ROUTE_UNLESS_NEW_OPTION = Route::UnlessNewOption as u8,
+    ROUTE_PLAIN_SENDTO = Route::PlainSendto as u8,
+    ROUTE_PLAIN_SENDMSG = Route::PlainSendmsg as u8,
     ROUTE_HOOK = Route::Hook as u8,
     CORE_ROUTES = from_gs(offset_of!(Core, routes)),
     CORE_STACK = from_gs(offset_of!(Core, stack)),

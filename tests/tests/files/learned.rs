@@ -72,6 +72,8 @@ fn the_kernel_alone_refuses_every_thread() {
         ("read uploads/first", "EACCES"),
         ("write www/index.html", "EACCES"),
         ("write www/planted", "EACCES"),
+        ("truncate www/index.html", "EPERM"),
+        ("empty www/index.html", "EPERM"),
         ("connect OTHER", "EACCES"),
         ("mptcp OTHER", "EPERM"),
         ("fastopen OTHER", "EPERM"),

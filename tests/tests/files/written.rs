@@ -52,6 +52,7 @@ fn the_interposer_and_the_kernel_give_the_same_verdicts() {
         ("rename key>uploads/key", "EACCES"),
         ("remove www/index.html", "EACCES"),
         ("truncate www/index.html", "EACCES"),
+        ("empty www/index.html", "EACCES"),
         ("mkdir outside", "EEXIST"),
         ("mkdir outside/new", "EACCES"),
         ("connect DATABASE", "ok"),

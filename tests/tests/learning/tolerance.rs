@@ -206,3 +206,16 @@ fn a_signal_to_its_own_process_reaches_the_thread_that_waits_for_it() {
         .run(&["--action", "kill"], "serve stop")
         .assert_stdout("stop ok\n");
 }
+
+/// Under the interposer alone, so that no filter makes up for a mistake of the gate's.
+#[test]
+fn the_gate_passes_only_the_options_and_sends_that_the_state_allows() {
+    let (learning, program) = (Learning::new(), compile("programs/shortcuts.c"));
+    learning.learn(&[]).arg("true").run().assert_success();
+    let outcome = enforce(&learning.path(), &["--layers", "interposer"])
+        .arg(program)
+        .run();
+    outcome
+        .assert_success()
+        .assert_stdout(&"+----+---+--\n".repeat(3));
+}

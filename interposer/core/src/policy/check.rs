@@ -5,7 +5,7 @@ use syscomb_events::{Abi, Gap, Outcome, ViolationKind};
 use syscomb_trampoline::Context;
 
 use super::violation::{Denial, apply_action};
-use super::{boundary, resources, training, transition};
+use super::{boundary, resources, shortcuts, training, transition};
 use crate::events::{audit, learning, trace};
 use crate::state::Thread;
 use crate::state::run::{self, region, run};
@@ -79,7 +79,10 @@ fn apply(thread: &Thread, call: &Syscall, action: Action, site: &Context) -> Res
     };
     let verdict = table.verdict(call.number, &call.args);
     match table.under(action, call.number, verdict) {
-        Verdict::Allow => Ok(()),
+        Verdict::Allow => {
+            shortcuts::remember(call);
+            Ok(())
+        }
         Verdict::Errno(errno) => Err(Denial::Errno(Errno(errno.into()))),
         Verdict::Missing => Err(Denial::Errno(Errno(libc::ENOSYS))),
         Verdict::Deny => {

@@ -6,6 +6,7 @@ pub mod kernel_filter;
 pub mod landlock;
 pub mod points;
 pub mod resources;
+pub mod shortcuts;
 pub mod training;
 pub mod transition;
 pub mod violation;

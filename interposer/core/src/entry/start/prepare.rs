@@ -12,12 +12,12 @@ use syscomb_config::handover::{self, CONFIG_FILE, REGION_FILE};
 use syscomb_config::syscalls::LIMIT;
 use syscomb_config::{Point, Purpose, seccomp};
 use syscomb_events::Region;
-use syscomb_trampoline::MAY_SAVE_LIGHTLY;
+use syscomb_trampoline::{MAY_SAVE_LIGHTLY, Route};
 
 use super::environment::Inheritance;
 use crate::emulation::table;
 use crate::entry::handler;
-use crate::policy::{resources, training, transition};
+use crate::policy::{resources, shortcuts, training, transition};
 use crate::state::dispatch::exempt_range;
 use crate::state::front_end::FrontEnd;
 use crate::state::routes::Routes;
@@ -116,14 +116,27 @@ pub fn open_routes() {
         return;
     }
     for (id, &routes) in run().routes.iter().enumerate() {
-        let is_plain = |&number: &u32| {
-            (config.states.get(id)).is_none_or(|state| state.table.always_allows(number))
-                && !run().leaves(id, number)
-                && !resources::watches(id, number)
-                && !run().audits(number)
-                && !training::watches_wait(number)
+        let is_watched = |number| {
+            run().leaves(id, number)
+                || resources::watches(id, number)
+                || run().audits(number)
+                || training::watches_wait(number)
         };
-        ((0..LIMIT as u32).filter(is_plain)).for_each(|number| hook::open_route(routes, number));
+        for number in (0..LIMIT as u32).filter(|&number| !is_watched(number)) {
+            match config
+                .states
+                .get(id)
+                .map(|state| &state.table)
+                .filter(|table| !table.always_allows(number))
+            {
+                None => hook::open_route(routes, number),
+                Some(table) if !hook::wants(number) => routes.set(
+                    number,
+                    shortcuts::route(table, number).unwrap_or(Route::Rust),
+                ),
+                Some(_) => {}
+            }
+        }
     }
 }
 
