@@ -16,6 +16,7 @@ thread_local! {
     /// A policy names folders and ports, so all of a test's runs have the same.
     static FOLDER: Scratch = Scratch::new();
     static ADDRESSES: [SocketAddr; 3] = [(); 3].map(|()| free_address());
+    static DATABASE: TcpListener = TcpListener::bind(ADDRESSES.with(|it| it[2])).unwrap();
 }
 
 pub fn serving() -> PathBuf {
@@ -31,8 +32,8 @@ pub struct Peers {
 
 impl Peers {
     pub fn start() -> Peers {
-        let addresses @ [service, control, database] = ADDRESSES.with(|it| *it);
-        let database = TcpListener::bind(database).unwrap();
+        let addresses @ [service, control, _] = ADDRESSES.with(|it| *it);
+        let database = DATABASE.with(TcpListener::try_clone).unwrap();
         database.set_nonblocking(true).unwrap();
         let datagrams = UdpSocket::bind("127.0.0.1:0").unwrap();
         let is_over = Arc::new(AtomicBool::new(false));

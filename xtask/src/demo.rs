@@ -70,6 +70,9 @@ impl Site {
         let address = TcpListener::bind("127.0.0.1:0")?.local_addr()?;
         let root = directory.path();
         let configuration = CONFIGURATION.replace("ADDRESS", &address.to_string());
+        // A worker may write in its log's folder, so that must not hold the site.
+        let configuration = configuration.replace("_log ", "_log logs/");
+        fs::create_dir(root.join("logs"))?;
         fs::write(root.join("nginx.conf"), configuration)?;
         fs::create_dir_all(root.join("html/uploads"))?;
         fs::write(root.join("html/index.html"), "<h1>It works</h1>\n")?;

@@ -60,15 +60,13 @@ fn filter_of(analyze: &Path, unit: &Path) -> (bool, BTreeSet<String>) {
     )
 }
 
-/// Without `uretprobe` and `mseal`, which systemd drops where its libseccomp is too old for the name.
+/// Without `uretprobe`, which systemd drops where its libseccomp is too old for the name.
 fn allowed_by(policy: &Path) -> BTreeSet<String> {
     let table = load(policy).compile().states.remove(0).table;
     let names = table
         .numbers()
         .map(|call| Entry::Call(call).name().to_owned());
-    names
-        .filter(|name| name != "uretprobe" && name != "mseal")
-        .collect()
+    names.filter(|name| name != "uretprobe").collect()
 }
 
 #[test]
@@ -173,7 +171,11 @@ fn systemd_accepts_a_drop_in_and_reads_it_as_we_do() {
     assert!(!refuses && listed.contains("clone3:ENOSYS") && !listed.contains("symlink"));
     let copy = scratch.path("copy.json");
     import("systemd", &unit, &copy).run().assert_success();
-    assert!(allowed_by(&copy).is_subset(&listed));
+    assert!(
+        allowed_by(&copy)
+            .difference(&listed)
+            .all(|name| name == "mseal")
+    );
     let trial = Trial::of(enforce(&copy, &[]).arg(steps()), "mkdir a symlink b");
     trial.assert_made("a").assert_success();
 }

@@ -55,7 +55,16 @@ fn both_layers_learn_and_hold_the_same_boundary() {
             report(&by_guard.path())["serving"][0]["processes"],
             report(&by_library.path())["serving"][0]["processes"]
         );
-        assert_eq!(rules(&by_guard), rules(&by_library));
+        // Only the library learns files.
+        let beside_files = |served: &Served| {
+            let all = abilities(&report(&served.path())["serving"][0]).replace('~', "");
+            Vec::from_iter(
+                all.split(' ')
+                    .filter(|it| !["read-files", "control-processes"].contains(it))
+                    .map(String::from),
+            )
+        };
+        assert_eq!(beside_files(&by_guard), beside_files(&by_library));
         let before = script.replace("@1", "try wide").replace("@2", "");
         let after = script.replace("@1", "").replace("@2", "try narrow");
         assert!(
@@ -82,6 +91,40 @@ fn beside_the_library_it_moves_every_thread() {
         &options,
         "listen thread [ wait try narrow ] accept read post join"
     ));
+}
+
+#[test]
+fn it_lets_the_library_add_a_ruleset_and_find_out_a_path() {
+    let Some(_machine) = Machine::get() else {
+        return;
+    };
+    if syscomb()
+        .arg("doctor")
+        .run()
+        .stdout
+        .contains("landlock: does not work")
+    {
+        return runs_elsewhere("this kernel has no Landlock");
+    }
+    let service = Service::default();
+    service.learn(
+        &["--layers", "interposer"],
+        "read key threads serve each read www/index.html",
+    );
+    let options = [
+        "--layers",
+        "interposer,seccomp,landlock,ebpf",
+        "--action",
+        "kill",
+    ];
+    let outcome = service.run(
+        &options,
+        "threads serve each read www/css/site.css read key",
+    );
+    outcome
+        .assert_killed()
+        .assert_stdout(&"read ok\n".repeat(6))
+        .assert_stderr_has("denied openat to read");
 }
 
 #[test]
