@@ -76,6 +76,7 @@ fn add_states(
     points: &[Option<CodePoint>],
 ) -> Result<(), TooLong> {
     let compiled = policy.compile();
+    // The next program's dynamic loader must be able to read the library.
     let paths = Paths::of(
         policy,
         Vec::from_iter(
@@ -84,7 +85,7 @@ fn add_states(
                 .flatten(),
         ),
     );
-    // The next program's dynamic loader must be able to read the library.
+
     let gaps = |state: &CompiledState, abi| {
         beyond_landlock(&state.reachable, &state.reachable_resources, abi).len()
     };

@@ -6,6 +6,7 @@ use alloc::vec::Vec;
 use core::cell::LazyCell;
 
 use siphasher::sip::SipHasher13;
+use syscomb_config::resources::name_of;
 use syscomb_config::{Build, CodePoint, Resolved};
 use thiserror::Error;
 
@@ -116,7 +117,6 @@ fn resembles(first: &Resolved, path: &[u8], elf: &[u8]) -> bool {
 
 /// `app-1.2` is `app`, and `libssl.so.3` is `libssl` and `so`.
 fn name_without_version(path: &[u8]) -> impl Iterator<Item = &[u8]> {
-    let name = path.rsplit(|&byte| byte == b'/').next().unwrap_or_default();
-    let parts = name.split(|byte| b"-.".contains(byte));
+    let parts = name_of(path).split(|byte| b"-.".contains(byte));
     parts.filter(|part| !part.iter().all(u8::is_ascii_digit))
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use syscomb_config::resources::name_of;
 use syscomb_events::Frame;
 use syscomb_symbols::{Files, HostFiles, function_at};
 
@@ -86,16 +87,12 @@ pub fn caller_in(frames: &[Option<Frame<'_>>]) -> Option<String> {
     let outside = frames.iter().position(|frame| !is_wrapper(frame.object));
     let depth = outside.unwrap_or(frames.len().checked_sub(1)?);
     let frame = frames[depth];
-    let file = String::from_utf8_lossy(file_name(frame.object));
+    let file = String::from_utf8_lossy(name_of(frame.object));
     Some(match function_of(frame, depth > 0) {
         Some((name, _)) => format!("{} in {file}", name.split('(').next()?),
         None if file.is_empty() => "generated code".to_owned(),
         None => file.into_owned(),
     })
-}
-
-fn file_name(object: &[u8]) -> &[u8] {
-    object.rsplit(|&byte| byte == b'/').next().unwrap_or(object)
 }
 
 /// Its name, and the offset into it.
@@ -111,7 +108,7 @@ fn function_of(&Frame { object, address }: &Frame<'_>, is_return: bool) -> Optio
 fn is_wrapper(object: &[u8]) -> bool {
     WRAPPERS
         .iter()
-        .any(|wrapper| file_name(object).starts_with(wrapper))
+        .any(|wrapper| name_of(object).starts_with(wrapper))
 }
 
 fn look_up(frame: &Frame<'_>, is_return: bool) -> Vec<u8> {

@@ -4,6 +4,7 @@
 use std::ffi::{c_char, c_int, c_void};
 use std::mem::MaybeUninit;
 
+use syscomb_config::resources::name_of;
 use syscomb_core::MappedFile;
 use syscomb_trampoline::label;
 
@@ -18,9 +19,10 @@ struct LinkMap {
 pub fn yield_first_place(files: &[MappedFile]) {
     const RTLD_DL_LINKMAP: c_int = 2;
     let is_sanitizer = |file: &MappedFile| {
-        let name = file.path.rsplit(|&byte| byte == b'/').next();
         let names: [&[u8]; 2] = [b"libasan.so", b"libclang_rt.asan"];
-        name.is_some_and(|name| names.iter().any(|start| name.starts_with(start)))
+        names
+            .iter()
+            .any(|start| name_of(&file.path).starts_with(start))
     };
     if !files.iter().any(is_sanitizer) {
         return;

@@ -4,6 +4,7 @@
 use alloc::ffi::CString;
 
 use syscomb_config::handover::{HANDOVER, HIDDEN_PRELOAD, Handover, PRELOAD};
+use syscomb_config::resources::name_of;
 
 use crate::state::Thread;
 use crate::sys::{Errno, SyscallResult, anonymous_memory, call, memory};
@@ -97,10 +98,6 @@ pub fn with_handover(
     }
 }
 
-fn file_name(path: &[u8]) -> &[u8] {
-    path.rsplit(|&byte| byte == b'/').next().unwrap_or(path)
-}
-
 /// `slots` and `text` start out as zeros.
 fn build(
     environment: Environment,
@@ -130,9 +127,8 @@ fn build(
     push(text.as_ptr() as u64)?;
     // Under bare `LD_PRELOAD` the program names the library too, and that may be another file by now.
     let own = own_preload.split(|byte| b": ".contains(byte));
-    let is_kept = |path: &&[u8]| {
-        !path.is_empty() && Some(file_name(path)) != additions.replaces.map(file_name)
-    };
+    let is_kept =
+        |path: &&[u8]| !path.is_empty() && Some(name_of(path)) != additions.replaces.map(name_of);
     let own = own.filter(is_kept).flat_map(|path| [&b":"[..], path]);
     for part in [PRELOAD, additions.library]
         .into_iter()

@@ -1,13 +1,11 @@
 //! Adding a filter of the program's to the kernel's stack and to our copy of it.
 
-use core::sync::atomic::Ordering::SeqCst;
-
 use syscomb_config::seccomp::bpf::Instruction;
 
 use crate::patching;
 use crate::signals::action;
 use crate::state::Thread;
-use crate::state::own_filters::{HAS_ANY, OwnFilters, Rules};
+use crate::state::own_filters::{OwnFilters, Rules};
 use crate::sys::SyscallResult;
 
 /// Otherwise a positive result names a thread that could not be synchronised.
@@ -39,7 +37,6 @@ pub fn adding(
     rules: Rules,
     install: impl FnOnce() -> SyscallResult,
 ) -> SyscallResult {
-    HAS_ANY.store(true, SeqCst);
     let future = {
         let _heap = patching::lock(thread);
         thread.own_filters.with(rules)

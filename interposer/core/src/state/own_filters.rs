@@ -3,7 +3,7 @@
 
 use alloc::boxed::Box;
 use core::sync::atomic::Ordering::SeqCst;
-use core::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize};
+use core::sync::atomic::{AtomicPtr, AtomicUsize};
 
 use syscomb_config::seccomp::bpf::{ARCH_X86_64, Data, Instruction};
 use syscomb_config::seccomp::evaluate;
@@ -13,9 +13,6 @@ use crate::sys::{Syscall, call, number};
 
 /// How many filters the program has meant for all its threads, which each installs for itself.
 pub static SYNCED_COUNT: AtomicUsize = AtomicUsize::new(0);
-
-/// Whether the program has added a filter, so that its threads may differ to the kernel.
-pub static HAS_ANY: AtomicBool = AtomicBool::new(false);
 
 /// In an argument that `seccomp` ignores, this tells the library's calls from the program's.
 pub const OURS: u64 = u32::from_be_bytes(*b"comb") as u64;

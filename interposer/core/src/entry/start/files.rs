@@ -7,7 +7,7 @@ use core::ops::Range;
 
 use libc::Elf64_Phdr;
 use syscomb_config::handover::Lineage;
-use syscomb_config::resources::Access;
+use syscomb_config::resources::{Access, name_of};
 use syscomb_events::AuditNote;
 use syscomb_symbols::LoadedFile;
 
@@ -106,12 +106,7 @@ fn name_program(thread: &Thread, executable: &[u8], auxiliary: &Auxiliary) {
     let executed = auxiliary.executed.to_bytes();
     let is_by_link = executed.starts_with(b"/proc/") || executed.starts_with(b"/dev/fd/");
     let path = if is_by_link { executable } else { executed };
-    PROGRAM.call_once(|| {
-        path.rsplit(|&byte| byte == b'/')
-            .next()
-            .unwrap_or(path)
-            .to_vec()
-    });
+    PROGRAM.call_once(|| name_of(path).to_vec());
     let (lineage, executable) = (thread.process().lineage(), learning::hash(executable));
     if lineage.executable != executable {
         thread.process().set_lineage(Lineage {
