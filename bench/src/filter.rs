@@ -76,9 +76,15 @@ pub fn flat_launcher(this_program: &Path, policy: &Path) -> Vec<OsString> {
 pub fn exec_flat(file: &Path, command: &[OsString]) -> Result<()> {
     let policy = Policy::from_json(&fs::read(file)?)?;
     let mut states = policy.states().to_vec();
-    states[0].syscalls.push(Entry::Group(Group::Exec));
+    states[0].syscalls.extend([
+        Entry::Group(Group::Exec),
+        Entry::Call(libc::SYS_execve as u32),
+    ]);
     let compiled = policy.with_states(states)?.compile();
-    install(&seccomp::whole_policy_program(&compiled, Action::Errno)?, 0)?;
+    install(
+        &seccomp::program(&compiled, 0, Action::Errno, Default::default())?,
+        0,
+    )?;
     let error = Command::new(&command[0]).args(&command[1..]).exec();
     Err(error).with_context(|| format!("cannot run {}", command[0].display()))
 }

@@ -114,6 +114,7 @@ impl Collector {
                 audit,
                 stats: stats.map(StatsFile::new),
                 notices: Notices::default(),
+                losses: Vec::new(),
                 resolved: PointObjects::new(policy.as_ref()),
                 fired: PointObjects::new(policy.as_ref()),
                 learner: None,
@@ -449,10 +450,16 @@ impl Collector {
     /// An audit record counts its own losses.
     fn write_loss_lines(&mut self) {
         if let Some(log) = &mut self.readers.violations.log {
-            self.log_losses.update(log, true, self.reported_losses);
+            self.log_losses
+                .update(log, true, self.reported_losses, &self.readers.losses);
         }
         if let Some(trace) = (self.readers.trace.as_mut()).and_then(|trace| trace.file.as_mut()) {
-            (self.trace_losses).update(trace, self.traces_json, self.reported_losses);
+            (self.trace_losses).update(
+                trace,
+                self.traces_json,
+                self.reported_losses,
+                &self.readers.losses,
+            );
         }
     }
 }

@@ -45,7 +45,7 @@ pub use collector::Collector;
 pub use diagnostics::Diagnostics;
 pub use error::CollectorError;
 pub use event_source::EventSource;
-pub use memory_file::sealed_file;
+pub use memory_file::{sealed_file, sealed_program};
 pub use outputs::{AuditOutput, Audited, Capture, Outputs, Summary, TraceOutput};
 pub use process::{exit, open_descriptors};
 pub use readers::Learner;

@@ -11,14 +11,21 @@ use crate::text::{Append, counted};
 pub(crate) struct LossLines {
     events: u64,
     lines: u64,
+    others: usize,
 }
 
 impl LossLines {
-    /// `events` is the number lost so far.
-    pub(crate) fn update(&mut self, sink: &mut Sink, json: bool, events: u64) {
+    /// `events` is the number lost so far, and `others` only grows.
+    pub(crate) fn update(&mut self, sink: &mut Sink, json: bool, events: u64, others: &[String]) {
         let write = |sink: &mut Sink, words: String| sink.try_line(|out| line(&words, json, out));
         if events > self.events && write(sink, of_events(events)) {
             self.events = events;
+        }
+        while others
+            .get(self.others)
+            .is_some_and(|words| write(sink, words.clone()))
+        {
+            self.others += 1;
         }
         let lines = sink.lost_lines;
         if lines > self.lines && of_lines(sink).is_some_and(|words| write(sink, words)) {

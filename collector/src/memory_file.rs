@@ -4,6 +4,7 @@ use std::ffi::CStr;
 use std::fs::File;
 use std::io::{self, Write};
 
+use nix::errno::Errno;
 use nix::fcntl::{FcntlArg, SealFlag, fcntl};
 use nix::sys::memfd::{MFdFlags, memfd_create};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
@@ -29,8 +30,12 @@ pub(crate) fn growing(size: usize, grow: impl FnOnce() -> io::Result<()>) -> io:
     result
 }
 
-fn create(name: &CStr) -> io::Result<File> {
-    Ok(memfd_create(name, MFdFlags::MFD_CLOEXEC | MFdFlags::MFD_ALLOW_SEALING)?.into())
+fn create(name: &CStr, flags: MFdFlags) -> nix::Result<File> {
+    Ok(memfd_create(
+        name,
+        flags | MFdFlags::MFD_CLOEXEC | MFdFlags::MFD_ALLOW_SEALING,
+    )?
+    .into())
 }
 
 fn seal(file: File, more: SealFlag) -> io::Result<File> {
@@ -44,14 +49,27 @@ fn seal(file: File, more: SealFlag) -> io::Result<File> {
 
 /// Zeros that can be written to, but never cut off.
 pub(crate) fn of_size(name: &CStr, size: usize) -> io::Result<File> {
-    let file = create(name)?;
+    let file = create(name, MFdFlags::empty())?;
     growing(size, || file.set_len(size as u64))?;
     seal(file, SealFlag::empty())
 }
 
 /// A file that nobody can change.
 pub fn sealed_file(name: &CStr, contents: &[u8]) -> io::Result<File> {
-    let mut file = create(name)?;
+    fill(create(name, MFdFlags::empty())?, contents)
+}
+
+/// The same, to be executed. `None` where `vm.memfd_noexec` forbids that.
+pub fn sealed_program(name: &CStr, contents: &[u8]) -> io::Result<Option<File>> {
+    match create(name, MFdFlags::from_bits_retain(libc::MFD_EXEC)) {
+        Err(Errno::EACCES) => Ok(None),
+        // Before Linux 6.3 each can be executed.
+        Err(Errno::EINVAL) => sealed_file(name, contents).map(Some),
+        file => fill(file?, contents).map(Some),
+    }
+}
+
+fn fill(mut file: File, contents: &[u8]) -> io::Result<File> {
     growing(contents.len(), || file.write_all(contents))?;
     seal(file, SealFlag::F_SEAL_WRITE)
 }

@@ -16,15 +16,23 @@ pub(crate) struct Notices {
 }
 
 impl Notices {
-    pub(crate) fn record(&mut self, task: Task, text: &[u8], diagnostics: &mut Diagnostics) {
+    /// Returns whether it was said now.
+    pub(crate) fn record(
+        &mut self,
+        task: Task,
+        text: &[u8],
+        diagnostics: &mut Diagnostics,
+    ) -> bool {
         if let Some(repeats) = self.repeats.get_mut(text) {
             *repeats += 1;
         } else if self.repeats.len() < MAX_TEXTS {
             self.repeats.insert(text.to_vec(), 0);
             diagnostics.say([text, format!(" (pid {})", task.pid).as_bytes()].concat());
+            return true;
         } else {
             self.left_out += 1;
         }
+        false
     }
 
     pub(crate) fn finish(&self, diagnostics: &mut Diagnostics) {

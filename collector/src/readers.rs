@@ -19,6 +19,8 @@ pub(crate) struct Readers {
     pub(crate) audit: Option<Audit>,
     pub(crate) stats: Option<StatsFile>,
     pub(crate) notices: Notices,
+    /// What the library has said that it will not see. Each is there once.
+    pub(crate) losses: Vec<String>,
     pub(crate) resolved: PointObjects,
     pub(crate) fired: PointObjects,
     pub(crate) learner: Option<Learner>,
@@ -70,7 +72,12 @@ impl Readers {
                 }
             }
             Event::Notice { text, .. } if source.is_some() => diagnostics.say(text),
-            Event::Notice { task, text } => self.notices.record(task, text, diagnostics),
+            Event::Notice { task, text } => _ = self.notices.record(task, text, diagnostics),
+            Event::Loss { task, text } => {
+                if self.notices.record(task, text, diagnostics) {
+                    self.losses.push(String::from_utf8_lossy(text).into_owned());
+                }
+            }
             Event::PointResolved { state, object } => self.resolved.record(state, object),
             Event::PointFired { state, object } => self.fired.record(state, object),
             // The calls and audit events, of which each reader takes what it knows.

@@ -27,6 +27,8 @@ pub mod announcement {
 pub struct Config {
     /// Absolute, and free of the spaces and colons that split `LD_PRELOAD`.
     pub library: Vec<u8>,
+    /// Known only in a run that has a collector.
+    pub glibc: Option<Glibc>,
     pub purpose: Purpose,
     /// Empty without a policy. When learning, their tables hold what needs no learning.
     pub states: Vec<State>,
@@ -79,6 +81,15 @@ pub struct State {
     pub precedes_read: bool,
     /// Whether it allows all that a service may do, and so is no place to meet a peer in.
     pub is_wide: bool,
+}
+
+/// What it takes to preload the library.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Glibc {
+    /// The `N` of `GLIBC_2.N`.
+    pub version: u32,
+    /// The device and inode of the machine's dynamic loader, which has that.
+    pub loader: (u64, u64),
 }
 
 /// What the kernel holds some states to.

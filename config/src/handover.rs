@@ -1,14 +1,21 @@
 //! How a run crosses exec.
 //!
-//! Three descriptors stay open: the sealed [`Config`](crate::Config), the event region, and the
-//! library's file. Variables that are appended to the new program's environment say which, and the
-//! core there removes them again.
+//! Four descriptors stay open: the sealed [`Config`](crate::Config), the event region, the
+//! library's file and the sealed launcher. Variables that are appended to the new program's
+//! environment say which, and the core there removes them again.
 //!
 //! ```text
 //! ...the program's own variables, any LD_PRELOAD hidden as lD_PRELOAD...
 //! LD_PRELOAD=library[:the program's own]
 //! SYSCOMB_CONFIG=half of the config      (two of these, only where no descriptor can be relied on)
 //! SYSCOMB_HANDOVER=version:the executing thread's state, and the descriptors
+//! ```
+//!
+//! If the launcher is executed in the program's place, nothing is hidden, and they are:
+//!
+//! ```text
+//! SYSCOMB_LAUNCH=the library's descriptor:the path that the exec was given
+//! SYSCOMB_HANDOVER=...
 //! ```
 //!
 //! They come last, and hiding keeps a variable's length, because servers that
@@ -24,11 +31,12 @@ use serde::{Deserialize, Serialize};
 pub const PRELOAD: &[u8] = b"LD_PRELOAD=";
 pub const HIDDEN_PRELOAD: &[u8] = b"lD_PRELOAD=";
 pub const CONFIG: &[u8] = b"SYSCOMB_CONFIG=";
+pub const LAUNCH: &[u8] = b"SYSCOMB_LAUNCH=";
 pub const HANDOVER: &[u8] = b"SYSCOMB_HANDOVER=";
 
 /// Neither encoding describes itself, so only the same version may read them.
 const VERSION: &[u8] = concat!(env!("CARGO_PKG_VERSION"), ":").as_bytes();
-const ENCODED_LIMIT: usize = 256;
+const ENCODED_LIMIT: usize = 336;
 
 /// An open file of the run's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -43,9 +51,22 @@ pub struct Descriptor {
 pub const CONFIG_FILE: usize = 0;
 pub const REGION_FILE: usize = 1;
 pub const LIBRARY_FILE: usize = 2;
+/// Missing where the kernel executes no memory file.
+pub const LAUNCHER_FILE: usize = 3;
+/// Stands in for `/proc/self/exe` while that leads to the launcher. It crosses no exec.
+pub const PROGRAM_FILE: usize = 4;
+pub const FILE_COUNT: usize = 5;
 
 /// A run without a collector has none.
-pub type Descriptors = [Option<Descriptor>; 3];
+pub type Descriptors = [Option<Descriptor>; FILE_COUNT];
+
+/// A file for the launcher to map.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PassedFile {
+    pub number: i32,
+    /// Otherwise the descriptor is the program's own, and stays open.
+    pub is_ours: bool,
+}
 
 /// Where a process comes from.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -57,12 +78,16 @@ pub struct Lineage {
     /// The pid that forked it, unless it has come to run another executable. Otherwise zero.
     pub master: u32,
     pub has_forked: bool,
+    /// Whether it has asked its parent to trace it.
+    pub is_traced: bool,
 }
 
 /// What the executing thread passes on. The default is the first program's.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Handover {
     pub descriptors: Descriptors,
+    /// For the launcher: the program, and its dynamic loader if it has one.
+    pub files: [Option<PassedFile>; 2],
     /// Whether an earlier program has passed its entry point.
     pub started: bool,
     pub state: u32,
@@ -70,6 +95,8 @@ pub struct Handover {
     pub lineage: Lineage,
     /// Which of the core's calls a filter of the program's own refuses.
     pub refused_calls: u64,
+    /// Whether the program has had Landlock restrict it.
+    pub has_own_ruleset: bool,
     /// The signal mask as the program knows it.
     pub blocked: u64,
     /// Of the signals that the core keeps for itself, those that the program
@@ -125,7 +152,12 @@ fn the_largest_handover_fits() {
             number: i32::MAX,
             file: (!0, !0),
             size: !0,
-        }); 3],
+        }); _],
+        files: [Some(PassedFile {
+            number: i32::MAX,
+            is_ours: true,
+        }); 2],
+        has_own_ruleset: true,
         started: true,
         state: !0,
         has_left_start: true,
@@ -134,6 +166,7 @@ fn the_largest_handover_fits() {
             executable: !0,
             master: !0,
             has_forked: true,
+            is_traced: true,
         },
         refused_calls: !0,
         blocked: !0,

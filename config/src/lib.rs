@@ -28,6 +28,6 @@ pub mod words;
 
 pub use action::Action;
 pub use condition::{Condition, Op, Width};
-pub use config::{Config, Filter, MAX_STATES, PageZero, Purpose, State, announcement};
+pub use config::{Config, Filter, Glibc, MAX_STATES, PageZero, Purpose, State, announcement};
 pub use point::{Build, CodePoint, FileVersion, Point, Resolved};
 pub use table::{Table, Verdict};

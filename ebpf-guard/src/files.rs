@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 
 use procfs::FromBufRead;
 use procfs::process::{MMPermissions, MMapPath, MemoryMaps, Status, all_processes};
-use syscomb_symbols::{GLIBC_LOADER, HEAD_SIZE, HostFiles, Image, classify};
+use syscomb_symbols::{GLIBC_LOADER, HostFiles, Image, classify, reader_of};
 
 use crate::{Subject, cgroup};
 
@@ -61,10 +61,7 @@ pub fn processes_of(subject: &Subject) -> Vec<u32> {
 }
 
 pub fn image_of(elf: &[u8]) -> Image {
-    classify(&elf[..elf.len().min(HEAD_SIZE)], |offset, buffer| {
-        let mut rest = elf.get(offset as usize..).unwrap_or_default();
-        std::io::Read::read(&mut rest, buffer).unwrap_or(0)
-    })
+    classify(reader_of(elf))
 }
 
 /// The libraries that glibc's loader would give `program`. It is asked with the program's own ids.

@@ -205,8 +205,8 @@ pub(crate) fn encode(event: &Event<'_>, out: &mut impl Encoder) {
             out.word(stats.sites_detoured);
             out.word(stats.sites_left);
         }
-        Event::Notice { task, text } => {
-            out.pair(NOTICE, 0);
+        Event::Notice { task, text } | Event::Loss { task, text } => {
+            out.pair(NOTICE, matches!(event, Event::Loss { .. }).into());
             out.pair(task.pid, task.tid);
             out.bytes(text, TEXT_LIMIT);
         }
@@ -325,6 +325,10 @@ pub(crate) fn decode(record: &[u8]) -> Option<Event<'_>> {
                 sites_detoured: input.word()?,
                 sites_left: input.word()?,
             },
+        },
+        NOTICE if subject != 0 => Event::Loss {
+            task: input.task()?,
+            text: input.bytes(TEXT_LIMIT)?,
         },
         NOTICE => Event::Notice {
             task: input.task()?,

@@ -138,6 +138,11 @@ pub enum Event<'a> {
         task: Task,
         text: &'a [u8],
     },
+    /// The same, about calls that will go unseen.
+    Loss {
+        task: Task,
+        text: &'a [u8],
+    },
     PointResolved {
         state: u32,
         object: &'a [u8],

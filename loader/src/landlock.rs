@@ -1,4 +1,4 @@
-//! Landlock, for the command: asking for its ABI, and holding a program that the library cannot enter.
+//! Landlock, for the command: asking for its ABI, and holding a program that runs under the guard alone.
 
 use std::ffi::CString;
 use std::os::unix::ffi::OsStrExt;

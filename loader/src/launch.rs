@@ -3,21 +3,25 @@
 use std::convert::Infallible;
 use std::ffi::{CString, OsStr, OsString};
 use std::fs::File;
+use std::os::fd::{AsRawFd, BorrowedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::{io, ptr};
 
 use anyhow::Context;
 use nix::errno::Errno;
+use nix::fcntl::{FcntlArg, FdFlag, fcntl};
 use nix::sys::prctl;
+use nix::unistd::fexecve;
 use syscomb_collector::cancel_own_exec;
+use syscomb_config::handover::PassedFile;
 use syscomb_guard::Registration;
 use syscomb_policy::seccomp::Instruction;
 use syscomb_session::Plan;
 
 use crate::console;
 use crate::credentials::Credentials;
-use crate::failure::OWN_FAILURE;
+use crate::failure::{Failure, OWN_FAILURE};
 use crate::inherited::Inherited;
 use crate::landlock::WholePolicy;
 use crate::program::Program;
@@ -27,8 +31,7 @@ pub struct Start {
     pub program: Program,
     pub credentials: Option<Credentials>,
     pub registration: Option<Registration>,
-    /// In place of the library's filters, where that cannot be loaded.
-    pub whole_policy_filter: Option<Vec<Instruction>>,
+    /// In place of the library's rulesets, under the guard alone.
     pub whole_policy_ruleset: Option<WholePolicy>,
 }
 
@@ -38,7 +41,7 @@ impl Start {
             program,
             credentials,
             registration: None,
-            whole_policy_filter: None,
+
             whole_policy_ruleset: None,
         }
     }
@@ -77,7 +80,12 @@ impl Launch {
     pub fn exec(&self, variables: Vec<(OsString, OsString)>) -> io::Result<Infallible> {
         console::close();
         console::open();
-        // Done first, because under the filter even allocating may be refused.
+        if self.start.program.needs_launcher && self.plan.config.is_some() {
+            let Err(failure) = self.exec_launcher(variables);
+            self.cancel();
+            console::say(format_args!("{:#}", failure.cause));
+            console::exit(failure.status);
+        }
         let environment = self.plan.environment(variables);
         let environment = environment.unwrap_or_else(|cause| self.fail(cause.into()));
         let (arguments, variables) = (pointers(&self.arguments), pointers(&environment));
@@ -89,6 +97,34 @@ impl Launch {
         let cause = io::Error::last_os_error();
         self.cancel();
         Err(cause)
+    }
+
+    fn exec_launcher(&self, variables: Vec<(OsString, OsString)>) -> Result<Infallible, Failure> {
+        // First, so that the files are opened as the user who runs them.
+        self.prepare()?;
+        let mut program = self.start.program.clone();
+        let launch = program.prepare_launch().map_err(|it| program.failure(it))?;
+        let pass = |file: &File| {
+            fcntl(file, FcntlArg::F_SETFD(FdFlag::empty())).ok()?;
+            Some(PassedFile {
+                number: file.as_raw_fd(),
+                is_ours: true,
+            })
+        };
+        let files = [Some(&launch.program), launch.loader.as_ref()].map(|it| it.and_then(pass));
+        let (launcher, environment) = self.plan.launcher(variables, &program.path, files)?;
+        let mut arguments = self.arguments.clone();
+        if launch.scripts.last().is_some() {
+            let words = launch.scripts.arguments().map(CString::from);
+            arguments.splice(..1, words.chain([self.path.clone()]));
+        }
+        // SAFETY: the plan has opened it for good.
+        let Err(errno) = fexecve(
+            unsafe { BorrowedFd::borrow_raw(launcher) },
+            &arguments,
+            &environment,
+        );
+        Err(Failure::cannot_run(&program.path, errno.into()))
     }
 
     fn fail(&self, cause: anyhow::Error) -> ! {
@@ -141,8 +177,7 @@ impl Launch {
         if self.plan.no_new_privs {
             prctl::set_no_new_privs().context(NO_SECCOMP)?;
         }
-        let filter = self.start.whole_policy_filter.as_deref();
-        filter.map_or(Ok(()), add_filter).context(NO_SECCOMP)
+        Ok(())
     }
 }
 

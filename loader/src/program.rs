@@ -1,4 +1,4 @@
-//! Finding the first program as `execvp` would, and whether it will load the library.
+//! Finding the first program as `execvp` would, and how the library gets into it.
 
 use std::ffi::{CStr, OsStr, OsString};
 use std::fs::{self, File};
@@ -14,25 +14,30 @@ use nix::sys::prctl;
 use nix::sys::resource::{Resource, getrlimit};
 use nix::sys::statvfs::{FsFlags, fstatvfs};
 use nix::unistd::{AccessFlags, eaccess, getegid, geteuid, getgid, getuid};
-use syscomb_symbols::preload::{self, Credentials, Host, Name, Preload, Reason};
+use syscomb_session::{glibc_for, own_loader};
+use syscomb_symbols::HostFiles;
+use syscomb_symbols::exec::{self, Credentials, Host, Launch, Name, NoWay, Reason, Status, Way};
 
 use crate::failure::Failure;
+use crate::library;
 
 const DEFAULT_PATH: &str = "/bin:/usr/bin";
 const SHELL: &str = "/bin/sh";
 
+#[derive(Clone)]
 pub struct Program {
     pub path: PathBuf,
     pub arguments: Vec<OsString>,
     /// The file that the kernel loads, after any `#!` lines.
     pub elf: PathBuf,
-    /// Why the library would not be loaded, as a sentence about the file at fault.
-    pub preload_failure: Option<String>,
+    /// Why the library cannot get into it, as a sentence.
+    pub obstacle: Option<String>,
+    pub needs_launcher: bool,
     /// It is setuid or setgid, and would lose the library if that took effect.
     pub needs_no_new_privs: bool,
     /// The uid and gid that the exec will be made with, if not our own.
     new_ids: Option<(u32, u32)>,
-    /// The file that the preload check has last looked at.
+    /// The file that the exec check has last looked at.
     last: PathBuf,
 }
 
@@ -48,34 +53,57 @@ impl Program {
             path: search(name).map_err(|cause| Failure::cannot_run(name, cause))?,
             arguments: command,
             elf: PathBuf::new(),
-            preload_failure: None,
+            obstacle: None,
+            needs_launcher: false,
             needs_no_new_privs: false,
             new_ids,
             last: PathBuf::new(),
         };
-        let mut preload = preload::check(&mut program).preload;
+        let mut way = exec::check(&mut program).way;
         // Decided here and not by trying, or binfmt_misc could start a program we never saw.
-        if preload == Preload::UnknownFormat {
+        if way == Err(NoWay::UnknownFormat) {
             let script = std::mem::replace(&mut program.path, SHELL.into());
             program.arguments.splice(..1, [SHELL.into(), script.into()]);
-            preload = preload::check(&mut program).preload;
+            way = exec::check(&mut program).way;
         }
-        if no_new_privs && preload == Preload::Ignored(Reason::SetId) {
+        if no_new_privs && way == Err(NoWay::Closed(Reason::Privileged)) {
             program.needs_no_new_privs = true;
-            preload = preload::check(&mut program).preload;
+            way = exec::check(&mut program).way;
         }
-        let last = &program.last;
-        program.preload_failure = match preload {
-            Preload::Loaded | Preload::OnlyLists | Preload::UnknownFormat => None,
-            Preload::ExecFails(errno) => return Err(program.cannot_run(errno)),
-            Preload::Ignored(reason @ (Reason::Foreign | Reason::AddressSpace)) => {
-                return Err(anyhow!("{last:?} {reason}").into());
+        program.needs_launcher = way == Ok(Way::Launcher);
+        match way.and_then(|_| {
+            if program.needs_launcher {
+                program.prepare_launch().map(drop)
+            } else {
+                Ok(())
             }
-            Preload::Ignored(reason) | Preload::Doubtful(reason) => Some(format!(
-                "{last:?} {reason}, so it cannot be given libsyscomb.so"
-            )),
-        };
+        }) {
+            Ok(()) => {}
+            Err(NoWay::Closed(reason @ (Reason::Privileged | Reason::Unreadable))) => {
+                program.obstacle = Some(format!(
+                    "{:?} {reason}, so it cannot be given libsyscomb.so",
+                    program.last
+                ));
+            }
+            Err(obstacle) => return Err(program.failure(obstacle)),
+        }
         Ok(program)
+    }
+
+    pub fn prepare_launch(&mut self) -> Result<Launch<File>, NoWay> {
+        exec::prepare_launch(self)
+    }
+
+    pub fn failure(&self, obstacle: NoWay) -> Failure {
+        match obstacle {
+            NoWay::ExecFails(errno) => self.cannot_run(errno),
+            NoWay::UnknownFormat => self.cannot_run(libc::ENOEXEC),
+            NoWay::Damaged(damage) => Failure::cannot_run(
+                &self.path,
+                io::Error::other(format!("{:?} {damage}", self.elf)),
+            ),
+            NoWay::Closed(reason) => anyhow!("{:?} {reason}", self.last).into(),
+        }
     }
 
     fn cannot_run(&self, errno: i32) -> Failure {
@@ -93,22 +121,45 @@ impl Program {
 impl Host for Program {
     type File = File;
 
-    fn status(&mut self, name: Name<'_>) -> Result<(u32, [u32; 2]), i32> {
+    fn status(&mut self, name: Name<'_>) -> Result<Status, i32> {
         self.last = match name {
             Name::Target => self.path.clone(),
-            Name::Interpreter(path) | Name::Argument(path) => {
+            Name::Interpreter(path) | Name::Loader(path) | Name::Mapped(path) => {
                 OsStr::from_bytes(path.to_bytes()).into()
             }
         };
-        if !matches!(name, Name::Argument(_)) {
+        if matches!(name, Name::Target | Name::Interpreter(_)) {
             self.elf = self.last.clone();
         }
         let found = fs::metadata(&self.last).map_err(|error| error.raw_os_error().unwrap_or(0))?;
-        Ok((found.mode(), [found.uid(), found.gid()]))
+        Ok(Status {
+            mode: found.mode(),
+            owner: [found.uid(), found.gid()],
+            size: found.size(),
+            identity: (found.dev(), found.ino()),
+        })
     }
 
     fn open(&self, _: Name<'_>) -> Option<File> {
         File::open(&self.last).ok()
+    }
+
+    fn check_execute(&self, _: Name<'_>) -> Result<(), i32> {
+        eaccess(&self.last, AccessFlags::X_OK).map_err(|errno| errno as i32)
+    }
+
+    fn read_link(&self, path: &CStr, buffer: &mut [u8]) -> usize {
+        rustix::fs::readlinkat_raw(rustix::fs::CWD, path, buffer).unwrap_or(0)
+    }
+
+    fn is_own_loader(&self, identity: (u64, u64)) -> bool {
+        identity == own_loader()
+    }
+
+    /// If there is no library, that is said later.
+    fn needed_glibc(&self) -> u32 {
+        let library = library::locate().and_then(|path| Ok(HostFiles::open(&path)?));
+        library.map_or(0, |(contents, _)| glibc_for(&contents).version)
     }
 
     fn read_at(&self, file: &File, offset: u64, buffer: &mut [u8]) -> usize {

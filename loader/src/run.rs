@@ -21,7 +21,7 @@ The command replaces syscomb, and so keeps its pid, terminal and exit status.
 Examples:
   syscomb run --policy nginx.json --action log --log violations.jsonl -- nginx
   syscomb run --policy nginx.json --action kill -- nginx
-  syscomb run --policy app.json --layers ebpf --user www-data -- /opt/static-app
+  syscomb run --policy app.json --layers ebpf --user www-data -- /opt/app
   syscomb run --policy redis.json --action log --pid 4012 --start-state serve";
 
 #[derive(Args)]

@@ -7,7 +7,6 @@ use anyhow::{Context, bail};
 use nix::unistd::{getgid, getuid};
 use syscomb_collector::{Capture, Collector, Learner};
 use syscomb_guard::{Guard, GuardConfig, GuardError, Kernel, Subject};
-use syscomb_policy::seccomp::whole_policy_program;
 use syscomb_policy::{Mode, Policy, State};
 use syscomb_session::{KernelFacts, NoDecision, Request, Session, TargetFacts, decide};
 
@@ -77,12 +76,6 @@ impl Setup {
             }
         } else if let Some(start) = &mut start {
             start.registration = guard.as_mut().map(Guard::registration).transpose()?;
-            let enforced = request.policy().zip(request.purpose.enforcing());
-            if let Some((policy, action)) = enforced.filter(|_| decision.layers.has_one_filter()) {
-                let filter = whole_policy_program(&policy.compile(), action)
-                    .context("cannot make one filter of the whole policy")?;
-                start.whole_policy_filter = Some(filter);
-            }
             if let Some((policy, abi)) = request
                 .policy()
                 .zip(decision.landlock)
@@ -153,7 +146,8 @@ fn target_facts(subject: &Subject, start: Option<&Start>) -> TargetFacts {
         running: (!subject.is_launched()).then(|| subject.to_string()),
         files: program.map_or(Vec::new(), |it| vec![it.path.clone(), it.elf.clone()]),
         arguments: program.map_or(Vec::new(), |it| it.arguments.clone()),
-        preload_failure: program.and_then(|it| it.preload_failure.clone()),
+        obstacle: program.and_then(|it| it.obstacle.clone()),
+        needs_launcher: program.is_some_and(|it| it.needs_launcher),
         needs_no_new_privs: program.is_some_and(|it| it.needs_no_new_privs),
     }
 }

@@ -43,6 +43,7 @@ pub(crate) fn config(
     let header = request.policy().map(Policy::header).unwrap_or_default();
     let mut config = Config {
         library: bytes(library),
+        glibc: None,
         purpose: request.purpose,
         states: Vec::new(),
         filters: Vec::new(),

@@ -17,8 +17,10 @@ pub struct TargetFacts {
     /// What the command's exec opens, first the file that `execve` is given.
     pub files: Vec<PathBuf>,
     pub arguments: Vec<OsString>,
-    /// Why the command would not load the library, as a sentence.
-    pub preload_failure: Option<String>,
+    /// Why the library cannot get into the command, as a sentence.
+    pub obstacle: Option<String>,
+    /// It gets in by the launcher, and not by the dynamic loader.
+    pub needs_launcher: bool,
     /// The command is setuid or setgid, and would lose the library if that took effect.
     pub needs_no_new_privs: bool,
 }
@@ -88,7 +90,7 @@ pub fn decide(
         _ => return refuse("only the ebpf layer can attach to running tasks; leave --layers out"),
     };
     let audit = request.audit.as_ref();
-    let capture = audit.map(|_| choose_capture(asked, target, kernel, &mut notices));
+    let capture = audit.map(|_| choose_capture(request, asked, target, kernel, &mut notices));
     let capture = capture.transpose()?;
     let is_enforcing = request.purpose.enforcing().is_some();
     // The library's own files would be in the record, so it is there only to stop calls.
@@ -98,8 +100,20 @@ pub fn decide(
         _ => asked,
     };
 
-    let layers = match (library_layers(request, asked)?, &target.preload_failure) {
-        (Some(_), Some(why)) => without_library(request, asked, why, kernel, &mut notices)?,
+    let layers = match (library_layers(request, asked)?, &target.obstacle) {
+        (Some(_), Some(why)) if request.trace.is_some() || request.hook.is_some() => {
+            return refuse(why);
+        }
+        (Some(_), Some(why)) => {
+            return refuse(format!(
+                "{why}; only `--layers ebpf`, as root, needs no library"
+            ));
+        }
+        (Some(_), None) if target.needs_launcher && request.hook.is_some() => {
+            return refuse(
+                "a hook needs glibc's dynamic loader to load it, and this program is static or has another libc",
+            );
+        }
         (library, _) if asked.ebpf => {
             kernel()?.guard().or_else(refuse)?;
             library.map_or(ActiveLayers::Guard, ActiveLayers::LibraryAndGuard)
@@ -118,6 +132,9 @@ pub fn decide(
     };
     if layers == ActiveLayers::Library(LibraryLayers::Seccomp) {
         notices.extend(limits_of_seccomp_alone(request));
+    }
+    if target.needs_launcher && layers.has_library() && !layers.arms_dispatch() {
+        notices.push("without the interposer layer, /proc/self/exe may lead to syscomb's launcher, and later programs get no transitions".into());
     }
     let landlock = match request
         .policy()
@@ -166,17 +183,24 @@ pub fn decide(
 }
 
 fn choose_capture<'a>(
+    request: &Request,
     asked: Layers,
     target: &TargetFacts,
     kernel: impl Fn() -> Result<&'a KernelFacts, NoDecision>,
     notices: &mut Vec<String>,
 ) -> Result<Capture, NoDecision> {
-    let needs_kernel = match target.preload_failure.as_deref() {
+    let needs_kernel = match target.obstacle.as_deref() {
         _ if asked.ebpf => Some("only the ebpf layer can capture this"),
         _ if !asked.interposer => Some("the seccomp layer captures nothing"),
         why => why,
     };
+    let has_library = asked.interposer || asked.seccomp;
     let in_kernel = match asked.ebpf || asked.is_auto {
+        true if target.needs_launcher && has_library && request.purpose.enforcing().is_some() => {
+            Err(
+                "beside the library, the kernel would record syscomb's launcher in place of this program",
+            )
+        }
         true => (kernel()?.capture.as_ref()).map_err(String::as_str),
         false => Err(NO_EBPF),
     };
@@ -245,72 +269,6 @@ fn need_to_see_calls(request: &Request) -> Option<String> {
             .find(|point| !point.is_in_code())
             .map(|point| format!("see the point {point}")),
     }
-}
-
-/// The guard where it is to be had, and one flat filter unless `auto` has something better.
-fn without_library<'a>(
-    request: &Request,
-    asked: Layers,
-    failure: &str,
-    kernel: impl Fn() -> Result<&'a KernelFacts, NoDecision>,
-    notices: &mut Vec<String>,
-) -> Result<ActiveLayers, NoDecision> {
-    if request.trace.is_some() {
-        return refuse(format!("cannot trace: {failure}"));
-    }
-    if request.hook.is_some() {
-        return refuse(format!("{failure}, so it cannot have a hook"));
-    }
-    let guard = match asked.ebpf || asked.is_auto {
-        true => kernel()?.guard(),
-        false => Err(NO_EBPF.to_owned()),
-    };
-    // One filter for the whole of such a policy would be as wide as its start.
-    let states = request.policy().map_or(&[][..], Policy::states);
-    let event = states
-        .iter()
-        .flat_map(|state| &state.probe)
-        .find(|point| point.is_event());
-    let may_filter = asked.seccomp && request.purpose.enforcing().is_some();
-    let (layers, notice) = match (guard, request.purpose) {
-        (Ok(method), _) if may_filter && (!asked.is_auto || method < Method::Kprobe) => (
-            ActiveLayers::GuardAndFilter,
-            format!(
-                "{failure}. The ebpf layer tells its states apart; calls that no state allows \
-                 are refused by one seccomp filter, and not reported"
-            ),
-        ),
-        (Ok(_), _) => (
-            ActiveLayers::Guard,
-            format!("{failure}; it runs under the ebpf layer alone"),
-        ),
-        (Err(why), _) if asked.ebpf => return refuse(why),
-        (Err(why), _) if may_filter && let Some(point) = event => {
-            return refuse(format!(
-                "{failure}, and no other layer here can see the point {point} ({why})"
-            ));
-        }
-        (Err(why), _) if may_filter => (
-            ActiveLayers::Filter,
-            format!(
-                "{failure}. It gets one seccomp filter for the whole policy, plus execve: \
-                 states are not told apart, and denials are not reported ({why})"
-            ),
-        ),
-        (Err(why), Purpose::Learn) => return refuse(format!("cannot learn: {failure}, and {why}")),
-        (Err(_), Purpose::Apply(Action::Errno | Action::Kill)) => {
-            return refuse(format!(
-                "{failure}; only the seccomp layer or the ebpf layer can hold it, and --layers leaves that out"
-            ));
-        }
-        (Err(why), _) => {
-            return refuse(format!(
-                "{failure}, which the action \"log\" needs, as {why}; errno and kill work without it"
-            ));
-        }
-    };
-    notices.push(notice);
-    Ok(layers)
 }
 
 fn limits_of_seccomp_alone(request: &Request) -> impl Iterator<Item = String> {

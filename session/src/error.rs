@@ -46,6 +46,10 @@ pub enum SessionError {
     },
     #[error("cannot hand the policy over to the program: {0}")]
     Handover(io::Error),
+    #[error(
+        "the program needs the launcher, which is a memory file, and vm.memfd_noexec forbids executing one"
+    )]
+    NoLauncher,
     #[error(transparent)]
     Filter(#[from] syscomb_policy::seccomp::TooLong),
     #[error(transparent)]

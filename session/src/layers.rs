@@ -11,7 +11,7 @@ pub struct Layers {
     pub seccomp: bool,
     pub landlock: bool,
     pub ebpf: bool,
-    /// The command may add `ebpf`, where that can stop calls or the target needs it.
+    /// The command may add `ebpf`, where that can stop calls.
     pub is_auto: bool,
 }
 
@@ -81,9 +81,6 @@ pub enum ActiveLayers {
     Library(LibraryLayers),
     LibraryAndGuard(LibraryLayers),
     Guard,
-    /// The command installs one seccomp filter for the whole policy.
-    Filter,
-    GuardAndFilter,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -125,14 +122,7 @@ impl ActiveLayers {
     }
 
     pub fn has_guard(self) -> bool {
-        matches!(
-            self,
-            Self::LibraryAndGuard(_) | Self::Guard | Self::GuardAndFilter
-        )
-    }
-
-    pub fn has_one_filter(self) -> bool {
-        matches!(self, Self::Filter | Self::GuardAndFilter)
+        matches!(self, Self::LibraryAndGuard(_) | Self::Guard)
     }
 }
 

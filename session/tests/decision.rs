@@ -43,21 +43,20 @@ interposer,ebpf learn hook              | refused | a hook runs in the interpose
 interposer,seccomp,ebpf kill detect     | LibraryAndGuard(Both) nnp
 interposer,ebpf kill lsm load-failed    | refused | no load
 
-auto errno static kprobe                | Guard nnp | under the ebpf layer alone
-auto errno static lsm                   | GuardAndFilter nnp | tells its states apart
-auto errno static detect load-failed    | Filter nnp | not reported (no load)
-auto kill static no-guard               | Filter nnp | not reported (not root)
-auto log static detect                  | Guard | under the ebpf layer alone
-auto log static no-guard                | refused | errno and kill work without it
-auto learn static detect                | Guard nnp | under the ebpf layer alone
-auto learn static no-guard              | refused | cannot learn: it is static, and not root
-auto errno static hook                  | refused | cannot have a hook
-auto trace static                       | refused | cannot trace: it is static
-seccomp errno static log-file           | Filter nnp | leaves the ebpf layer out
-interposer errno static                 | refused | only the seccomp layer or the ebpf layer
+auto errno static kprobe                | LibraryAndGuard(Both) nnp
+auto kill static no-guard               | Library(Both) nnp
+auto log static                         | Library(Interposer)
+auto learn static                       | Library(Interposer) nnp
+auto trace static                       | Library(Interposer)
+auto errno static hook                  | refused | a hook needs glibc's dynamic loader
+interposer errno static                 | Library(Interposer)
+seccomp errno static                    | Library(Seccomp) nnp | /proc/self/exe may lead to
 ebpf errno static lsm                   | Guard
-seccomp,ebpf errno static kprobe        | GuardAndFilter nnp | tells its states apart
 seccomp,ebpf errno static no-guard      | refused | not root
+auto errno closed                       | refused | it is closed; only `--layers ebpf`
+auto learn closed                       | refused | it is closed; only `--layers ebpf`
+auto trace closed                       | refused | it is closed
+ebpf errno closed lsm                   | Guard
 
 auto errno files no-guard abi-6         | Library(Both) nnp landlock
 auto errno files no-guard abi-2         | Library(Both) nnp landlock | only the interposer limits ports and the truncation
@@ -73,8 +72,7 @@ seccomp,landlock errno files lsm        | refused | cannot limit files and ports
 landlock errno files lsm abi-6          | Library(Neither) nnp landlock | no syscall is filtered
 landlock errno                          | refused | would enforce nothing
 landlock log files                      | refused | the landlock layer alone cannot
-auto errno files static no-guard abi-6  | Filter nnp landlock | one seccomp filter | nothing limits the files and ports of later
-seccomp,landlock errno files static lsm abi-6 | refused | only the library can narrow
+auto errno files static no-guard abi-6  | Library(Both) nnp landlock
 auto errno files running lsm            | Guard | cannot attach to running tasks
 
 auto errno running lsm                  | Guard
@@ -84,14 +82,16 @@ interposer log running                  | refused | only the ebpf layer can atta
 auto audit lsm                          | Guard in-kernel
 auto audit log setuid lsm               | Guard in-kernel
 auto audit errno lsm                    | LibraryAndGuard(Both) nnp in-kernel
-auto audit errno static kprobe          | GuardAndFilter nnp in-kernel | tells its states apart
+auto audit errno static kprobe          | LibraryAndGuard(Both) nnp in-library
+auto audit static lsm                   | Guard in-kernel
 auto audit detect no-capture            | Library(Interposer) in-library
 auto audit errno kprobe no-capture      | LibraryAndGuard(Both) nnp in-library
 auto audit lsm audit-failed             | Library(Interposer) in-library | capturing in the interposer
 auto audit kill lsm audit-failed        | LibraryAndGuard(Both) nnp in-library | capturing in the
 auto audit kill lsm audit-failed load-failed | Library(Both) nnp in-library | capturing in | going on
-auto audit static lsm audit-failed      | refused | no audit load
-auto audit static no-guard              | refused | cannot audit: it is static
+auto audit static no-guard              | Library(Interposer) in-library
+auto audit closed lsm audit-failed      | refused | no audit load
+auto audit closed no-guard              | refused | cannot audit: it is closed
 auto audit running detect no-capture    | refused | only the ebpf layer can capture this
 ebpf audit lsm audit-failed             | refused | no audit load
 interposer audit                        | Library(Interposer) in-library
@@ -123,7 +123,8 @@ fn decision(facts: &str) -> Result<Decision, NoDecision> {
             }
             ("least-privilege", _) => mode = word,
             ("syscall-point", _) => point = r#""syscall": "listen""#,
-            ("static", _) => target.preload_failure = Some("it is static".into()),
+            ("static", _) => target.needs_launcher = true,
+            ("closed", _) => target.obstacle = Some("it is closed".into()),
             ("files", _) => version = 2,
             (_, Some(kernel)) if word.starts_with("abi-") => {
                 kernel.landlock = Ok(word[4..].parse().unwrap())
@@ -200,7 +201,7 @@ fn no_guard_is_chosen_again_once_it_has_failed_and_no_policy_goes_without_a_laye
             "interposer,seccomp,ebpf",
         ],
         &["learn", "log", "errno", "audit", "audit log", "audit kill"],
-        &["", "static", "setuid", "running"],
+        &["", "static", "closed", "setuid", "running"],
         &["no-guard", "detect no-capture", "lsm", "kprobe"],
         &[
             "",
@@ -225,10 +226,7 @@ fn no_guard_is_chosen_again_once_it_has_failed_and_no_policy_goes_without_a_laye
         };
         let is_ruled_out = row.contains(failure) || row.contains("no-guard");
         assert!(!(layers.has_guard() && is_ruled_out), "{row}");
-        assert!(
-            layers.has_library() || layers.has_guard() || layers.has_one_filter(),
-            "{row}"
-        );
+        assert!(layers.has_library() || layers.has_guard(), "{row}");
         match capture {
             Some(Capture::Kernel) => assert!(layers.has_guard(), "{row}"),
             Some(Capture::Interposer) => assert!(layers.arms_dispatch(), "{row}"),

@@ -8,6 +8,7 @@ use object::elf::{self, Dyn64, FileHeader64, ProgramHeader64, SectionHeader64, S
 use object::read::elf::{FileHeader, ProgramHeader, SectionHeader, SectionTable};
 
 use crate::SymbolError;
+use crate::go::GoTable;
 
 pub(crate) type Header = FileHeader64<LE>;
 
@@ -83,6 +84,30 @@ impl<'a> Elf<'a> {
             .map(|note| note.desc())
     }
 
+    pub fn go_table(&self) -> Option<GoTable<'a>> {
+        let loaded = || {
+            self.segments
+                .iter()
+                .filter(|it| it.p_type(LE) == elf::PT_LOAD)
+        };
+        let bytes_at = |address: u64| {
+            loaded().find_map(|it| {
+                let offset = address.checked_sub(it.p_vaddr(LE))? as usize;
+                it.data(LE, self.bytes)
+                    .ok()?
+                    .get(offset..)
+                    .filter(|rest| !rest.is_empty())
+            })
+        };
+        let mut writable = loaded().rev().filter(|it| it.p_flags(LE) & elf::PF_W != 0);
+        writable.find_map(|it| {
+            GoTable::find(
+                bytes_at(it.p_vaddr(LE).checked_next_multiple_of(8)?)?,
+                bytes_at,
+            )
+        })
+    }
+
     /// The name and the CRC-32 of the separate debug file.
     pub fn debug_link(&self) -> Option<(&'a [u8], u32)> {
         let (_, section) = self.sections.section_by_name(LE, b".gnu_debuglink")?;
@@ -122,6 +147,15 @@ pub(crate) fn hexadecimal(bytes: &[u8]) -> String {
 /// Whether the ELF virtual address lies among the file's instructions.
 pub fn is_code(elf: &[u8], address: u64) -> bool {
     Elf::parse(elf).is_ok_and(|elf| elf.is_code(address))
+}
+
+/// The ELF virtual address and the bytes of the section `name`.
+pub fn section<'a>(elf: &'a [u8], name: &str) -> Option<(u64, &'a [u8])> {
+    let (_, section) = Elf::parse(elf)
+        .ok()?
+        .sections
+        .section_by_name(LE, name.as_bytes())?;
+    Some((section.sh_addr(LE), section.data(LE, elf).ok()?))
 }
 
 /// Of the executable segments, which stripping leaves as they are.

@@ -26,11 +26,16 @@ impl HostFiles {
         if !metadata.is_file() {
             return Err(io::Error::other("not a regular file"));
         }
+        Ok((HostFiles::map_file(&file)?, metadata))
+    }
+
+    pub fn map_file(file: &File) -> io::Result<Mmap> {
         #[allow(unsafe_code)]
         // SAFETY: programs and libraries are replaced by renaming, not changed
         // in place; the dynamic loader maps them on the same assumption.
-        let bytes = unsafe { Mmap::map(&file) }?;
-        Ok((bytes, metadata))
+        unsafe {
+            Mmap::map(file)
+        }
     }
 
     pub fn version_of(file: &Metadata) -> FileVersion {

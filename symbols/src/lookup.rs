@@ -34,6 +34,19 @@ pub fn find_symbol(
     let object = Elf::parse(elf)?;
     let query = Query::new(symbol);
     let mut found = named(&query, &object, &object)?;
+    if found.is_empty()
+        && let Some(table) = object.go_table()
+    {
+        let named = table
+            .functions()
+            .filter(|it| it.name == symbol.trim().as_bytes() && object.is_code(it.code.start));
+        // The wrapper for callers in assembly comes second, and leads to the first.
+        let first = named.take(1).map(|it| Definition {
+            address: it.code.start,
+            size: it.code.end.saturating_sub(it.code.start),
+        });
+        return Ok(first.collect());
+    }
     if found.is_empty() {
         let ask = |debug: &Elf<'_>| {
             named(&query, debug, &object)
@@ -62,7 +75,15 @@ pub fn function_at(
     address: u64,
 ) -> Option<(String, u64)> {
     let object = Elf::parse(elf).ok()?;
+    let in_go = || {
+        let function = object.go_table()?.function_at(address)?;
+        Some((
+            String::from_utf8_lossy(function.name).into_owned(),
+            address - function.code.start,
+        ))
+    };
     holding(&object, address)
+        .or_else(in_go)
         .or_else(|| debug_file::search(files, path, &object, |debug| holding(debug, address)))
 }
 

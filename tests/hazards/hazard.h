@@ -7,7 +7,8 @@
 //   HAZARD_PLUGIN  the path of plugin.c as a library
 //
 // A program is also run under the policy learned from it, unless it has a
-// comment that starts with "unlearnable:".
+// comment that starts with "unlearnable:". It is also built static and with musl,
+// unless one starts with "needs a loader:" or "needs glibc:".
 #pragma once
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
@@ -33,6 +34,18 @@
 #include <sys/wait.h>
 #include <ucontext.h>
 #include <unistd.h>
+
+// What musl leaves out.
+#ifndef __GLIBC__
+#define WCOREFLAG 0x80
+#define W_EXITCODE(code, signal) ((code) << 8 | (signal))
+#define __val __bits
+#define tgkill(...) syscall(SYS_tgkill, __VA_ARGS__)
+#define close_range(...) syscall(436, __VA_ARGS__)
+#define closefrom(first) close_range(first, ~0U, 0)
+#define CLOSE_RANGE_CLOEXEC 4
+#define TEMP_FAILURE_RETRY(call) ({ long result_; while ((result_ = (call)) == -1 && errno == EINTR) {} result_; })
+#endif
 
 #define PAGE 4096
 #define PROBE "probe"

@@ -15,6 +15,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#ifndef __GLIBC__
+#define closefrom(first) syscall(436, first, ~0U, 0)
+#define strerrorname_np(number) (number == EPERM ? "EPERM" : strerror(number))
+#endif
+
 #define POINT __attribute__((noipa))
 
 static volatile int visits;

@@ -2,6 +2,8 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
 use std::{env, fs};
 
 use crate::{Run, in_guest, native, product};
@@ -28,6 +30,51 @@ pub fn compile_hook(relative: &str) -> PathBuf {
 pub fn forwarding_hook() -> PathBuf {
     let source = Source::new("programs/hooks/spoiling.c").shared();
     source.flags(&["-DFORWARDS", "-lm"]).compile()
+}
+
+/// How a C program is linked.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Build {
+    Glibc,
+    Static,
+    StaticPie,
+    Musl,
+    StaticMusl,
+}
+
+impl Build {
+    /// Those that only the launcher gets into.
+    pub const LAUNCHED: [Build; 4] = [
+        Build::Static,
+        Build::StaticPie,
+        Build::Musl,
+        Build::StaticMusl,
+    ];
+}
+
+/// Builds the Go program in a folder of this package, stripped, as `output`.
+#[track_caller]
+pub fn compile_go(go: &Path, relative: &str, with_cgo: bool, output: &Path) {
+    go_command(go, with_cgo)
+        .args(["build", "-buildvcs=false", "-ldflags=-s -w", "-o"])
+        .arg(output)
+        .current_dir(source_path(relative))
+        .run_within(Duration::from_secs(600))
+        .assert_success();
+}
+
+/// `go`, with no network and a cache that all tests share.
+pub fn go_command(go: &Path, with_cgo: bool) -> Command {
+    let cache = if in_guest() { env::temp_dir() } else { cache() };
+    let mut command = native(go);
+    command.envs([
+        ("CGO_ENABLED", if with_cgo { "1" } else { "0" }),
+        ("GOPROXY", "off"),
+    ]);
+    command
+        .env("GOCACHE", cache.join("go-cache"))
+        .env("GOPATH", cache.join("go-path"));
+    command
 }
 
 /// One C or C++ (`.cc`) file, built with `-O2 -g -Wall -Werror -pthread -D_GNU_SOURCE`.
@@ -57,6 +104,21 @@ impl Source {
     pub fn flags(mut self, flags: &[&str]) -> Self {
         self.flags.extend(flags.iter().map(|&flag| flag.to_owned()));
         self
+    }
+
+    pub fn build(self, build: Build) -> Self {
+        // musl comes without the kernel's headers.
+        let headers = [
+            "-idirafter/usr/include",
+            "-idirafter/usr/include/x86_64-linux-gnu",
+        ];
+        match build {
+            Build::Glibc => self,
+            Build::Static => self.flags(&["-static"]),
+            Build::StaticPie => self.flags(&["-static-pie"]),
+            Build::Musl => self.compiler("musl-gcc").flags(&headers),
+            Build::StaticMusl => self.build(Build::Musl).build(Build::Static),
+        }
     }
 
     pub fn shared(self) -> Self {

@@ -30,7 +30,9 @@ mod serving;
 mod setting;
 mod trial;
 
-pub use compile::{Source, compile, compile_hook, forwarding_hook, source_path};
+pub use compile::{
+    Build, Source, compile, compile_go, compile_hook, forwarding_hook, go_command, source_path,
+};
 pub use learning::{Learning, STRATEGIES, abilities, report, traced_calls};
 pub use loopback::{free_address, http};
 pub use nginx::Nginx;
@@ -49,4 +51,4 @@ pub use serde_json::{Value, json};
 pub use service::Service;
 pub use serving::{Peers, Served, serve, serving};
 pub use setting::{full_length, in_guest, is_root, runs_elsewhere, skip, tool, whole_matrix};
-pub use trial::{LAYERS, Trial, static_steps, steps};
+pub use trial::{LAYERS, Trial, foreign, static_steps, steps};

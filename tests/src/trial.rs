@@ -6,7 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::{Outcome, Policy, Run, Scratch, Source, compile, enforce};
+use crate::{Build, Outcome, Policy, Run, Scratch, Source, compile, enforce};
 
 /// Every `--layers` value that needs no privilege, apart from `auto`.
 pub const LAYERS: [&str; 3] = ["interposer", "seccomp", "interposer,seccomp"];
@@ -18,8 +18,20 @@ pub fn steps() -> PathBuf {
 
 pub fn static_steps() -> PathBuf {
     Source::new("programs/steps.c")
-        .flags(&["-static"])
+        .build(Build::Static)
         .compile()
+}
+
+/// `programs/foreign.c`, which the core cannot enter.
+pub fn foreign() -> PathBuf {
+    let flags = [
+        "-m32",
+        "-static",
+        "-nostdlib",
+        "-fno-pie",
+        "-fno-stack-protector",
+    ];
+    Source::new("programs/foreign.c").flags(&flags).compile()
 }
 
 pub struct Trial {

@@ -86,39 +86,48 @@ fn the_policy_file_is_not_needed_after_the_start() {
 }
 
 #[test]
-fn a_static_first_program_gets_one_filter_and_a_notice() {
-    let policy = Policy::everything_but(&["mkdir"]);
-    let trial = policy.try_program(&[], &static_steps(), "mkdir a symlink b");
+fn a_static_program_goes_on_under_the_kernel_filter_where_no_interposer_runs() {
+    let script = format!("serve exec {} mkdir a symlink b", static_steps().display());
+    let trial = policy().try_steps(&["--layers", "seccomp"], &script);
     trial
         .assert_made("b")
         .assert_success()
-        .assert_stderr_has("static");
+        .assert_stderr_has("that takes the interposer layer");
 }
 
 #[test]
-fn the_interposer_alone_refuses_a_static_first_program() {
-    let trial = policy().try_program(&["--layers", "interposer"], &static_steps(), "symlink a");
-    trial
-        .assert_made("")
-        .assert_code(125)
-        .assert_stderr_has("static");
+fn a_32_bit_first_program_is_refused() {
+    for layers in LAYERS {
+        let trial = policy().try_program(&["--layers", layers], &foreign(), "");
+        trial
+            .assert_made("")
+            .assert_code(125)
+            .assert_stderr_has("not an x86-64 program");
+    }
 }
 
 #[test]
-fn a_static_steps_goes_on_under_the_kernel_filter() {
-    let script = format!("serve exec {} mkdir a symlink b", static_steps().display());
-    let trial = policy().try_steps(&[], &script);
-    trial
-        .assert_made("b")
-        .assert_success()
-        .assert_stderr_has("static");
-}
-
-#[test]
-fn the_interposer_alone_refuses_to_exec_a_static_steps() {
-    let script = format!("serve exec {} mkdir a symlink b", static_steps().display());
-    let trial = policy().try_steps(&["--layers", "interposer"], &script);
-    trial.assert_made("").assert_stdout("exec: EPERM\n");
+fn a_later_32_bit_program_is_held_by_the_kernel_and_is_a_loss_in_the_log() {
+    let (scratch, script) = (
+        Scratch::new(),
+        format!("serve exec {}", foreign().display()),
+    );
+    for (action, made) in [("log", "foreign"), ("kill", "")] {
+        let log = scratch.arg(action);
+        let trial = policy().try_steps(&["--action", action, "--log", &log], &script);
+        trial.assert_made(made);
+        let losses = Vec::from_iter(
+            json_lines(log)
+                .into_iter()
+                .filter(|it| it["event"] == "loss"),
+        );
+        assert!(
+            losses.len() == 1 && losses[0].to_string().contains("not an x86-64 program"),
+            "{losses:?}"
+        );
+    }
+    let alone = policy().try_steps(&["--layers", "interposer"], &script);
+    alone.assert_made("").assert_stdout("exec: EPERM\n");
 }
 
 #[test]
@@ -133,13 +142,13 @@ fn an_exec_that_is_itself_a_point_is_followed() {
 }
 
 #[test]
-fn the_interposer_alone_refuses_to_exec_the_loader_as_a_command() {
+fn the_loader_as_a_command_sheds_nothing() {
     let script = format!(
         "serve exec /lib64/ld-linux-x86-64.so.2 {} mkdir a symlink b",
         static_steps().display()
     );
     let trial = policy().try_steps(&["--layers", "interposer"], &script);
-    trial.assert_made("").assert_stdout("exec: EPERM\n");
+    trial.assert_made("b").assert_stdout("a: EPERM\nb: ok\n");
 }
 
 #[test]

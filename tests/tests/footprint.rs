@@ -177,13 +177,18 @@ fn a_program_that_closes_descriptors_unseen_still_narrows() {
 fn a_program_without_the_library_gets_none_of_its_descriptors() {
     let scratch = Scratch::new();
     let count_open = |command: &mut Command| {
-        let running = command.arg(static_steps()).arg("pause").start();
-        running.await_stdout("pausing");
+        let running = command.arg(foreign()).current_dir(scratch.root()).start();
+        running.await_stdout("ran");
         let open = std::fs::read_dir(format!("/proc/{}/fd", running.pid()));
         open.unwrap().count()
     };
     assert_eq!(
-        count_open(narrowing(&scratch, "auto").arg("env")),
+        count_open(
+            syscomb()
+                .args(["run", "--action", "log", "--policy"])
+                .arg(Policy::everything_but(&[]).save(&scratch))
+                .arg("env")
+        ),
         count_open(&mut native("env"))
     );
 }
@@ -202,12 +207,12 @@ fn code_without_a_site_or_a_point_is_as_its_file_has_it() {
 
 #[test]
 fn an_exec_that_only_asks_is_no_exec() {
-    let asking = |mut command: Command| command.arg(program()).arg("ask").arg(static_steps()).run();
+    let asking = |mut command: Command| command.arg(program()).arg("ask").arg(foreign()).run();
     let natively = asking(native("env"));
     let scratch = Scratch::new();
     let outcome = asking(narrowing(&scratch, "interposer"));
     outcome.assert_stdout(&natively.stdout);
-    assert!(!outcome.stderr.contains("static"), "{}", outcome.stderr);
+    assert!(!outcome.stderr.contains("x86-64"), "{}", outcome.stderr);
 }
 
 #[test]
@@ -225,41 +230,22 @@ fn ldd_lists_what_it_does_natively() {
     }
 }
 
-/// Whether `command` is held to its states, as the first program and as a later one.
+/// `command` is held to its states, as the first program and as a later one.
 #[track_caller]
-fn assert_followed(command: &[&Path], is_followed: bool) {
+fn assert_followed(command: &[&Path]) {
     for first in [&[][..], &["env"]] {
         let scratch = Scratch::new();
         let mut run = narrowing(&scratch, "interposer");
-        let trial = Trial::of(run.args(first).args(command), "mkdir a serve mkdir b");
-        trial.assert_made(if is_followed { "a" } else { "" });
-        assert_eq!(
-            trial.stderr.contains("statically linked"),
-            !is_followed,
-            "{}",
-            trial.stderr
-        );
+        Trial::of(run.args(first).args(command), "mkdir a serve mkdir b").assert_made("a");
     }
 }
 
 #[test]
 fn the_loaders_options_are_read_alike_before_every_exec() {
-    for (program, is_followed) in [(steps(), true), (static_steps(), false)] {
+    for program in [steps(), static_steps()] {
         let loader = [LOADER, "--inhibit-cache", "--argv0", "name"].map(Path::new);
-        assert_followed(&[&loader[..], &[&program]].concat(), is_followed);
+        assert_followed(&[&loader[..], &[&program]].concat());
     }
-}
-
-#[test]
-fn a_static_program_is_seen_behind_as_many_scripts_as_the_kernel_runs() {
-    let scratch = Scratch::new();
-    let script = |inner: PathBuf, depth| {
-        scratch.executable(
-            &format!("script{depth}"),
-            format!("#!{}\n", inner.display()),
-        )
-    };
-    assert_followed(&[&(1..=5).fold(static_steps(), script)], false);
 }
 
 #[test]

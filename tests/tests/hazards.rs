@@ -1,5 +1,5 @@
 //! Runs each program in `hazards/` natively, then on every path into the gate
-//! and under every kind of policy. Tests are named `topic::program::path::guard`.
+//! and under every kind of policy. Tests are named `topic::program::build::path::guard`.
 #![forbid(unsafe_code)]
 
 use std::fs;
@@ -23,8 +23,12 @@ const FLAGS: [&str; 5] = [
     "-Wl,-z,now",
 ];
 
-static PLUGIN: LazyLock<PathBuf> =
-    LazyLock::new(|| Source::new("hazards/plugin.c").shared().compile());
+const BUILDS: [(&str, Build); 4] = [
+    ("glibc", Build::Glibc),
+    ("static", Build::Static),
+    ("musl", Build::Musl),
+    ("static_musl", Build::StaticMusl),
+];
 
 static PLAIN_HOOK: LazyLock<PathBuf> = LazyLock::new(|| compile_hook("programs/hooks/passing.c"));
 static PASSING_HOOK: LazyLock<PathBuf> =
@@ -103,16 +107,20 @@ const GUARDS: [(&str, Guard); 10] = [
 ];
 
 /// What the everyday suite runs of each program's matrix, besides its native run.
-const SAMPLE: [&str; 5] = [
-    "slow::both_layers",
-    "detour::both_layers",
-    "detour::learned",
-    "detour::tolerant",
-    "detour::passing_hook",
+const SAMPLE: [&str; 8] = [
+    "glibc::slow::both_layers",
+    "glibc::detour::both_layers",
+    "glibc::detour::learned",
+    "glibc::detour::tolerant",
+    "glibc::detour::passing_hook",
+    "static::detour::both_layers",
+    "static::detour::tolerant",
+    "musl::detour::both_layers",
 ];
 
 struct Hazard {
     name: String,
+    build: Build,
     source: String,
     text: String,
     program: OnceLock<PathBuf>,
@@ -121,12 +129,18 @@ struct Hazard {
 }
 
 impl Hazard {
-    fn read(topic: &str, file: &str) -> Option<Self> {
+    fn read(topic: &str, file: &str, (build_name, build): (&str, Build)) -> Option<Self> {
         let stem = file.strip_suffix(".c").or(file.strip_suffix(".cc"))?;
         let source = format!("hazards/{topic}/{file}");
-        Some(Self {
-            name: format!("{topic}::{stem}"),
-            text: fs::read_to_string(source_path(&source)).unwrap(),
+        let text = fs::read_to_string(source_path(&source)).unwrap();
+        let needs = |what| text.contains(&format!("\n// needs {what}:"));
+        let lacks_glibc = matches!(build, Build::Musl | Build::StaticMusl)
+            && (needs("glibc") || file.ends_with(".cc"));
+        let lacks_loader = matches!(build, Build::Static | Build::StaticMusl) && needs("a loader");
+        (!lacks_glibc && !lacks_loader).then(|| Self {
+            name: format!("{topic}::{stem}::{build_name}"),
+            build,
+            text,
             source,
             program: OnceLock::new(),
             unavailable: OnceLock::new(),
@@ -134,8 +148,50 @@ impl Hazard {
     }
 
     fn program(&self) -> &Path {
-        self.program
-            .get_or_init(|| Source::new(&self.source).flags(&FLAGS).compile())
+        self.program.get_or_init(|| {
+            Source::new(&self.source)
+                .build(self.build)
+                .flags(&FLAGS)
+                .compile()
+        })
+    }
+
+    fn run_in(&self, scratch: &Scratch, command: &mut Command) -> Outcome {
+        if in_guest() {
+            command.env("HAZARD_GUEST", "1");
+        }
+        if self.text.contains("HAZARD_PLUGIN") && matches!(self.build, Build::Glibc | Build::Musl) {
+            command.env(
+                "HAZARD_PLUGIN",
+                Source::new("hazards/plugin.c")
+                    .build(self.build)
+                    .shared()
+                    .compile(),
+            );
+        }
+        command.current_dir(scratch.root()).run()
+    }
+
+    fn suits(&self, route: Route, guard: Guard) -> bool {
+        let is_launched = self.build != Build::Glibc;
+        let is_learnable = !self.text.contains("\n// unlearnable:");
+        match guard {
+            Guard::Interposer | Guard::BothLayers => true,
+            Guard::Bare | Guard::NoPolicy => !is_launched,
+            Guard::Hooked(hook) => {
+                !is_launched && (!in_guest() || std::ptr::eq(hook, &PASSING_HOOK))
+            }
+            Guard::Learned => is_learnable && !(is_launched && in_guest()),
+            // Version 2 answers it with ENOSYS.
+            Guard::Tolerant => is_learnable && !in_guest() && !self.text.contains("SYS_clone3"),
+            Guard::InKernel => {
+                is_learnable
+                    && is_root()
+                    && !is_launched
+                    && matches!(route, Route::Detour)
+                    && !self.text.contains("\n// needs the library:")
+            }
+        }
     }
 
     /// Makes `test` a trial that runs once the program has passed natively.
@@ -151,7 +207,7 @@ impl Hazard {
     }
 
     fn run_natively(&self) -> Option<String> {
-        let outcome = run_in(&Scratch::new(), &mut native(self.program()));
+        let outcome = self.run_in(&Scratch::new(), &mut native(self.program()));
         if outcome.status.code() == Some(UNAVAILABLE) {
             return Some(outcome.stderr.trim().to_owned());
         }
@@ -179,9 +235,14 @@ impl Hazard {
         if has_stats {
             command.env("SYSCOMB_STATS", scratch.path("stats"));
         }
-        run_in(&scratch, &mut command).assert_success();
+        self.run_in(&scratch, &mut command).assert_success();
         if has_stats {
-            route.assert_taken(read_stats(scratch.path("stats")));
+            // musl has no unwind tables, and so its sites stay as they are.
+            let stats = read_stats(scratch.path("stats"));
+            match self.build {
+                Build::Musl | Build::StaticMusl => assert!(stats.slow_path_calls > 0, "{stats:?}"),
+                _ => route.assert_taken(stats),
+            }
         }
         if command.get_envs().any(|(name, _)| name == "HAZARD_DENIED") {
             assert!(!scratch.path("probe").exists(), "a mkdir escaped");
@@ -226,7 +287,7 @@ impl Hazard {
             .args(["learn", manner, "--layers", &layers, "-o"])
             .arg(&policy);
         route.select(learn.arg("--").arg(&copy));
-        run_in(&Scratch::new(), &mut learn).assert_success();
+        self.run_in(&Scratch::new(), &mut learn).assert_success();
         fs::remove_file(copy).unwrap();
 
         let options = ["--layers", &layers, "--action", "kill"];
@@ -234,14 +295,6 @@ impl Hazard {
         command.arg(self.program());
         command
     }
-}
-
-fn run_in(scratch: &Scratch, command: &mut Command) -> Outcome {
-    if in_guest() {
-        command.env("HAZARD_GUEST", "1");
-    }
-    command.env("HAZARD_PLUGIN", &*PLUGIN);
-    command.current_dir(scratch.root()).run()
 }
 
 fn names_in(directory: &Path) -> Vec<String> {
@@ -259,7 +312,12 @@ fn discover() -> Vec<Arc<Hazard>> {
     for topic in names_in(&root) {
         if root.join(&topic).is_dir() {
             let files = names_in(&root.join(&topic));
-            hazards.extend(files.iter().filter_map(|file| Hazard::read(&topic, file)));
+            hazards.extend(
+                files
+                    .iter()
+                    .flat_map(|file| BUILDS.map(|build| Hazard::read(&topic, file, build)))
+                    .flatten(),
+            );
         }
     }
     assert!(!hazards.is_empty(), "no programs in {root:?}");
@@ -275,31 +333,28 @@ fn main() -> ExitCode {
     };
     let mut trials = Vec::new();
     for hazard in discover() {
-        trials.push(hazard.trial("native", |_| ()));
+        let mut cases = Vec::new();
         for &route in routes {
-            for (guard_name, guard) in GUARDS {
-                let is_learned =
-                    matches!(guard, Guard::Learned | Guard::Tolerant | Guard::InKernel);
-                let has_guard = is_root()
-                    && matches!(route, Route::Detour)
-                    && !hazard.text.contains("\n// needs the library:");
-                if (is_learned && hazard.text.contains("\n// unlearnable:"))
-                    // Version 2 answers it with ENOSYS.
-|| (matches!(guard, Guard::Tolerant) && hazard.text.contains("SYS_clone3"))
-|| (matches!(guard, Guard::InKernel) && !has_guard)
-                    || (in_guest()
-                        && ["plain_hook", "forwarding_hook", "tolerant"].contains(&guard_name))
-                {
-                    continue;
-                }
+            for (guard_name, guard) in GUARDS.into_iter().filter(|it| hazard.suits(route, it.1)) {
                 let name = format!("{}::{guard_name}", route.name());
-                if whole_matrix() || in_guest() || SAMPLE.contains(&name.as_str()) {
-                    trials.push(
+                let is_sampled = SAMPLE
+                    .iter()
+                    .any(|it| format!("{}::{name}", hazard.name).ends_with(&format!("::{it}")));
+                // The guest is too slow for every build.
+                if is_sampled
+                    || whole_matrix() && !in_guest()
+                    || in_guest() && matches!(hazard.build, Build::Glibc | Build::Static)
+                {
+                    cases.push(
                         hazard.trial(&name, move |hazard| hazard.run_interposed(route, guard)),
                     );
                 }
             }
         }
+        if !cases.is_empty() {
+            trials.push(hazard.trial("native", |_| ()));
+        }
+        trials.extend(cases);
     }
     libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
 }

@@ -46,6 +46,25 @@ fn exercise(syscomb: &Path, scratch: &Scratch) -> PathBuf {
         let trial = Trial::of(&mut run, &format!("{script} mkdir c"));
         trial.assert_made("a b").assert_stdout_has("c: EPERM");
     }
+    let program = static_steps();
+    let program = program.to_str().unwrap();
+    let script = format!("mkdir a serve exec {program} symlink b");
+    let mut learn = command(&[
+        "learn",
+        "-o",
+        &policy,
+        "--state",
+        "serve=serve",
+        "--",
+        program,
+    ]);
+    Trial::of(&mut learn, &script)
+        .assert_made("a b")
+        .assert_success();
+    let mut run = command(&["run", "--policy", &policy, "--", program]);
+    Trial::of(&mut run, &format!("{script} mkdir c"))
+        .assert_made("a b")
+        .assert_stderr_has("denied mkdir");
     let shipped = command(&["show", "nginx"]).run();
     shipped
         .assert_success()

@@ -50,15 +50,7 @@ fn go_with_cgo_preemption_and_children() {
     let Some(go) = tool("go") else { return };
     let scratch = Scratch::new();
     let program = scratch.path("runtimes");
-    native(go)
-        .args(["build", "-buildvcs=false", "-o"])
-        .arg(&program)
-        .current_dir(source_path("runtimes/go"))
-        .envs([("CGO_ENABLED", "1"), ("GOPROXY", "off")])
-        .env("GOCACHE", scratch.path("cache"))
-        .env("GOPATH", scratch.path("path"))
-        .run_within(Duration::from_secs(600))
-        .assert_success();
+    compile_go(&go, "runtimes/go", true, &program);
     learn_then_enforce(&program, &[]);
 }
 
@@ -120,30 +112,4 @@ fn git_from_init_to_clone() {
         let script = source_path("runtimes/repository.sh");
         learn_then_enforce(Path::new("/bin/sh"), &[&script]);
     }
-}
-
-/// The library can't be loaded into it, so it is treated as a static program is.
-#[test]
-fn a_musl_program_is_held_by_the_kernel_or_refused() {
-    if tool("musl-gcc").is_none() {
-        return;
-    }
-    let program = Source::new("runtimes/musl.c")
-        .compiler("musl-gcc")
-        .compile();
-    assert_eq!(output_of(&mut native(&program)), "thread: 0\nchild: 0\n");
-
-    let scratch = Scratch::new();
-    let policy = Policy::everything_but(&["mkdir"]).save(&scratch);
-    let run_under = |layers| {
-        let mut command = enforce(&policy, &["--layers", layers]);
-        command.arg(&program).current_dir(scratch.root()).run()
-    };
-    let (held, refused) = (run_under("auto"), run_under("interposer"));
-    held.assert_success().assert_stdout("thread: 1\nchild: 1\n");
-    refused.assert_code(125).assert_stdout("");
-    for outcome in [held, refused] {
-        outcome.assert_stderr_has("glibc");
-    }
-    assert!(!scratch.path("thread").exists() && !scratch.path("child").exists());
 }

@@ -17,18 +17,30 @@ type Results = BTreeSet<String>;
 /// Runs a suite natively and under both layers, side by side since suites mostly
 /// sleep. At full length it runs on the slow path too.
 fn compare(program: &Path, arguments: &[String], results: fn(&Outcome, &Scratch) -> Results) {
+    compare_under("kill", |command| command, program, arguments, results);
+}
+
+/// `wrap` has the last word on each command.
+fn compare_under(
+    action: &str,
+    wrap: impl Fn(Command) -> Command,
+    program: &Path,
+    arguments: &[String],
+    results: fn(&Outcome, &Scratch) -> Results,
+) {
     if is_root() {
         return runs_elsewhere("outside suites run as an ordinary user");
     }
     let start = |mut command: Command, scratch: Scratch| {
         command.args(arguments).current_dir(scratch.root());
         command.env("HOME", scratch.root());
-        (command.env("TMPDIR", scratch.root()).start(), scratch)
+        command.env("TMPDIR", scratch.root());
+        (wrap(command).start(), scratch)
     };
     let interposed = |rewrite: &&str| {
         let scratch = Scratch::new();
         let policy = Policy::everything_but(&["swapoff"]).save(&scratch);
-        let options = ["--layers", "interposer,seccomp", "--action", "kill"];
+        let options = ["--layers", "interposer,seccomp", "--action", action];
         let mut command = enforce(&policy, &options);
         command.arg(program).env("SYSCOMB_REWRITE", rewrite);
         command.env("SYSCOMB_STATS", scratch.path("stats"));
@@ -155,6 +167,102 @@ mod cpython {
     #[test]
     fn ctypes() {
         module("test_ctypes", &[]);
+    }
+}
+
+mod go {
+    use super::*;
+
+    fn results(outcome: &Outcome, _: &Scratch) -> Results {
+        let endings = outcome
+            .stdout
+            .lines()
+            .filter_map(|line| line.trim().strip_prefix("--- "));
+        let mut results = Results::from_iter(
+            endings.map(|it| it.rsplit_once(" (").map_or(it, |it| it.0).to_owned()),
+        );
+        assert!(
+            results.iter().any(|line| line.starts_with("PASS")),
+            "nothing passed: {outcome}"
+        );
+        results.insert(outcome.status.to_string());
+        results
+    }
+
+    /// The tests read files beside their sources, and some would ask the machine's resolver.
+    fn with_only_loopback(command: Command, sources: &Path) -> Command {
+        let setup = r#"ip link set lo up && exec setpriv --inh-caps=-all --ambient-caps=-all "$@""#;
+        let mut wrapped = native("unshare");
+        wrapped.args([
+            "--map-current-user",
+            "--keep-caps",
+            "--net",
+            "sh",
+            "-c",
+            setup,
+            "sh",
+        ]);
+        wrapped
+            .arg(command.get_program())
+            .args(command.get_args())
+            .current_dir(sources);
+        wrapped.envs(
+            command
+                .get_envs()
+                .filter_map(|(name, value)| Some((name, value?))),
+        );
+        wrapped
+    }
+
+    fn package(name: &str) {
+        let Some(go) = tool("go") else { return };
+        if is_root() {
+            return runs_elsewhere("outside suites run as an ordinary user");
+        }
+        let scratch = Scratch::new();
+        let (program, mut build) = (scratch.path("package.test"), go_command(&go, false));
+        build
+            .args(["test", "-c", "-vet=off", "-o"])
+            .arg(&program)
+            .arg(name);
+        build.run_within(TIME_LIMIT).assert_success();
+        let listed = go_command(&go, false)
+            .args(["list", "-f", "{{.Dir}}", name])
+            .run();
+        let sources = Path::new(listed.assert_success().stdout.trim_end());
+        let arguments = ["-test.v", "-test.short"].map(String::from);
+        compare_under(
+            "log",
+            |it| with_only_loopback(it, sources),
+            &program,
+            &arguments,
+            results,
+        );
+    }
+
+    #[test]
+    fn net() {
+        package("net");
+    }
+
+    #[test]
+    fn os() {
+        package("os");
+    }
+
+    #[test]
+    fn os_exec() {
+        package("os/exec");
+    }
+
+    #[test]
+    fn os_signal() {
+        package("os/signal");
+    }
+
+    #[test]
+    fn syscall() {
+        package("syscall");
     }
 }
 

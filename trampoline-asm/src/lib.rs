@@ -50,6 +50,7 @@ macro_rules! assemble {
             include_str!("point.s"),
             include_str!("page_zero.s"),
             include_str!("memory.s"),
+            include_str!("launcher.s"),
             $($name = const $value,)*
             site_cache = sym SITE_CACHE,
             watched_descriptors = sym WATCHED_DESCRIPTORS,
@@ -142,6 +143,8 @@ unsafe extern "C" {
     pub fn syscomb_release_and_exit(status: u64, number: u64, claim: &AtomicBool) -> !;
     pub fn syscomb_int80(number: u64, args: &[u64; 6]) -> i64;
     pub safe fn syscomb_trap();
+    pub fn syscomb_enter_program(stack: *mut u64, entry_point: u64) -> !;
+    pub fn syscomb_in_child(number: u64, args: &[u64; 6], flags: u64) -> i64;
     pub fn syscomb_try_copy(to: *mut u8, from: *const u8, length: usize) -> usize;
     pub fn syscomb_resume(
         core: *const Core,

@@ -45,6 +45,7 @@ const FOR_TESTS: &[Need] = &[
     ("golang-go", "go"),
     ("libseccomp2", "/usr/lib/x86_64-linux-gnu/libseccomp.so.2"),
     ("graphviz", "dot"),
+    ("iproute2", "ip"),
     ("musl-tools", "musl-gcc"),
     ("nodejs", "node"),
     ("openssl", "openssl"),

@@ -48,6 +48,9 @@ pub const FOR_LEARNING: (&str, &[&str]) = (
         "mosquitto",
         "python3-gunicorn",
         "php-fpm",
+        "caddy",
+        "etcd-server",
+        "busybox-static",
     ],
 );
 

@@ -19,7 +19,7 @@ pub fn find(program: &str) -> Result<PathBuf> {
             .into_iter()
             .flatten();
         directories.extend(versions.flatten().map(|version| version.path().join("bin")));
-        directories.extend(["usr/sbin", "usr/bin"].map(|place| root.join(place)));
+        directories.extend(["usr/sbin", "usr/bin", "bin"].map(|place| root.join(place)));
     }
     directories.push(tree().join("opt/mongodb/bin"));
     directories.extend(env::split_paths(&env::var_os("PATH").unwrap_or_default()));

@@ -5,14 +5,15 @@ use std::sync::Arc;
 
 use syscomb_config::resources::name_of;
 use syscomb_events::Frame;
-use syscomb_symbols::{Files, HostFiles, function_at};
+use syscomb_symbols::{Files, HostFiles, Image, classify, function_at, is_go_wrapper, reader_of};
 
 const MAX_CACHED: usize = 4096;
 /// Demangled C++ names can run to megabytes.
 const MAX_NAME: usize = 1024;
 
 /// A frame in one of these says how a call was made, but not who wanted it.
-const WRAPPERS: [&[u8]; 5] = [
+const WRAPPERS: [&[u8]; 6] = [
+    b"ld-musl",
     b"libc.so",
     b"libc-2.",
     b"libpthread",
@@ -23,7 +24,7 @@ const WRAPPERS: [&[u8]; 5] = [
 pub(super) struct Site {
     /// The site itself, then its callers.
     frames: Vec<Arc<[u8]>>,
-    /// The first frame outside libc.
+    /// The first frame outside libc and Go's own packages.
     caller_frame: usize,
 }
 
@@ -56,16 +57,19 @@ pub(super) struct Sites {
 impl Sites {
     pub(super) fn describe(&mut self, frames: &[Option<Frame<'_>>]) -> Site {
         let frames = frames.iter().flatten();
-        let last = frames.clone().count().saturating_sub(1);
-        Site {
-            caller_frame: frames
+        let names = Vec::from_iter(
+            frames
                 .clone()
-                .position(|frame| !is_wrapper(frame.object))
-                .unwrap_or(last),
-            frames: frames
                 .enumerate()
-                .map(|(depth, frame)| self.name(frame, depth > 0))
-                .collect(),
+                .map(|(depth, frame)| self.name(frame, depth > 0)),
+        );
+        let outside = frames
+            .zip(&names)
+            .enumerate()
+            .position(|(depth, (frame, name))| !is_wrapper(frame, depth, name));
+        Site {
+            caller_frame: outside.unwrap_or(names.len().saturating_sub(1)),
+            frames: names,
         }
     }
 
@@ -84,11 +88,15 @@ impl Sites {
 /// Who wanted a call, in words that are the same in another build: `serve in app`.
 pub fn caller_in(frames: &[Option<Frame<'_>>]) -> Option<String> {
     let frames = Vec::from_iter(frames.iter().flatten());
-    let outside = frames.iter().position(|frame| !is_wrapper(frame.object));
+    let name = |depth: usize| function_of(frames[depth], depth > 0).unwrap_or_default().0;
+    let outside =
+        (0..frames.len()).find(|&depth| !is_wrapper(frames[depth], depth, name(depth).as_bytes()));
     let depth = outside.unwrap_or(frames.len().checked_sub(1)?);
     let frame = frames[depth];
     let file = String::from_utf8_lossy(name_of(frame.object));
     Some(match function_of(frame, depth > 0) {
+        // C++ has its parameters in parentheses, and Go a method's receiver.
+        Some((name, _)) if name.contains(".(") => format!("{name} in {file}"),
         Some((name, _)) => format!("{} in {file}", name.split('(').next()?),
         None if file.is_empty() => "generated code".to_owned(),
         None => file.into_owned(),
@@ -105,10 +113,16 @@ fn function_of(&Frame { object, address }: &Frame<'_>, is_return: bool) -> Optio
     Some((name, offset.saturating_add(back)))
 }
 
-fn is_wrapper(object: &[u8]) -> bool {
+fn is_wrapper(frame: &Frame<'_>, depth: usize, function: &[u8]) -> bool {
+    // There libc shares the program's file.
+    let is_static = || {
+        (HostFiles.map(frame.object)).is_some_and(|elf| classify(reader_of(&elf)) == Image::Static)
+    };
     WRAPPERS
         .iter()
-        .any(|wrapper| name_of(object).starts_with(wrapper))
+        .any(|wrapper| name_of(frame.object).starts_with(wrapper))
+        || is_go_wrapper(function)
+        || (depth == 0 || function.starts_with(b"__")) && is_static()
 }
 
 fn look_up(frame: &Frame<'_>, is_return: bool) -> Vec<u8> {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use ::syscalls::Sysno;
 use anyhow::{Context, Result, ensure};
-use syscomb_policy::seccomp::whole_policy_program;
+use syscomb_policy::seccomp::{self, Runtime};
 use syscomb_policy::syscalls::{self, ALWAYS_ALLOWED};
 use syscomb_policy::{Action, Entry, MAX_CONDITIONS, Mode, Policy, State};
 
@@ -85,7 +85,7 @@ impl Rules {
             ..State::default()
         };
         let result = Policy::new(Mode::Seccomp, vec![state])?;
-        whole_policy_program(&result.compile(), Action::Kill)?;
+        seccomp::program(&result.compile(), 0, Action::Kill, Runtime::default())?;
         let mut said = BTreeSet::new();
         notes.retain(|note| said.insert(note.clone()));
         Ok(Converted { result, notes })

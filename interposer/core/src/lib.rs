@@ -13,7 +13,7 @@
 //! | `signals` | the program's view of signals |
 //! | `policy` | verdicts and transitions |
 //! | `emulation` | the syscalls that cannot go to the kernel as they are |
-//! | `entry` | the ways in: start-up, the gate, the signal handler and the hook |
+//! | `entry` | the ways in: start-up, the launcher, the gate, the signal handler and the hook |
 //!
 //! A front end sits above them all. It knows the program's libc, and the core reaches it only
 //! through [`FrontEnd`].
@@ -46,6 +46,7 @@ mod state;
 mod sys;
 
 pub use entry::hook::destructors::note_exit;
+pub use entry::launch::launch;
 pub use entry::start::{Auxiliary, Environment, Inheritance, MappedFile, forks, start};
 pub use events::report::abandon;
 pub use patching::general_registers::uses_only_general_registers;

@@ -43,6 +43,13 @@ extern "C" fn constructor(_: c_int, _: *const *const c_char, envp: *mut *mut c_c
     }
 }
 
+/// The library's entry point, which only the launcher calls. No libc is bound.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn syscomb_launch(stack: *mut u64, library: u64) -> ! {
+    // SAFETY: the launcher gives both as that asks.
+    unsafe { syscomb_core::launch(stack, library) }
+}
+
 fn start(envp: *mut *mut c_char) -> Result<(), String> {
     threads::check_none_runs()?;
     // SAFETY: glibc gives constructors the process's own `envp`, and no other code has run.

@@ -14,7 +14,8 @@ fn value(key: libc::c_ulong) -> u64 {
 pub fn auxiliary() -> Auxiliary {
     Auxiliary {
         features: value(libc::AT_HWCAP2),
-        loader: value(libc::AT_BASE),
+        // Without a base the loader was run as a command, and the link names the loader.
+        program_link: (value(libc::AT_BASE) != 0).then(|| c"/proc/self/exe".into()),
         entry_point: value(libc::AT_ENTRY),
         // SAFETY: the kernel always gives this name.
         executed: unsafe { CStr::from_ptr(value(libc::AT_EXECFN) as _) },
@@ -55,6 +56,7 @@ pub fn files() -> Vec<MappedFile> {
             bias: info.dlpi_addr,
             role,
             headers,
+            eh_frame: None,
         });
         0
     }

@@ -110,10 +110,10 @@ impl Race {
         let mut credited = BTreeSet::new();
         for (tid, thread) in &self.threads {
             let since = match leads(&(tid, thread)) {
-                true => thread
-                    .accepts_since
-                    .or(thread.loop_began_at)
-                    .unwrap_or(Time::MAX),
+                // Go's threads wait in one loop from the start, and any of them may do the setting up.
+                true => (thread.accepts_since.or(thread.loop_began_at)).map_or(Time::MAX, |at| {
+                    at.max(self.listened_at.map_or(0, |at| at + 1))
+                }),
                 // What a thread did before it created theirs cannot be late.
                 false => {
                     let created = thread.created_threads_at.iter().rfind(|&&at| at < began_at);

@@ -118,7 +118,7 @@ fn programs_are_found_as_env_finds_them() {
 }
 
 #[test]
-fn a_program_that_cannot_load_the_library_gets_one_filter_or_does_not_start() {
+fn a_program_with_no_libc_is_held_like_any_other() {
     let site = Site::new();
     site.write("a.c", MKDIR);
     site.succeeds(
@@ -126,42 +126,21 @@ fn a_program_that_cannot_load_the_library_gets_one_filter_or_does_not_start() {
          echo '#!./static' > script; chmod +x script",
     );
     for program in ["./static", "./script"] {
-        site.exits(
-            &format!("{RUN} -- {program}"),
-            libc::EPERM,
-            "one seccomp filter",
-        );
+        for layers in ["auto", "interposer"] {
+            site.exits(
+                &format!("{RUN} --layers {layers} -- {program}"),
+                libc::EPERM,
+                "denied mkdir",
+            );
+        }
         site.exits(
             &format!("ulimit -c 0; {RUN} --action kill -- {program} || exit $?"),
             128 + libc::SIGSYS,
             "",
         );
-        // For root, `auto` would turn to the guard.
-        for command in [
-            &format!("{RUN} --action log --layers interposer,seccomp"),
-            &format!("{RUN} --layers interposer"),
-            "syscomb learn -o o --layers interposer,seccomp",
-            "syscomb trace",
-        ] {
-            site.exits(
-                &format!("{command} -- {program}"),
-                125,
-                "is statically linked",
-            );
-        }
     }
-    site.exits(
-        "syscomb trace /lib64/ld-linux-x86-64.so.2 --argv0 a ./static",
-        125,
-        "is statically linked",
-    );
-    assert!(!site.has("made") && !site.has("o"));
-
-    site.write(
-        "p.json",
-        &site.read("p.json").replacen("[]", r#"["mkdir"]"#, 1),
-    );
-    site.succeeds(&format!("{RUN} -- ./static"));
+    assert!(!site.has("made"));
+    site.exits(&format!("{RUN} --action log -- ./static"), 0, "mkdir");
     assert!(site.has("made"));
 }
 
@@ -174,7 +153,7 @@ fn a_32_bit_program_is_refused() {
 
 #[test]
 #[ignore = "needs root, and a build directory that honours setuid"]
-fn setuid_prevents_preloading_only_without_no_new_privs() {
+fn setuid_keeps_the_core_out_only_without_no_new_privs() {
     let site = Site::new();
     assert_eq!(site.0.path().metadata().unwrap().uid(), 0);
     site.succeeds("cp /usr/bin/id id; chown 65534 id; chmod u+s id");

@@ -8,9 +8,7 @@ mod program;
 mod runtime;
 mod search;
 
-pub use program::{
-    TooLong, fallbacks_program, native_calls_program, program, whole_policy_program,
-};
+pub use program::{TooLong, fallbacks_program, native_calls_program, program};
 pub use runtime::{Runtime, RuntimeCall, runtime_list};
 pub use syscomb_config::seccomp::bpf::{
     ARCH_X86_64, Data, Instruction, MAX_INSTRUCTIONS, RET_ALLOW, RET_ERRNO, RET_KILL_PROCESS,

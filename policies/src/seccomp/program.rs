@@ -41,17 +41,6 @@ pub fn program(
     assemble(&table, action, Some(query_answer(state.filter)))
 }
 
-/// The one filter for a program that cannot load the library: all that is reachable from the
-/// start, and the `execve` that launches it.
-pub fn whole_policy_program(
-    compiled: &Compiled,
-    action: Action,
-) -> Result<Vec<Instruction>, TooLong> {
-    let mut table = Table::of(&[Entry::Call(Sysno::execve as u32)]);
-    table.absorb(&compiled.states[0].reachable);
-    assemble(&table, action, None)
-}
-
 /// Refuses only what no probe on a syscall's function can see: other ABIs, and numbers that
 /// the table lacks. The calls that are `missing` get their ENOSYS here too.
 pub fn native_calls_program(action: Action, missing: &[u32]) -> Result<Vec<Instruction>, TooLong> {

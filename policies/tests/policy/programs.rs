@@ -144,24 +144,3 @@ fn the_query_is_answered_even_where_seccomp_is_allowed() {
         );
     }
 }
-
-#[test]
-fn the_whole_policy_program_adds_execve_and_nothing_else() {
-    let states = json!([[["clone"], [1]], [["read"], []], [["bind"], []]]);
-    let compiled = policy("least-privilege", states).compile();
-    let program = seccomp::whole_policy_program(&compiled, Action::Kill).unwrap();
-    let allows = |&number: &u32| evaluate(&program, &call(number, [1, 0, 0, 0, 0, 0])) == RET_ALLOW;
-    let allowed = [
-        "read",
-        "rt_sigreturn",
-        "clone",
-        "execve",
-        "exit",
-        "restart_syscall",
-        "exit_group",
-    ];
-    assert_eq!(
-        call_numbers().filter(allows).collect::<Vec<_>>(),
-        allowed.map(number)
-    );
-}

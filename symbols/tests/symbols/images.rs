@@ -1,16 +1,11 @@
 use std::fs;
 
-use syscomb_symbols::{HEAD_SIZE, Image, classify, is_shared_library};
+use syscomb_symbols::{Image, Script, classify, is_shared_library, reader_of};
 
 use crate::Built;
 
 fn image_of(bytes: &[u8]) -> Image {
-    classify(&bytes[..bytes.len().min(HEAD_SIZE)], |offset, buffer| {
-        let rest = bytes.get(offset as usize..).unwrap_or_default();
-        let length = rest.len().min(buffer.len());
-        buffer[..length].copy_from_slice(&rest[..length]);
-        length
-    })
+    classify(reader_of(bytes))
 }
 
 fn linked(flags: &str) -> Vec<u8> {
@@ -26,13 +21,13 @@ fn programs_are_told_apart_by_their_loader() {
         ("-static-pie", Image::Static),
         ("-pie -Wl,-I/lib/ld-musl-x86_64.so.1", Image::OtherLoader),
         ("-static -m32", Image::Foreign),
-        ("-c", Image::Unknown),
+        ("-c", Image::OtherElf),
     ] {
         assert_eq!(image_of(&linked(flags)), image, "{flags}");
     }
     let loader = fs::read("/lib64/ld-linux-x86-64.so.2").unwrap();
     assert_eq!(image_of(&loader), Image::GlibcLoader);
-    assert_eq!(image_of(&linked("-pie")[..100]), Image::Unknown);
+    assert_eq!(image_of(&linked("-pie")[..100]), Image::OtherElf);
 }
 
 #[test]
@@ -49,10 +44,13 @@ fn scripts_are_read_as_the_kernel_reads_them() {
         ("", None),
         (&too_long, None),
     ] {
-        let interpreter = match image_of(script.as_bytes()) {
-            Image::Script { interpreter } => Some(&script[interpreter]),
-            _ => None,
-        };
+        let line = std::array::from_fn(|at| script.as_bytes().get(at).copied().unwrap_or(0));
+        let parsed = Script::parse(line);
+        let interpreter = parsed.as_ref().map(|it| it.interpreter().to_str().unwrap());
+        assert_eq!(
+            image_of(script.as_bytes()) == Image::Script,
+            expected.is_some()
+        );
         assert_eq!(interpreter, expected, "{script:?}");
     }
 }

@@ -2,6 +2,7 @@
 // a preload of its own included, laid out directly after its arguments.
 #include "again.h"
 #include <dlfcn.h>
+#include <sys/auxv.h>
 
 static char *given[] = {"B=1", "LD_PRELOAD=libm.so.6", "A=", "no equals sign", "B=2", "",
                         "SYSCOMB_POLICY=/missing", "LAST=\xff\n", NULL};
@@ -20,5 +21,7 @@ int main(int argc, char **argv) {
         next += strlen(next) + 1;
     }
     EQUAL(environ[COUNT(given) - 1], NULL);
-    CHECK(dlopen("libm.so.6", RTLD_NOW | RTLD_NOLOAD));
+#ifdef __GLIBC__
+    CHECK(!getauxval(AT_BASE) || dlopen("libm.so.6", RTLD_NOW | RTLD_NOLOAD));
+#endif
 }

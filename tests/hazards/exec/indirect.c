@@ -1,5 +1,12 @@
 // The policy follows an exec through a script, a shell or the dynamic loader.
 #include "again.h"
+#include <sys/auxv.h>
+
+#ifdef __GLIBC__
+#define LOADER "/lib64/ld-linux-x86-64.so.2"
+#else
+#define LOADER "/lib/ld-musl-x86_64.so.1"
+#endif
 
 static int run(char **arguments) {
     pid_t child = fork();
@@ -18,6 +25,6 @@ int main(int argc, char **argv) {
     REPEAT {
         EQUAL(run((char *[]){"./script", NULL}), 0);
         EQUAL(run((char *[]){"/bin/sh", "-c", "\"$0\" $1", again[0], again[1], NULL}), 0);
-        EQUAL(run((char *[]){"/lib64/ld-linux-x86-64.so.2", again[0], again[1], NULL}), 0);
+        if (getauxval(AT_BASE)) EQUAL(run((char *[]){LOADER, again[0], again[1], NULL}), 0);
     }
 }

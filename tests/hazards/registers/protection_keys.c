@@ -1,4 +1,5 @@
 // The rights to a protection key survive a call, and bind the call itself.
+// needs glibc: musl has no pkey_get
 #include "../sites.h"
 
 EVERY_KIND(sites, "", "");

@@ -1,6 +1,7 @@
 // An SS_AUTODISARM stack is off while a handler runs on it, and back afterwards.
 #include "../signals.h"
 
+#undef SS_AUTODISARM
 #define SS_AUTODISARM (int)(1U << 31)
 
 static stack_t stack;

@@ -1,4 +1,5 @@
 // A signal frame goes to a stack under a protection key, and the handler starts with that key closed.
+// needs glibc: musl has no pkey_get
 #include "../signals.h"
 
 static int key;

@@ -48,7 +48,7 @@ int main(void) {
         EQUAL(status_of(sender), 0);
 
         sender = send_during(SYS_epoll_wait, signal);
-        EQUAL(epoll_wait(watcher, &event, 1, -1), 1);
+        EQUAL(syscall(SYS_epoll_wait, watcher, &event, 1, -1), 1);
         EQUAL(status_of(sender), 0);
         next(file, signal, SI_USER, sender);
 

@@ -1,5 +1,6 @@
 // Handlers may switch to other stacks and return in any order, as a preemptive
 // user-level scheduler has them do.
+// needs glibc: musl has no swapcontext
 #include "../signals.h"
 
 enum { FIBRES = 3 };

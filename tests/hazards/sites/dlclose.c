@@ -1,5 +1,7 @@
 // A library with rewritten sites may be unloaded and loaded again, at the same
 // address or another, without leaking memory.
+// needs glibc: musl never unloads
+// needs a loader: it loads a library
 #include "../sites.h"
 #include <dlfcn.h>
 

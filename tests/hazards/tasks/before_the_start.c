@@ -1,6 +1,7 @@
 // A thread and a handler set up before the program's entry point are under the
 // policy after it.
 // unlearnable: the thread's first calls may fall on either side of the entry point
+// needs glibc: musl runs no .preinit_array
 #include "../signals.h"
 
 static pthread_t early;

@@ -17,7 +17,7 @@ int main(void) {
             EQUAL(handler_of(SIGUSR1), SIG_DFL);
             EQUAL(handler_of(SIGSYS), SIG_DFL);
             EQUAL(handler_of(SIGBUS), SIG_IGN);
-            raise(SIGUSR1);
+            RAW(SYS_kill, RAW(SYS_getpid), SIGUSR1);
             _exit(0);
         }
         EQUAL(status_of(child), SIGUSR1);

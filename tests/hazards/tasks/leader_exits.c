@@ -1,4 +1,5 @@
 // The other threads carry on under the policy after the first one has exited.
+// needs glibc: musl cannot join the first thread of a forked child
 #include "../sites.h"
 
 SITES(unused_so_far, LOAD(SYS_mkdir), "");

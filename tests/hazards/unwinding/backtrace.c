@@ -1,5 +1,6 @@
 // backtrace() in a handler reaches the callers of the interrupted code,
 // whichever instruction of a call the signal struck.
+// needs glibc: musl has no backtrace
 #include "../signals.h"
 #include "../sites.h"
 #include <execinfo.h>

@@ -17,15 +17,6 @@ use syscomb_config::handover::Handover;
 use syscomb_config::{Action, Config, Filter, PageZero, Purpose, State, Table, syscalls};
 use syscomb_core::{Auxiliary, Environment, FrontEnd, Inheritance, MappedFile, Role, abandon};
 
-static FRONT_END: FrontEnd = FrontEnd {
-    is_libc: |_| false,
-
-    measure_hook: || Err("a hook needs glibc".into()),
-    load_hook: |_| unreachable!(),
-    call_hook: |_, _, _| unreachable!(),
-    finish_hook: |_, _| unreachable!(),
-};
-
 #[unsafe(naked)]
 #[unsafe(no_mangle)]
 extern "C" fn _start() -> ! {
@@ -61,6 +52,7 @@ fn config() -> Config {
     let table = Table::new(allowed, Vec::new(), Vec::new());
     Config {
         library: Vec::new(),
+        glibc: None,
         purpose: Purpose::Apply(Action::Errno),
         filters: vec![Filter {
             reachable: table.clone(),
@@ -118,7 +110,7 @@ unsafe extern "C" fn main(stack: *mut u64) -> ! {
         };
         let auxiliary = Auxiliary {
             features: value(libc::AT_HWCAP2),
-            loader: 0,
+            program_link: None,
             entry_point: program as *const () as u64,
             executed: CStr::from_ptr(value(libc::AT_EXECFN) as *const c_char),
         };
@@ -131,9 +123,10 @@ unsafe extern "C" fn main(stack: *mut u64) -> ! {
         bias: 0,
         role: Role::Program,
         headers,
+        eh_frame: None,
     }];
     let started = Inheritance::new(config().encode().leak(), Handover::default())
-        .and_then(|it| syscomb_core::start(&FRONT_END, it, &environment, &auxiliary, files));
+        .and_then(|it| syscomb_core::start(&FrontEnd::NONE, it, &environment, &auxiliary, files));
     if let Err(refusal) = started {
         abandon(format_args!("{refusal}"));
     }

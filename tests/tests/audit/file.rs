@@ -47,14 +47,13 @@ fn behind_a_link_a_record_begins_on_a_line_of_its_own() {
 fn a_notice_that_cannot_be_written_is_no_failure_but_a_trace_is() {
     let scratch = Scratch::new();
     scratch.write(RECORD, "older");
-    let unseen = Source::new("programs/workload.c").flags(&["-static"]);
-    let unseen = unseen.compile();
+    let unseen = foreign();
     for (command, status) in [
         ("audit --layers interposer -o record", 3),
         ("trace -o calls", 3),
         ("trace", 125),
     ] {
-        let script = format!("$0 {command} -- sh -c \"$1 files 1; exit 3\" 2> /dev/full");
+        let script = format!("$0 {command} -- sh -c \"$1; exit 3\" 2> /dev/full");
         let mut shell = native("sh");
         shell.args(["-c", &script]).arg(syscomb_path()).arg(&unseen);
         shell.current_dir(scratch.root()).run().assert_code(status);

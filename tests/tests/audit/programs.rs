@@ -84,16 +84,13 @@ fn a_violation_is_allowed_unless_an_action_is_given() {
 }
 
 #[test]
-fn a_static_child_is_a_gap_and_a_static_command_is_refused() {
-    let program = Source::new("programs/workload.c")
-        .flags(&["-static"])
-        .compile();
-    let script = format!("{} files 1; :", program.display());
+fn a_32_bit_child_is_a_gap_and_such_a_command_is_refused() {
+    let script = format!("{}; :", foreign().display());
     let gapped = Audit::of(&[], "sh", &["-c", &script]);
     gapped
         .outcome
-        .assert_stdout("1\n")
-        .assert_stderr_has("statically linked");
+        .assert_stdout("ran\n")
+        .assert_stderr_has("not an x86-64 program");
     assert_eq!(
         gapped.story("executed gap", "event outcome cause"),
         "executed ok\nexecuted unknown\ngap exec\n"
@@ -101,11 +98,11 @@ fn a_static_child_is_a_gap_and_a_static_command_is_refused() {
     assert_eq!(gapped.last()["gaps"], 1);
 
     let scratch = Scratch::new();
-    let outcome = audit(&scratch, &[]).arg(program).args(["files", "1"]).run();
+    let outcome = audit(&scratch, &[]).arg(foreign()).run();
     outcome
         .assert_code(125)
         .assert_stdout("")
-        .assert_stderr_has("statically linked");
+        .assert_stderr_has("not an x86-64 program");
     assert!(!scratch.path(RECORD).exists());
 }
 

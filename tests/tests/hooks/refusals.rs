@@ -62,7 +62,7 @@ fn layers_and_programs_without_the_interposer() {
     }
     let program = Source::new("programs/hooks/reader.c").flags(&["-static"]);
     let trial = policy.try_program(&["--hook", hook], &program.compile(), "");
-    assert_refused(&trial, "cannot have a hook");
+    assert_refused(&trial, "a hook needs glibc's dynamic loader");
 }
 
 #[test]

@@ -254,10 +254,4 @@ fn layers_that_cannot_see_the_boundary_do_not_start() {
         .assert_made("")
         .assert_code(125)
         .assert_stderr_has("cannot see the point read:peer");
-    let mut run = enforce(&served.path(), &["--layers", "interposer,seccomp"]);
-    let trial = Trial::of(run.arg(static_steps()), "mkdir started");
-    trial
-        .assert_made("")
-        .assert_code(125)
-        .assert_stderr_has("can see the point read:peer");
 }

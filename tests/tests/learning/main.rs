@@ -3,7 +3,9 @@
 #![forbid(unsafe_code)]
 
 mod boundary;
+mod builds;
 mod daemons;
+mod launched;
 mod programs;
 mod review;
 mod scope;

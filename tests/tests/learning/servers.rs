@@ -9,15 +9,10 @@ use nix::sys::signal::Signal::{SIGHUP, SIGUSR1, SIGUSR2};
 use syscomb_servers::processes;
 use syscomb_tests::*;
 
-use crate::site::{Site, await_new_children, load, reload};
+use crate::site::{Site, await_new_children, get, load, reload};
 
 const OPENS_FILES: &str = "read-files~ signal-others write-files~";
 const READS_FILES: &str = "read-files~ signal-others";
-
-#[track_caller]
-fn get(site: &Site, path: &str, status: u16) {
-    assert_eq!(http(site.address, "GET", path).0, status, "{path}");
-}
 
 /// Only a language runtime may map code.
 #[track_caller]

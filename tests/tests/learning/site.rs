@@ -33,17 +33,21 @@ impl Site {
         let program = programs::find(program)
             .inspect_err(|why| skip(&why.to_string()))
             .ok()?;
+        Some(Site::of(program, arguments))
+    }
+
+    pub fn of(program: PathBuf, arguments: &str) -> Site {
         let scratch = Scratch::new();
         // Root's workers run as another user.
         fs::set_permissions(scratch.root(), Permissions::from_mode(0o777)).unwrap();
-        Some(Site {
+        Site {
             scratch,
             learning: Learning::new(),
             address: free_address(),
             other: free_address(),
             program,
             arguments: arguments.to_owned(),
-        })
+        }
     }
 
     pub fn expand(&self, text: &str) -> String {
@@ -73,6 +77,7 @@ impl Site {
                 self.expand("@TREE@/usr/lib/python3/dist-packages"),
             )
             .env("PYTHONDONTWRITEBYTECODE", "1");
+        launcher.env("HOME", self.scratch.root());
         let running = launcher.current_dir(self.scratch.root()).start();
         eventually("it listens", || {
             running.has_exited() || processes::is_listening(self.address.port())
@@ -99,10 +104,10 @@ impl Site {
 
     /// Nothing is denied, and the serving processes have exactly these `expected` abilities.
     #[track_caller]
-    pub fn assert_holds(&self, expected: &str, use_server: impl FnOnce(u32)) {
+    pub fn assert_holds<T>(&self, expected: &str, use_server: impl FnOnce(u32) -> T) {
         let serving = &report(&self.learning.path())["serving"][0];
         let violations = self.run("errno", |pid| {
-            use_server(pid);
+            let _connection = use_server(pid);
             check_threads(pid, serving);
         });
         assert_eq!(violations, [] as [Value; 0]);
@@ -136,6 +141,11 @@ impl Site {
             fs::metadata(self.scratch.path(log)).is_ok_and(|file| file.len() > 0)
         });
     }
+}
+
+#[track_caller]
+pub fn get(site: &Site, path: &str, status: u16) {
+    assert_eq!(http(site.address, "GET", path).0, status, "{path}");
 }
 
 pub fn send(pid: u32, signal: Signal) {

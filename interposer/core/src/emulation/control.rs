@@ -1,5 +1,8 @@
-//! `prctl` and `arch_prctl`, where they touch what the library relies on.
+//! `prctl`, `arch_prctl` and `ptrace`, where they touch what the library relies on.
 
+use core::sync::atomic::Ordering::SeqCst;
+
+use syscomb_config::Purpose;
 use syscomb_trampoline::Context;
 
 use super::own_filter;
@@ -7,6 +10,8 @@ use crate::events::report::{self, notice};
 use crate::patching;
 use crate::signals::perform;
 use crate::state::dispatch::PR_SET_SYSCALL_USER_DISPATCH;
+use crate::state::process::program;
+use crate::state::run::run;
 use crate::state::{Thread, programs_gs_base};
 use crate::sys::{Syscall, SyscallResult, failure, memory};
 
@@ -48,4 +53,20 @@ pub fn arch_prctl(thread: &Thread, call: Syscall, _: &mut Context) -> SyscallRes
     }
     memory::write(call.args[1], &programs_gs_base())?;
     Ok(0)
+}
+
+pub fn ptrace(thread: &Thread, call: Syscall, _: &mut Context) -> SyscallResult {
+    let result = perform(thread, call)?;
+    if call.args[0] == libc::PTRACE_TRACEME.into() {
+        thread.process().is_traced.store(true, SeqCst);
+        if run().config.purpose == Purpose::Learn {
+            notice!(
+                thread,
+                "warning: \"{}\" has its child traced. If it has that make calls around an exec, as \
+                 proot does, they are not learned, and the kernel's filter will refuse them",
+                program().escape_ascii()
+            );
+        }
+    }
+    Ok(result)
 }

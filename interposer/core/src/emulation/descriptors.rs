@@ -3,7 +3,7 @@
 use core::iter::once;
 
 use libc::*;
-use syscomb_config::handover::{Descriptor, Descriptors};
+use syscomb_config::handover::{Descriptor, Descriptors, PROGRAM_FILE};
 use syscomb_trampoline::Context;
 
 use crate::events::learning;
@@ -68,7 +68,7 @@ pub fn close_range(thread: &Thread, call: Syscall, _: &mut Context) -> SyscallRe
     let inside =
         |it: Option<Descriptor>| Some(it?.number as u64).filter(|it| (first..=last).contains(it));
     let ours = intact(thread).map(inside);
-    if ours == [None; 3] {
+    if ours.iter().all(Option::is_none) {
         return perform(thread, call);
     }
     let mut sorted = ours;
@@ -127,5 +127,8 @@ pub fn pass_on(thread: &Thread, descriptors: &Descriptors, is_passed: bool) -> b
     // SAFETY: touches no memory.
     let set =
         |it: &Descriptor| unsafe { thread.syscall(call!(SYS_fcntl, it.number, F_SETFD, flags)) };
-    descriptors.iter().flatten().all(|it| set(it).is_ok())
+    descriptors[..PROGRAM_FILE]
+        .iter()
+        .flatten()
+        .all(|it| set(it).is_ok())
 }

@@ -1,11 +1,14 @@
 //! Following `dlopen` and `dlclose` by the dynamic loader's syscalls. When it
 //! closes a library, all of it is mapped and none of it has run.
+//!
+//! musl's loader is its libc too, whose every `open` and `close` would then have to be seen. So
+//! there a library is known by the mapping of its code.
 
 use alloc::vec::Vec;
 
 use libc::{Elf64_Ehdr, Elf64_Phdr};
 use spin::Mutex;
-use syscomb_symbols::LoadedFile;
+use syscomb_symbols::{Headers, LoadedFile};
 
 use super::mappings;
 use crate::patching::objects::{self, Role};
@@ -13,6 +16,7 @@ use crate::patching::{Code, lock, sites};
 use crate::policy::points;
 use crate::signals::perform;
 use crate::state::Thread;
+use crate::state::file::{File, linked_path};
 use crate::sys::{PAGE, Syscall, SyscallResult, call, memory, number};
 
 const PATH_LIMIT: usize = libc::PATH_MAX as usize;
@@ -87,7 +91,7 @@ fn adopt(thread: &Thread, code: &mut Code, loading: &mut Loading) {
         true => Role::Hook,
         false => Role::Program,
     };
-    objects::register(&path, role, bias, &headers);
+    objects::register(&path, role, bias, &headers, None);
     let unwritable = has_text_relocations(bias, &headers)
         .then_some("the loader has yet to relocate this library's code");
     let file = LoadedFile {
@@ -95,6 +99,45 @@ fn adopt(thread: &Thread, code: &mut Code, loading: &mut Loading) {
         handle: &path,
     };
     for (state, text) in points::place_in(thread, code, file, bias, role, unwritable) {
+        points::lose(thread, state, &text);
+    }
+}
+
+/// After an `mmap` from `site` has returned `address`.
+pub fn after_mapping(thread: &Thread, call: &Syscall, address: u64, site: u64) {
+    let [_, _, protection, flags, descriptor, offset] = call.args;
+    let is_code_of_file =
+        protection as i32 & libc::PROT_EXEC != 0 && flags as i32 & libc::MAP_ANONYMOUS == 0;
+    if !is_code_of_file || objects::containing(site).is_none_or(|it| it.role != Role::LoaderAndLibc)
+    {
+        return;
+    }
+    let (mut code, file) = (lock(thread), File::borrowed(thread, descriptor));
+    let headers = Vec::from_iter(
+        Headers::read(file.reader())
+            .into_iter()
+            .flat_map(Headers::segments),
+    );
+    let Some(text) = headers.iter().find(|it| {
+        it.p_type == libc::PT_LOAD
+            && it.p_flags & libc::PF_X != 0
+            && it.p_offset & !(PAGE - 1) == offset
+    }) else {
+        return;
+    };
+    let bias = address.wrapping_sub(text.p_vaddr & !(PAGE - 1));
+    // The program may be mapping its own code anew.
+    if objects::is_code(bias.wrapping_add(text.p_vaddr)) {
+        return;
+    }
+    let link = file.link();
+    let path = linked_path(thread, link.bytes().as_ptr()).unwrap_or_default();
+    objects::register(&path, Role::Program, bias, &headers, None);
+    let file = LoadedFile {
+        path: &path,
+        handle: link.bytes(),
+    };
+    for (state, text) in points::place_in(thread, &mut code, file, bias, Role::Program, None) {
         points::lose(thread, state, &text);
     }
 }
@@ -114,7 +157,7 @@ fn has_text_relocations(bias: u64, headers: &[Elf64_Phdr]) -> bool {
 }
 
 /// The bias and the program headers of the ELF file whose start is at `address`.
-fn read_headers(address: u64) -> Option<(u64, Vec<Elf64_Phdr>)> {
+pub fn read_headers(address: u64) -> Option<(u64, Vec<Elf64_Phdr>)> {
     let header: Elf64_Ehdr = memory::read(address).ok()?;
     if !header.e_ident.starts_with(b"\x7fELF") {
         return None;

@@ -13,8 +13,6 @@ mod clone;
 mod clone_args;
 mod control;
 mod exec;
-mod exec_check;
-mod exec_environment;
 mod filter_stack;
 mod mappings;
 mod memory_lock;

@@ -33,6 +33,7 @@ pub fn find(number: u32) -> Option<(Emulation, Route)> {
         SYS_exit | SYS_exit_group => exit::exit,
         SYS_prctl => control::prctl,
         SYS_arch_prctl => control::arch_prctl,
+        SYS_ptrace => control::ptrace,
         SYS_seccomp => own_filter::seccomp,
         SYS_landlock_restrict_self => own_ruleset::restrict_self,
         SYS_mmap | SYS_munmap | SYS_mremap | SYS_mseal => mappings::change,

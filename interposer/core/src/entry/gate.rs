@@ -6,7 +6,7 @@ use super::hook;
 use super::syscall::{answer, conclude};
 use crate::emulation::{exit, filter_sync};
 use crate::events::report;
-use crate::policy::transition;
+use crate::policy::{boundary, transition};
 use crate::signals::{self, lost_trap};
 use crate::state::Thread;
 use crate::state::run::run;
@@ -43,8 +43,10 @@ pub fn handle(thread: &Thread, context: &mut Context) {
     context.r11 = context.flags;
     filter_sync::catch_up(thread);
     if context.rip == label::point_resume() {
-        if let Err(denial) = transition::at_point(thread, context) {
-            exit::carry_out(thread, denial);
+        match transition::at_point(thread, context) {
+            Ok(true) => boundary::at_program_start(thread, true),
+            Ok(false) => {}
+            Err(denial) => _ = exit::carry_out(thread, denial),
         }
     } else if thread.has_signal_pending() {
         conclude(context, Err(Failure::Cancelled));

@@ -1,6 +1,7 @@
-//! The ways into the core: start-up, the gate, the signal handler and the hook.
+//! The ways into the core: start-up, the launcher, the gate, the signal handler and the hook.
 
 pub mod hook;
+pub mod launch;
 pub mod start;
 
 mod gate;

@@ -9,8 +9,8 @@ use crate::events::calls::outcome_of;
 use crate::events::trace;
 use crate::policy::{check, resources};
 use crate::signals::perform;
-use crate::state::Thread;
 use crate::state::run::run;
+use crate::state::{Thread, own_executable};
 use crate::sys::{Failure, SITE_LENGTH, Syscall, SyscallResult, failure};
 
 pub fn answer(thread: &Thread, call: Syscall, context: &mut Context) -> SyscallResult {
@@ -43,10 +43,16 @@ fn make(thread: &Thread, call: Syscall, context: &mut Context) -> SyscallResult 
         (SYS_execve | SYS_execveat, Some((exec, _))) => return exec(thread, call, context),
         (_, Some((emulate, _))) if is_seen => emulate(thread, call, context),
         _ if descriptors::is_hidden(thread, &call) => Err(failure(libc::EBADF)),
+        _ if let Some((index, link)) = own_executable::link_in(thread, &call) => {
+            perform(thread, call.with(index, link.bytes().as_ptr() as u64))
+        }
         _ if run().audits(call.number) => return audited::make(thread, call),
         _ if run().config.trace => return traced::make(thread, call),
         _ => perform(thread, call),
     };
+    if let (SYS_mmap, Ok(address)) = (call.number.into(), result) {
+        loading::after_mapping(thread, &call, address, context.rip);
+    }
     outcome_of(result).inspect(|&outcome| trace::call(thread, &call, outcome));
     result
 }

@@ -9,7 +9,7 @@ use syscomb_events::{Event, Frame, Learned, Note, Step, Use};
 
 use super::report;
 use crate::state::run::{self, region, run};
-use crate::state::{Thread, hook, pool};
+use crate::state::{Thread, hook, own_executable, pool};
 use crate::sys::Syscall;
 
 pub fn learned() -> Option<&'static Learned> {
@@ -39,7 +39,11 @@ pub fn record_call_from(thread: &Thread, call: &Syscall, stack: u64, frames: [Op
         };
         report::post_patiently(thread, &event(thread, note));
     // Before the entry point no point fires, so the number may yet be one.
-    } else if run::has_started() && !run().config.trace && !run().leaves(thread.state(), number) {
+    } else if run::has_started()
+        && !run().config.trace
+        && !run().leaves(thread.state(), number)
+        && !own_executable::watches(thread, number)
+    {
         hook::open_route(run().routes[thread.state()], number);
     }
 }

@@ -91,6 +91,17 @@ pub fn post_notice(thread: &Thread, text: fmt::Arguments) {
     }
 }
 
+/// A notice that the log and the trace get too, since from here on they lack something.
+pub fn post_loss(thread: &Thread, text: fmt::Arguments) {
+    match region() {
+        Some(_) => post(&Event::Loss {
+            task: thread.task(),
+            text: Text::<1024>::new(text).bytes(),
+        }),
+        None => post_notice(thread, text),
+    }
+}
+
 pub fn exit_with(thread: &Thread, text: fmt::Arguments) -> ! {
     post_notice(thread, text);
     flush(thread);

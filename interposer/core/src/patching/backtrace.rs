@@ -1,12 +1,14 @@
 //! Who made a call: the site is most often in a libc wrapper, which tells nobody much.
 
+use core::sync::atomic::Ordering::Relaxed;
+
 use gimli::{
     CfaRule, Register, RegisterRule, UnwindContext, UnwindContextStorage, UnwindTableRow, X86_64,
 };
 use syscomb_events::Frame;
 use syscomb_trampoline::Context;
 
-use super::objects;
+use super::{go, objects};
 use crate::sys::memory;
 
 /// By DWARF number; the last is the return address.
@@ -43,6 +45,10 @@ pub fn from(context: &Context) -> [Option<Frame<'static>>; 4] {
         rip,
         ..
     } = *context;
+    if let Some(callers) = go::callers(rip, rbp) {
+        let mut addresses = [rip].into_iter().chain(callers);
+        return core::array::from_fn(|_| addresses.next().map(frame_at));
+    }
     let mut next = Some([
         rax, rdx, rcx, rbx, rsi, rdi, rbp, rsp, r8, r9, r10, r11, r12, r13, r14, r15, rip,
     ]);
@@ -68,7 +74,9 @@ fn frame_at(address: u64) -> Frame<'static> {
 }
 
 fn caller(registers: &Registers, address: u64) -> Option<Registers> {
-    let frames = objects::containing(address)?.frames.as_ref()?;
+    // Once the program has unmapped a file, other code may come to lie there.
+    let object = objects::containing(address).filter(|it| !it.is_disturbed.load(Relaxed))?;
+    let frames = object.frames.as_ref()?;
     let (section, bases) = frames.section();
     let mut unwinder = UnwindContext::<usize, OnStack>::new_in();
     let (entry, _) = frames.entry_before(address)?;

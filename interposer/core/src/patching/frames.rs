@@ -1,10 +1,11 @@
 //! An object's `.eh_frame`, which says where its functions start and end.
 
+use alloc::vec::Vec;
 use core::ops::Range;
 
 use gimli::{
-    BaseAddresses, EhFrame, EhFrameOffset, EndianSlice, FrameDescriptionEntry, LittleEndian,
-    UnwindSection,
+    BaseAddresses, CieOrFde, EhFrame, EhFrameOffset, EndianSlice, FrameDescriptionEntry,
+    LittleEndian, UnwindSection,
 };
 
 use crate::sys::memory;
@@ -17,7 +18,9 @@ const HEADER_SIZE: u64 = 12;
 
 #[derive(Clone, PartialEq, Eq)]
 pub struct Frames {
+    /// What the table's offsets count from.
     index: u64,
+    table: u64,
     count: usize,
     section: Range<u64>,
 }
@@ -42,15 +45,41 @@ impl Frames {
         let end = readable.find(|segment| segment.contains(&start))?.end;
         Some(Frames {
             index: index.start,
+            table: index.start + HEADER_SIZE,
             count: count as usize,
             section: start..end,
         })
     }
 
+    /// Makes the index, which `gcc -static` leaves out. The section is mapped and readable. Allocates.
+    pub fn of_section(section: Range<u64>) -> Frames {
+        let mut frames = Frames {
+            index: section.start,
+            table: 0,
+            count: 0,
+            section,
+        };
+        let (section, bases) = frames.section();
+        let (mut entries, mut table) = (section.entries(&bases), Vec::new());
+        while let Ok(Some(entry)) = entries.next() {
+            if let CieOrFde::Fde(entry) = entry
+                && let Ok(entry) = entry.parse(EhFrame::cie_from_offset)
+                && let Ok(start) =
+                    i32::try_from(entry.initial_address().wrapping_sub(frames.index) as i64)
+            {
+                table.push([start, entry.offset() as i32]);
+            }
+        }
+        table.sort_unstable();
+        frames.count = table.len();
+        frames.table = table.leak().as_ptr() as u64;
+        frames
+    }
+
     /// Each function's start and its entry, relative to the index.
     fn table(&self) -> &[[i32; 2]] {
-        // SAFETY: within the index, which is mapped as long as its object's code is.
-        unsafe { core::slice::from_raw_parts((self.index + HEADER_SIZE) as _, self.count) }
+        // SAFETY: within the index, which is mapped as long as its object's code is, or leaked.
+        unsafe { core::slice::from_raw_parts(self.table as _, self.count) }
     }
 
     fn absolute(&self, offset: i32) -> u64 {

@@ -76,7 +76,7 @@ pub struct Listing {
 impl Listing {
     /// Of the last function to start at or before `address`, if it holds nothing but instructions.
     pub fn before(object: &Object, patches: &Patches, address: u64) -> Option<Listing> {
-        let function = object.frames.as_ref()?.function_before(address)?;
+        let function = object.function_before(address)?;
         let body = function.body;
         let end = (body.end + LONGEST_TAIL)
             .min(function.next_start.unwrap_or(!0))

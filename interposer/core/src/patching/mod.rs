@@ -2,6 +2,7 @@
 
 pub mod backtrace;
 pub mod general_registers;
+pub mod go;
 pub mod objects;
 pub mod page_zero;
 pub mod placed_points;

@@ -9,7 +9,8 @@ use core::sync::atomic::{AtomicBool, AtomicPtr};
 
 use libc::{Elf64_Phdr, PF_R, PF_W, PF_X, PT_GNU_EH_FRAME, PT_LOAD};
 
-use super::frames::Frames;
+use super::frames::{Frames, Function};
+use super::go;
 use crate::sys::PAGE;
 
 const CAPACITY: usize = 4096;
@@ -21,6 +22,8 @@ pub enum Role {
     Program,
     /// Its sites are never rewritten under dispatch, so that Rust sees each `dlopen`.
     Loader,
+    /// Another dynamic loader than glibc's, such as musl's.
+    LoaderAndLibc,
     /// Has no file, and takes a new protection only as a whole.
     Vdso,
     Ourselves,
@@ -67,6 +70,11 @@ impl Object {
             && !self.is_disturbed.load(Relaxed)
     }
 
+    /// The last function that starts at or before `address`. It may end before it too.
+    pub fn function_before(&self, address: u64) -> Option<Function> {
+        go::function_around(address).or_else(|| self.frames.as_ref()?.function_before(address))
+    }
+
     /// Under the lock.
     pub fn unload(&self) {
         self.is_loaded.store(false, Release);
@@ -75,6 +83,18 @@ impl Object {
 
 pub fn pages_of(range: &Range<u64>) -> Range<u64> {
     range.start & !(PAGE - 1)..range.end.saturating_add(PAGE - 1) & !(PAGE - 1)
+}
+
+pub fn protection_of(segment: &Elf64_Phdr) -> i32 {
+    let rights = [
+        (PF_R, libc::PROT_READ),
+        (PF_W, libc::PROT_WRITE),
+        (PF_X, libc::PROT_EXEC),
+    ];
+    let given = rights
+        .iter()
+        .filter(|(flag, _)| segment.p_flags & flag != 0);
+    given.map(|(_, right)| right).sum()
 }
 
 fn ever_loaded() -> impl Iterator<Item = &'static Object> {
@@ -101,8 +121,15 @@ pub fn overlapping(range: Range<u64>) -> impl Iterator<Item = &'static Object> {
     all().filter(move |object| object.pages().start < range.end && range.start < object.pages().end)
 }
 
-/// Records the executable segments of one file, all of whose segments are mapped. Under the lock.
-pub fn register(path: &[u8], role: Role, bias: u64, headers: &[Elf64_Phdr]) {
+/// Records the executable segments of one file, all of whose segments are mapped. `eh_frame` is
+/// for a file that has no index of that section. Under the lock.
+pub fn register(
+    path: &[u8],
+    role: Role,
+    bias: u64,
+    headers: &[Elf64_Phdr],
+    eh_frame: Option<Range<u64>>,
+) {
     let span = |header: &Elf64_Phdr| {
         let start = bias.wrapping_add(header.p_vaddr);
         start..start.wrapping_add(header.p_memsz)
@@ -114,24 +141,15 @@ pub fn register(path: &[u8], role: Role, bias: u64, headers: &[Elf64_Phdr]) {
         .and_then(|index| {
             let readable = segments().filter(|header| header.p_flags & PF_R != 0);
             Frames::new(span(index), readable.map(span))
-        });
+        })
+        .or_else(|| eh_frame.map(Frames::of_section));
     for header in segments().filter(|header| header.p_flags & PF_X != 0) {
-        let flags = [
-            (PF_R, libc::PROT_READ),
-            (PF_W, libc::PROT_WRITE),
-            (PF_X, libc::PROT_EXEC),
-        ];
-        let protection = flags
-            .iter()
-            .filter(|(flag, _)| header.p_flags & flag != 0)
-            .map(|flag| flag.1)
-            .sum();
         insert(Layout {
             path: path.to_vec(),
             role,
             bias,
             text: span(header),
-            protection,
+            protection: protection_of(header),
             frames: frames.clone(),
         });
     }

@@ -13,7 +13,7 @@ use super::patches::{self, Patches, jump, short_jump};
 use super::sites::{self, Site};
 use super::strategy::{self, JUMP_LENGTH, Strategy};
 use super::thunks::{self, Header, Use};
-use super::{generated, page_zero};
+use super::{generated, go, page_zero};
 use crate::state::run::run;
 use crate::state::{Thread, pool};
 use crate::sys::{SITE_LENGTH, SYSCALL};
@@ -146,7 +146,7 @@ pub fn rewrite_without_dispatch(
                 rewrite_all(thread, code, object, |_, _| true, true),
                 "dlopen",
             ),
-            _ if (run().front_end.is_libc)(&object.path) => (
+            Role::Program | Role::LoaderAndLibc if (run().front_end.is_libc)(&object.path) => (
                 rewrite_all(thread, code, object, must_be_seen, true),
                 "exec",
             ),
@@ -167,7 +167,8 @@ fn rewrite_all(
     is_wanted: impl Fn(&Patches, u64) -> bool,
     is_alone: bool,
 ) -> bool {
-    let length = (object.text.end - object.text.start) as usize;
+    let end = go::end_of_sites(&object.text).unwrap_or(object.text.end);
+    let length = (end - object.text.start) as usize;
     // SAFETY: a rewritable text is readable, and the lock keeps it mapped and unchanged.
     let text = unsafe { core::slice::from_raw_parts(object.text.start as *const u8, length) };
     let mut rewrites = Vec::new();

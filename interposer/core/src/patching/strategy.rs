@@ -109,13 +109,7 @@ pub fn find_padding(
             .contains(&address)
             .then(|| Listing::before(object, patches, address))?
     };
-    let next_start = || {
-        object
-            .frames
-            .as_ref()?
-            .function_before(listing.body.start)?
-            .next_start
-    };
+    let next_start = || object.function_before(listing.body.start)?.next_start;
     search(listing)
         .or_else(|| search(&neighbour(listing.body.start - 1)?))
         .or_else(|| search(&neighbour(next_start()?)?))

@@ -2,7 +2,6 @@
 
 use core::sync::atomic::Ordering::SeqCst;
 
-use syscomb_config::handover::Handover;
 use syscomb_config::peer::{Peer, READS, Read};
 use syscomb_config::{Action, Point, Purpose};
 use syscomb_events::Step;
@@ -116,12 +115,12 @@ fn is_worker(thread: &Thread, peer: Peer) -> bool {
     lineage.master != 0 && (is_orphan || parent.is_none_or(|pid| pid == lineage.master.into()))
 }
 
-/// Before any code of the program's has run.
-pub fn at_program_start(thread: &Thread, handover: &Handover) {
+/// Before the program's own code runs. It `is_later` if another has passed its entry point before.
+pub fn at_program_start(thread: &Thread, is_later: bool) {
     learning::record_step(thread, Step::Exec(program()));
     let names_it = |(_, point): &(_, &Point)| matches!(point, Point::Exec(name) if name.as_bytes() == program());
     if run().config.is_process_scope
-        && handover.started
+        && is_later
         && let Some((to, _)) = armed(thread).find(names_it)
     {
         transition::move_process(thread, to);

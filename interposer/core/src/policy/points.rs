@@ -33,7 +33,7 @@ pub fn place_in(
     role: Role,
     unwritable: Option<&str>,
 ) -> Vec<(usize, String)> {
-    if !matches!(role, Role::Program | Role::Loader) {
+    if !matches!(role, Role::Program | Role::Loader | Role::LoaderAndLibc) {
         return Vec::new();
     }
     let states = &run().config.states;

@@ -162,6 +162,28 @@ fn covers(thread: &Thread, allowed: &Allowed, access: Access, path: &[u8]) -> bo
     })
 }
 
+/// Whether the file's own permissions and the policy's rulesets let `exec` run it. `place` is its
+/// directory, path and flags.
+pub fn kernel_would_execute(thread: &Thread, exec: &Syscall, place: (i32, u64, i32)) -> bool {
+    let (config, (directory, path, _)) = (&run().config, place);
+    // `faccessat2` is on the runtime list only where files are limited.
+    let may_ask = thread.may_make(&call!(
+        SYS_faccessat2,
+        directory,
+        path,
+        libc::X_OK,
+        libc::AT_EACCESS
+    ));
+    let mut is_allowed = !(may_ask && paths::is_forbidden(thread, directory, path, libc::X_OK));
+    if config.landlock.is_some() && run::has_started() {
+        let allowed = &config.filter_of(thread.state()).allowed;
+        uses::each(thread, exec, &mut |usage| {
+            is_allowed &= allowed.list(usage.access).is_none() || allows(thread, allowed, usage)
+        });
+    }
+    is_allowed
+}
+
 /// What an exec has opened where no call showed it: an interpreter, the dynamic loader, a library.
 /// An enforcing run would not have got this far without them.
 pub fn note_loaded(thread: &Thread, access: Access, path: &[u8]) {

@@ -31,16 +31,21 @@ struct PointFrame {
     address: u64,
 }
 
-pub fn at_point(thread: &Thread, context: &mut Context) -> Result<(), Denial> {
+/// Returns whether that was the entry point of a program whose policy has started earlier.
+pub fn at_point(thread: &Thread, context: &mut Context) -> Result<bool, Denial> {
     // SAFETY: `syscomb_point` has just built this frame at the top of its stack.
     let frame = unsafe { &*(context.rsp as *const PointFrame) };
     let tag = (frame.negated_state as u32).wrapping_neg();
+    let is_later_entry = tag == ENTRY_POINT && run().is_later_program;
     if tag == ENTRY_POINT {
         // A program may compare its code with its file. But a constructor may have changed the
         // page's protection, which with neither dispatch nor points is not seen.
         if run().config.has_dispatch || run().config.states.len() > 1 {
             let code: &mut Code = &mut patching::lock(thread);
-            (code.placed_points).remove(thread, &mut code.patches, ENTRY_POINT);
+            thread.across_exec(|| {
+                code.placed_points
+                    .remove(thread, &mut code.patches, ENTRY_POINT)
+            });
         }
         start(thread);
     } else if run::has_started() && !thread.acts_for_hook() {
@@ -58,7 +63,7 @@ pub fn at_point(thread: &Thread, context: &mut Context) -> Result<(), Denial> {
         )?;
     }
     context.rax = 0;
-    Ok(())
+    Ok(is_later_entry)
 }
 
 /// Puts every thread under the policy.

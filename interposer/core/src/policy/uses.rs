@@ -8,7 +8,7 @@ use syscomb_events::{Manner, Use};
 
 use super::paths::{self, Path};
 use super::sockets::Socket;
-use crate::state::Thread;
+use crate::state::{Thread, own_executable};
 use crate::sys::{Errno, Syscall, memory};
 
 const PATH_LIMIT: usize = PATH_MAX as usize;
@@ -86,6 +86,10 @@ pub fn of_loaded(thread: &Thread, access: Access, path: &[u8], visit: &mut dyn F
 
 impl Finder<'_> {
     fn read(&self, directory: u64, address: u64, flags: i32) -> Option<Named> {
+        let link = own_executable::link_for(self.thread, directory as i32, address);
+        let address = link
+            .as_ref()
+            .map_or(address, |it| it.bytes().as_ptr() as u64);
         let mut text = [0; PATH_LIMIT];
         self.find(
             directory as i32,

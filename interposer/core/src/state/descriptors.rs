@@ -3,7 +3,7 @@
 use core::sync::atomic::AtomicI32;
 use core::sync::atomic::Ordering::SeqCst;
 
-use syscomb_config::handover::{Descriptor, Descriptors};
+use syscomb_config::handover::{Descriptor, Descriptors, FILE_COUNT};
 use syscomb_trampoline::WATCHED_DESCRIPTORS;
 
 use super::Thread;
@@ -13,9 +13,9 @@ use crate::sys::Errno;
 
 pub const NONE: i32 = -1;
 
-static NUMBERS: [AtomicI32; 3] = [const { AtomicI32::new(NONE) }; 3];
+static NUMBERS: [AtomicI32; FILE_COUNT] = [const { AtomicI32::new(NONE) }; FILE_COUNT];
 
-pub fn numbers(thread: &Thread) -> [i32; 3] {
+pub fn numbers(thread: &Thread) -> [i32; FILE_COUNT] {
     let of_process = || NUMBERS.each_ref().map(|number| number.load(SeqCst));
     thread.own_descriptors.get().unwrap_or_else(of_process)
 }

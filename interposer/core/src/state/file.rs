@@ -6,9 +6,11 @@ use core::mem::MaybeUninit;
 use core::ops::{Deref, Range};
 
 use syscomb_config::FileVersion;
+use syscomb_config::handover::PassedFile;
+use syscomb_symbols::ReadAt;
 
 use super::Thread;
-use crate::sys::{Errno, Syscall, call};
+use crate::sys::{Errno, Syscall, Text, call};
 
 /// How far to look for a descriptor of the program's: up to this number, or this many closed ones.
 const SEARCH_LIMIT: u64 = 1024;
@@ -18,7 +20,7 @@ pub struct File<'a> {
     thread: &'a Thread,
     pub descriptor: u64,
     /// Otherwise it is the program's, and stays open.
-    is_ours: bool,
+    pub is_ours: bool,
 }
 
 impl<'a> File<'a> {
@@ -29,7 +31,17 @@ impl<'a> File<'a> {
         path: u64,
         mode: i32,
     ) -> Result<Self, Errno> {
-        let open = call!(SYS_openat, directory, path, mode | libc::O_CLOEXEC);
+        File::open_for_exec(thread, directory, path, mode | libc::O_CLOEXEC)
+    }
+
+    /// Likewise, but an exec leaves it open.
+    pub fn open_for_exec(
+        thread: &'a Thread,
+        directory: i32,
+        path: u64,
+        flags: i32,
+    ) -> Result<Self, Errno> {
+        let open = call!(SYS_openat, directory, path, flags);
         if !thread.may_make(&call!(SYS_close)) {
             return Err(Errno(libc::EPERM));
         }
@@ -47,6 +59,15 @@ impl<'a> File<'a> {
             thread,
             descriptor,
             is_ours: false,
+        }
+    }
+
+    /// It is closed when this is dropped, if it `is_ours`.
+    pub fn passed(thread: &'a Thread, PassedFile { number, is_ours }: PassedFile) -> Self {
+        File {
+            thread,
+            descriptor: number as u64,
+            is_ours,
         }
     }
 
@@ -99,6 +120,15 @@ impl<'a> File<'a> {
         );
         // SAFETY: the kernel writes within `buffer`.
         unsafe { self.thread.syscall(read) }.map(|length| length as usize)
+    }
+
+    pub fn reader(&self) -> impl ReadAt {
+        |offset, buffer: &mut [u8]| self.read_at(offset, buffer).unwrap_or(0)
+    }
+
+    /// Its link in `/proc`.
+    pub fn link(&self) -> Text<32> {
+        Text::new(format_args!("/proc/self/fd/{}", self.descriptor))
     }
 
     /// Allocates.
@@ -154,6 +184,15 @@ pub fn status_at(
     status_by(thread, |status| {
         call!(SYS_newfstatat, directory, path, status, flags)
     })
+}
+
+/// The file that a link in `/proc` names, even if that is deleted. Allocates.
+pub fn linked_path(thread: &Thread, link: *const u8) -> Option<Vec<u8>> {
+    let mut path = [0; libc::PATH_MAX as usize];
+    let read_link = call!(SYS_readlink, link, path.as_mut_ptr(), path.len());
+    // SAFETY: the kernel reads the name, and writes within `path`.
+    let path = &path[..unsafe { thread.syscall(read_link) }.ok()? as usize];
+    Some(path.strip_suffix(b" (deleted)").unwrap_or(path).to_vec())
 }
 
 fn status_by(thread: &Thread, call: impl FnOnce(u64) -> Syscall) -> Result<libc::stat, Errno> {

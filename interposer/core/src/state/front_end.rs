@@ -22,6 +22,17 @@ pub struct FrontEnd {
     pub finish_hook: fn(HookThread<'_>, c_int) -> !,
 }
 
+impl FrontEnd {
+    /// For a program whose libc is not known. It has no hook, and any of its files may be a libc.
+    pub const NONE: FrontEnd = FrontEnd {
+        is_libc: |_| true,
+        measure_hook: || Err("a hook needs glibc".into()),
+        load_hook: |_| unreachable!(),
+        call_hook: |_, _, _| unreachable!(),
+        finish_hook: |_, _| unreachable!(),
+    };
+}
+
 pub type HookFunction = unsafe extern "C" fn(c_long, *mut [u64; 6], *mut c_long) -> c_int;
 
 pub struct LoadedHook {

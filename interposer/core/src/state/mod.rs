@@ -7,6 +7,7 @@ pub mod file;
 pub mod front_end;
 pub mod hook;
 pub mod hook_call;
+pub mod own_executable;
 pub mod own_filters;
 pub mod pool;
 pub mod process;

@@ -104,6 +104,11 @@ const STRICT_CALLS: [u32; 4] = [
     number!(SYS_rt_sigreturn),
 ];
 
+/// For a child that shares the memory and has all capabilities over nothing else. A pid namespace
+/// that the program has made ready would end with that child, but then `CLONE_NEWPID` fails.
+pub const IN_OWN_NAMESPACES: i32 =
+    libc::CLONE_VM | libc::CLONE_VFORK | libc::CLONE_NEWUSER | libc::CLONE_NEWPID;
+
 /// The calls of the library's that the dynamic loader does not make too.
 fn optional_calls() -> impl Iterator<Item = Syscall> {
     let text = libc::PROT_READ | libc::PROT_EXEC;
@@ -119,10 +124,14 @@ fn optional_calls() -> impl Iterator<Item = Syscall> {
         call!(SYS_rt_sigprocmask, libc::SIG_SETMASK, 1, 0, 8),
         call!(SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, 0, 1, 0, OURS),
         call!(SYS_prctl, libc::PR_GET_NO_NEW_PRIVS),
+        call!(SYS_clone, IN_OWN_NAMESPACES),
+        call!(SYS_prctl, libc::PR_SET_NAME),
+        call!(SYS_prctl, libc::PR_SET_MM, libc::PR_SET_MM_MAP),
         call!(SYS_futex, 1, libc::FUTEX_WAIT | libc::FUTEX_PRIVATE_FLAG),
     ];
     let plain = [
         libc::SYS_clock_nanosleep,
+        libc::SYS_execveat,
         libc::SYS_fgetxattr,
         libc::SYS_fcntl,
         libc::SYS_fstatfs,
@@ -149,6 +158,7 @@ fn optional_calls() -> impl Iterator<Item = Syscall> {
         libc::SYS_sched_yield,
         libc::SYS_sigaltstack,
         libc::SYS_tgkill,
+        libc::SYS_wait4,
     ];
     with_arguments
         .into_iter()
@@ -166,15 +176,15 @@ pub fn refused_calls(filters: &OwnFilters) -> u64 {
 
 fn covers(refused: u64, call: &Syscall) -> bool {
     let is_mapping = [libc::SYS_mmap, libc::SYS_mprotect].contains(&call.number.into());
-    // Every new task needs that one, so no filter is left refusing it.
-    let arms_dispatch =
-        call.number == number!(SYS_prctl) && call.args[0] as i32 != libc::PR_GET_NO_NEW_PRIVS;
     let is_for_data = is_mapping && call.args[2] as i32 & libc::PROT_EXEC == 0;
+    let is_same = |other: &Syscall| {
+        other.number == call.number
+            && (call.number != number!(SYS_prctl) || other.args[0] == call.args[0])
+    };
     !is_for_data
-        && !arms_dispatch
         && optional_calls()
             .zip(0..)
-            .any(|(other, bit)| other.number == call.number && refused >> bit & 1 != 0)
+            .any(|(other, bit)| is_same(&other) && refused >> bit & 1 != 0)
 }
 
 /// At start-up, with what [`refused_calls`] gave the previous program.

@@ -20,6 +20,7 @@ pub struct Process {
     executable: AtomicU64,
     pub master: AtomicU32,
     pub has_forked: AtomicBool,
+    pub is_traced: AtomicBool,
 }
 
 /// A vfork child has its own, in its `Thread`.
@@ -42,6 +43,7 @@ impl Process {
             executable: AtomicU64::new(0),
             master: AtomicU32::new(0),
             has_forked: AtomicBool::new(false),
+            is_traced: AtomicBool::new(false),
         }
     }
 
@@ -51,6 +53,7 @@ impl Process {
             executable: self.executable.load(SeqCst),
             master: self.master.load(SeqCst),
             has_forked: self.has_forked.load(SeqCst),
+            is_traced: self.is_traced.load(SeqCst),
         }
     }
 
@@ -59,12 +62,14 @@ impl Process {
         self.executable.store(lineage.executable, SeqCst);
         self.master.store(lineage.master, SeqCst);
         self.has_forked.store(lineage.has_forked, SeqCst);
+        self.is_traced.store(lineage.is_traced, SeqCst);
     }
 
     /// In a new process.
     pub fn become_child_of(&self, parent: u32) {
         self.master.store(parent, SeqCst);
         self.has_forked.store(false, SeqCst);
+        self.is_traced.store(false, SeqCst);
         self.met.store(0, SeqCst);
     }
 

@@ -44,6 +44,8 @@ pub struct Run {
     /// The same, for an action that blocks nothing.
     pub open_handler: u64,
     pub has_protection_keys: bool,
+    /// Whether the policy had started before the exec.
+    pub is_later_program: bool,
     /// For a wakeup that a wait has taken, so that the signal handler never sees it.
     pub on_wakeup: fn(&Thread),
 }

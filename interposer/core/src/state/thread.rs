@@ -5,6 +5,7 @@ use core::ops::Range;
 use core::sync::atomic::Ordering::SeqCst;
 use core::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 
+use syscomb_config::handover::FILE_COUNT;
 use syscomb_trampoline::{
     BLOCK_SIZE, CORE_OFFSET, Context, Core, GS_SKEW, GS_TAG, SIGNAL_STACK_SIZE, SignalStack,
     XSAVE_SIZE, register,
@@ -46,7 +47,7 @@ pub struct Thread {
     pub exec_scratch: Cell<Option<(u64, usize)>>,
     pub exec_was_cancelled: Cell<bool>,
     /// Where a vfork child has moved the run's descriptors to, in its own table.
-    pub own_descriptors: Cell<Option<[i32; 3]>>,
+    pub own_descriptors: Cell<Option<[i32; FILE_COUNT]>>,
     /// Between checking a call of the library's and making it.
     pub is_in_own_syscall: AtomicBool,
     pub clone_info: Cell<CloneInfo>,

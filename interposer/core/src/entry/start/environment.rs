@@ -1,13 +1,15 @@
 //! Reading the handover, and removing it so that the program never sees it.
 
+use alloc::ffi::CString;
 use alloc::string::String;
 use alloc::vec::Vec;
 use core::ffi::{CStr, c_char};
 
 use syscomb_config::Config;
 use syscomb_config::handover::{
-    self, CONFIG, CONFIG_FILE, HANDOVER, HIDDEN_PRELOAD, Handover, PRELOAD,
+    self, CONFIG, CONFIG_FILE, HANDOVER, HIDDEN_PRELOAD, Handover, LAUNCH, PRELOAD,
 };
+use syscomb_config::resources::name_of;
 
 use crate::sys::call;
 
@@ -49,6 +51,11 @@ impl Environment {
         }
     }
 
+    /// Past the closing null.
+    pub fn end(&self) -> *mut u64 {
+        self.0.as_ptr_range().end.wrapping_add(1) as *mut u64
+    }
+
     fn variables(&self) -> impl DoubleEndedIterator<Item = &[u8]> {
         // SAFETY: each is a C string that the kernel copied.
         self.0
@@ -58,6 +65,34 @@ impl Environment {
 
     pub fn get(&self, name: &str) -> Option<&[u8]> {
         (self.variables()).find_map(|it| it.strip_prefix(name.as_bytes())?.strip_prefix(b"="))
+    }
+
+    /// For the launcher: the path that the exec was given, and where the program's own strings end.
+    pub fn launch_path(&self) -> Option<(CString, u64)> {
+        let variable = self.variables().nth_back(1)?;
+        let mut parts = variable
+            .strip_prefix(LAUNCH)?
+            .splitn(2, |&byte| byte == b':');
+        Some((CString::new(parts.nth(1)?).ok()?, variable.as_ptr() as u64))
+    }
+
+    /// Blanks this file name out of `LD_PRELOAD`.
+    pub fn stop_preloading(&mut self, name: &[u8]) {
+        for &variable in self.0.iter() {
+            // SAFETY: a writable C string, of which this is the only use.
+            let text = unsafe {
+                core::slice::from_raw_parts_mut(
+                    variable.cast(),
+                    CStr::from_ptr(variable).count_bytes(),
+                )
+            };
+            if text.starts_with(PRELOAD) {
+                let paths = text[PRELOAD.len()..].split_mut(|byte| b": ".contains(byte));
+                paths
+                    .filter(|path| name_of(path) == name)
+                    .for_each(|path| path.fill(b' '));
+            }
+        }
     }
 
     fn last_handover(&self) -> Option<&[u8]> {
@@ -74,7 +109,9 @@ impl Environment {
         halves.reverse();
         let count = halves.len() + 2;
         let first = self.variables().nth_back(count - 1);
-        if !first.is_some_and(|it| it.starts_with(PRELOAD)) || count % 2 != 0 {
+        if !first.is_some_and(|it| it.starts_with(PRELOAD) || it.starts_with(LAUNCH))
+            || count % 2 != 0
+        {
             return Err("the variables that carry the run across exec are out of order".into());
         }
         let encoded = match halves.is_empty() {

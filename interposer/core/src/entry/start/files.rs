@@ -1,5 +1,6 @@
 //! The files that were mapped before the core started.
 
+use alloc::ffi::CString;
 use alloc::string::String;
 use alloc::vec::Vec;
 use core::ffi::CStr;
@@ -13,23 +14,21 @@ use syscomb_symbols::LoadedFile;
 
 use crate::emulation::loading;
 use crate::events::{audit, learning};
-use crate::patching::Code;
 use crate::patching::objects::{self, Role};
+use crate::patching::{Code, go};
 use crate::policy::{points, resources};
 use crate::state::Thread;
-use crate::state::file::status_at;
+use crate::state::file::{linked_path, status_at};
 use crate::state::process::PROGRAM;
 use crate::state::run::{self, run};
-use crate::sys::{Errno, call};
-
-const EXE: &CStr = c"/proc/self/exe";
+use crate::sys::Errno;
 
 /// From the auxiliary vector.
 pub struct Auxiliary {
     /// `AT_HWCAP2`
     pub features: u64,
-    /// `AT_BASE`
-    pub loader: u64,
+    /// The link in `/proc` that leads to the program's file, or for a script to its interpreter's.
+    pub program_link: Option<CString>,
     /// `AT_ENTRY`
     pub entry_point: u64,
     /// `AT_EXECFN`
@@ -42,6 +41,8 @@ pub struct MappedFile {
     pub bias: u64,
     pub role: Role,
     pub headers: &'static [Elf64_Phdr],
+    /// Where that section is mapped, if the file has no index of it.
+    pub eh_frame: Option<Range<u64>>,
 }
 
 impl MappedFile {
@@ -62,17 +63,27 @@ pub fn adopt(
     mut files: Vec<MappedFile>,
     auxiliary: &Auxiliary,
 ) -> Vec<(usize, String)> {
-    let mut exe = None;
+    let (link, mut exe) = (auxiliary.program_link.as_deref(), None);
     for (index, file) in files.iter_mut().enumerate() {
         file.path = match file.role {
             Role::Vdso => file.path.clone(),
-            _ if file.path.is_empty() => (program_path(thread, auxiliary)
+            _ if file.path.is_empty() => (link
+                .and_then(|link| linked_path(thread, link.as_ptr().cast()))
                 .inspect(|_| exe = Some(index)))
             .unwrap_or_else(|| loading::absolute(thread, auxiliary.executed.to_bytes())),
             _ => loading::absolute(thread, &file.path),
         };
-        objects::register(&file.path, file.role, file.bias, file.headers);
+        objects::register(
+            &file.path,
+            file.role,
+            file.bias,
+            file.headers,
+            file.eh_frame.clone(),
+        );
     }
+    files
+        .first()
+        .inspect(|program| go::adopt(program.bias, program.headers));
     name_program(
         thread,
         files.first().map_or(&[], |file| &file.path),
@@ -81,20 +92,18 @@ pub fn adopt(
     report_to_audit(thread, &files, auxiliary);
     for (index, file) in files.iter().enumerate().filter(|_| run::has_started()) {
         match file.role {
-            Role::Loader | Role::Program if index == 0 || file.role == Role::Loader => {
+            Role::Program if index != 0 => resources::note_loaded(thread, Access::Read, &file.path),
+            Role::Program | Role::Loader | Role::LoaderAndLibc => {
                 resources::note_loaded(thread, Access::Execute, &file.path)
             }
-            Role::Program => resources::note_loaded(thread, Access::Read, &file.path),
             _ => {}
         }
     }
     let place = |(index, file): (usize, &MappedFile)| {
         let path = &file.path[..];
-        let handle = if exe == Some(index) {
-            EXE.to_bytes()
-        } else {
-            path
-        };
+        let handle = link
+            .filter(|_| exe == Some(index))
+            .map_or(path, CStr::to_bytes);
         let loaded = LoadedFile { path, handle };
         points::place_in(thread, code, loaded, file.bias, file.role, None)
     };
@@ -111,21 +120,11 @@ fn name_program(thread: &Thread, executable: &[u8], auxiliary: &Auxiliary) {
     if lineage.executable != executable {
         thread.process().set_lineage(Lineage {
             history: lineage.history,
+            is_traced: lineage.is_traced,
             executable,
             ..Lineage::default()
         });
     }
-}
-
-/// For a script this is its interpreter.
-fn program_path(thread: &Thread, auxiliary: &Auxiliary) -> Option<Vec<u8>> {
-    let mut path = [0; libc::PATH_MAX as usize];
-    let read_link = call!(SYS_readlink, EXE.as_ptr(), path.as_mut_ptr(), path.len());
-    // Without a base the loader was run as a command, and the link names the loader.
-    // SAFETY: the kernel writes within `path`.
-    let length = (auxiliary.loader != 0).then(|| unsafe { thread.syscall(read_link) });
-    let path = &path[..length?.ok()? as usize];
-    Some(path.strip_suffix(b" (deleted)").unwrap_or(path).to_vec())
 }
 
 /// They were opened to start this program, which an audit has not seen.
@@ -149,5 +148,5 @@ fn was_executed(thread: &Thread, program: &MappedFile, auxiliary: &Auxiliary) ->
         Err(Errno(libc::ENOENT)) => true,
         found => found.is_ok() && found == identity(auxiliary.executed.as_ptr() as u64),
     };
-    auxiliary.loader != 0 && is_same
+    auxiliary.program_link.is_some() && is_same
 }

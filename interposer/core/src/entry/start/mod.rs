@@ -26,7 +26,7 @@ use crate::events::report::notice;
 use crate::events::{stats, status, trace};
 use crate::patching::objects::Role;
 use crate::patching::{self, page_zero, point_thunk};
-use crate::policy::{boundary, points, transition};
+use crate::policy::{boundary, landlock, points, transition};
 use crate::signals::{action, mask, pending};
 use crate::state::dispatch::arm_dispatch;
 use crate::state::front_end::FrontEnd;
@@ -43,6 +43,38 @@ pub fn start(
     environment: &Environment,
     auxiliary: &Auxiliary,
     files: Vec<MappedFile>,
+) -> Result<(), String> {
+    start_at(
+        Moment::Loaded,
+        front_end,
+        inheritance,
+        environment,
+        auxiliary,
+        files,
+        |_| {},
+    )
+}
+
+/// How far the program has come when the core starts.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Moment {
+    /// Its dynamic loader is yet to run.
+    Mapped,
+    /// That has run, but no constructor has.
+    Loaded,
+    /// It has no dynamic loader.
+    AtEntryPoint,
+}
+
+/// `finish_loading` runs once the files are known, and may make the calls of a dynamic loader.
+pub(super) fn start_at(
+    moment: Moment,
+    front_end: &'static FrontEnd,
+    inheritance: Inheritance,
+    environment: &Environment,
+    auxiliary: &Auxiliary,
+    files: Vec<MappedFile>,
+    finish_loading: impl FnOnce(&Thread),
 ) -> Result<(), String> {
     prepare::check_machine(auxiliary.features)?;
     prepare::choose_vector_saving();
@@ -62,7 +94,6 @@ pub fn start(
     let ourselves = files.iter().find(|file| file.role == Role::Ourselves);
     let image = ourselves.map(MappedFile::span).unwrap_or_default();
     run::begin(prepare::new_run(&caller, inheritance, front_end, image)?);
-    prepare::open_routes();
     let config = &run().config;
     if handover.started || config.states.is_empty() {
         run::mark_started();
@@ -80,9 +111,11 @@ pub fn start(
     thread.across_exec(|| {
         set_up(thread, handover)?;
         patch_code(thread, handover, auxiliary, files)?;
+        finish_loading(thread);
         stats::post(thread, false);
         Ok::<_, String>(())
     })?;
+    prepare::open_routes(thread);
     if let Some(variable) = unmet {
         notice!(
             thread,
@@ -103,9 +136,24 @@ pub fn start(
         install::load(thread, path)
             .map_err(|cause| format!("cannot load the hook {name:?}: {cause}"))?;
     }
-    boundary::at_program_start(thread, &handover);
-    if !run::has_started() {
-        start_policy_at(thread, auxiliary.entry_point);
+
+    // What the dynamic loader does belongs to the exec, as it does where it runs unseen.
+    let awaits_loader = moment == Moment::Mapped && handover.started;
+    if awaits_loader && hook_entry_point(thread, auxiliary.entry_point).is_ok() {
+        return Ok(());
+    }
+    boundary::at_program_start(thread, handover.started);
+    if moment == Moment::AtEntryPoint {
+        transition::start(thread);
+    } else if !run::has_started()
+        && let Err(reason) = hook_entry_point(thread, auxiliary.entry_point)
+    {
+        // Earlier is stricter, so this claims nothing false.
+        notice!(
+            thread,
+            "the policy applies to constructors too, as the entry point cannot be hooked: {reason}"
+        );
+        transition::start(thread);
     }
     Ok(())
 }
@@ -119,6 +167,7 @@ fn set_up(thread: &Thread, handover: Handover) -> Result<(), String> {
     thread.tid.store(pid, Relaxed);
     thread.has_left_start.set(handover.has_left_start);
     thread.process().set_lineage(handover.lineage);
+    landlock::HAS_OWN_RULESET.store(handover.has_own_ruleset, Relaxed);
     status::publish(thread);
     if let Some(region) = region() {
         region.end_exec(pid);
@@ -199,19 +248,7 @@ fn patch_code(
     Ok(())
 }
 
-fn start_policy_at(thread: &Thread, entry_point: u64) {
-    let placed = point_thunk::place(
-        thread,
-        &mut patching::lock(thread),
-        entry_point,
-        ENTRY_POINT,
-    );
-    if let Err(reason) = placed {
-        // Earlier is stricter, so this claims nothing false.
-        notice!(
-            thread,
-            "the policy applies to constructors too, as the entry point cannot be hooked: {reason}"
-        );
-        transition::start(thread);
-    }
+fn hook_entry_point(thread: &Thread, address: u64) -> Result<(), String> {
+    let code = &mut patching::lock(thread);
+    thread.across_exec(|| point_thunk::place(thread, code, address, ENTRY_POINT))
 }

@@ -22,7 +22,7 @@ use crate::state::dispatch::exempt_range;
 use crate::state::front_end::FrontEnd;
 use crate::state::routes::Routes;
 use crate::state::run::{Marker, REGION, Run, run};
-use crate::state::{Thread, descriptors, hook, pool};
+use crate::state::{Thread, descriptors, hook, own_executable, pool};
 use crate::sys::{Errno, PAGE, call};
 
 pub fn failed(what: &str) -> impl FnOnce(Errno) -> String {
@@ -102,13 +102,14 @@ pub fn new_run(
         blocking_handler: handler::blocking_handler(),
         open_handler: handler::open_handler(),
         has_protection_keys: __cpuid_count(7, 0).ecx & OSPKE != 0,
+        is_later_program: inheritance.handover.started,
         on_wakeup: transition::on_wakeup,
         config,
     })
 }
 
 /// Lets the gate pass the calls that need no look from Rust.
-pub fn open_routes() {
+pub fn open_routes(thread: &Thread) {
     let config = &run().config;
     // While learning exactly, each number is opened once it has been seen.
     let learns_exactly = config.purpose == Purpose::Learn && !config.learns_tolerantly;
@@ -121,6 +122,7 @@ pub fn open_routes() {
                 || resources::watches(id, number)
                 || run().audits(number)
                 || training::watches_wait(number)
+                || own_executable::watches(thread, number)
         };
         for number in (0..LIMIT as u32).filter(|&number| !is_watched(number)) {
             match config

@@ -12,7 +12,7 @@ use crate::sys::{Errno, SyscallResult, anonymous_memory, call, memory};
 /// In words. `posix_spawn` gives its child 32 KiB of stack, which may be all there is.
 const SCRATCH_ON_STACK: usize = 1024;
 
-/// The program's `envp`.
+/// The program's `envp`, or its `argv`.
 #[derive(Clone, Copy)]
 pub struct Environment(u64);
 
@@ -21,7 +21,7 @@ impl Environment {
         Environment(address)
     }
 
-    pub fn variables(self) -> impl Iterator<Item = Result<u64, Errno>> {
+    pub fn variables(self) -> impl Iterator<Item = Result<u64, Errno>> + Clone {
         let slots = (0..).take_while(move |_| self.0 != 0);
         let pointers =
             slots.map(move |index: u64| memory::read::<u64>(self.0.wrapping_add(8 * index)));
@@ -73,25 +73,31 @@ pub fn with_handover(
             text += 2 * (memory::string_length(variable?)? + 1);
         }
     }
-    let words = slots + text.div_ceil(8);
-    let build_and_exec = |scratch: &mut [u64]| {
+    with_scratch(thread, slots + text.div_ceil(8), |scratch| {
         let (slots, text) = scratch.split_at_mut(slots);
         // SAFETY: words are bytes too.
         let (_, text, _) = unsafe { text.align_to_mut::<u8>() };
         build(environment, additions, slots, text)?;
         exec(slots.as_ptr() as u64)
-    };
-    if words <= SCRATCH_ON_STACK {
-        return build_and_exec(&mut [0; SCRATCH_ON_STACK]);
-    }
+    })
+}
 
+/// Calls `exec` with this many words of zeros.
+pub fn with_scratch(
+    thread: &Thread,
+    words: usize,
+    exec: impl FnOnce(&mut [u64]) -> SyscallResult,
+) -> SyscallResult {
+    if words <= SCRATCH_ON_STACK {
+        return exec(&mut [0; SCRATCH_ON_STACK]);
+    }
     // SAFETY: maps fresh memory, uses it, and unmaps it.
     unsafe {
         let address = thread
             .syscall(anonymous_memory(8 * words))
             .map_err(|_| Errno(libc::ENOMEM))?;
         thread.exec_scratch.set(Some((address, 8 * words)));
-        let answer = build_and_exec(core::slice::from_raw_parts_mut(address as *mut u64, words));
+        let answer = exec(core::slice::from_raw_parts_mut(address as *mut u64, words));
         thread.exec_scratch.set(None);
         let _ = thread.syscall(call!(SYS_munmap, address, 8 * words));
         answer
