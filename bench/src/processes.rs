@@ -49,19 +49,21 @@ pub fn wait_until(mut holds: impl FnMut() -> Result<bool>) -> Result<()> {
     Ok(())
 }
 
-/// Builds a shared library from a file of `programs`, with these macros defined.
+/// Builds a file of `programs`.
+pub fn compile(source: &str, options: &[&str], output: &Path) -> Result<()> {
+    let mut clang = Command::new("clang");
+    clang.args(["-O2", "-Wall", "-Werror"]).args(options);
+    clang.arg(workspace().join("bench/programs").join(source));
+    succeed(clang.arg("-o").arg(output)).map(drop)
+}
+
+/// The same as a shared library, with these macros defined.
 pub fn build_library(directory: &Path, source: &str, definitions: &[&str]) -> Result<PathBuf> {
     let name = definitions.concat().replace('=', "-");
     let library = directory.join(format!("{source}-{name}.so"));
-    succeed(
-        Command::new("clang")
-            .args(["-shared", "-fPIC", "-O2", "-Wall", "-Werror"])
-            .args(definitions.iter().flat_map(|definition| ["-D", definition]))
-            .arg(workspace().join("bench/programs").join(source))
-            .arg("-o")
-            .arg(&library),
-    )?;
-    Ok(library)
+    let mut options = vec!["-shared", "-fPIC"];
+    options.extend(definitions.iter().flat_map(|definition| ["-D", definition]));
+    compile(source, &options, &library).map(|()| library)
 }
 
 /// Those that the calling thread may run on.

@@ -251,8 +251,8 @@ impl Collector {
             stats.finish();
         }
         self.readers.notices.finish(&mut self.diagnostics);
-        self.execs
-            .finish(self.region.region(), &mut self.diagnostics);
+        let unentered = self.execs.finish(self.region.region());
+        self.add_losses(unentered);
         self.report_points(true);
         self.sinks().for_each(Sink::flush_fully);
         self.report_losses();
@@ -388,8 +388,8 @@ impl Collector {
     fn tick(&mut self, now: Instant) {
         self.next_tick = now + TICK;
         self.report_repeats(FlushReason::Tick(now));
-        self.execs
-            .review(self.region.region(), &mut self.diagnostics);
+        let unentered = self.execs.review(self.region.region());
+        self.add_losses(unentered);
         if let Some(stats) = &mut self.readers.stats {
             stats.tick(now);
         }
@@ -408,6 +408,11 @@ impl Collector {
             .collect();
         errors.iter().for_each(|words| self.diagnostics.say(words));
         self.write_loss_lines();
+    }
+
+    fn add_losses(&mut self, losses: Vec<String>) {
+        losses.iter().for_each(|words| self.diagnostics.say(words));
+        self.readers.losses.extend(losses);
     }
 
     fn report_repeats(&mut self, reason: FlushReason) {

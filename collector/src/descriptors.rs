@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use crate::calls::TracedCall;
-use crate::execs::is_running;
+use crate::pidfd::is_running;
 
 /// All names are forgotten rather than let them take more memory than this.
 const MAX_MEMORY: usize = 32 << 20;

@@ -1,8 +1,9 @@
 //! A collector in a process of its own.
 
 use std::collections::BTreeSet;
+use std::ffi::CStr;
 use std::fs::File;
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsFd, AsRawFd, RawFd};
 use std::os::unix::fs::OpenOptionsExt;
 
 use nix::sys::signal::Signal;
@@ -10,7 +11,7 @@ use syscomb_policy::Access;
 use syscomb_policy::folders::on_disk;
 use syscomb_policy::paths::is_within;
 
-use crate::execs::Process;
+use crate::pidfd::Process;
 use crate::process::{self, Side, failed};
 use crate::{Collector, CollectorError};
 
@@ -25,6 +26,12 @@ const IGNORED: [Signal; 6] = [
     Signal::SIGXFSZ,
 ];
 
+/// Starts a process of that `name` with only the `kept` descriptors, and returns true in it. It must
+/// end with [`exit`](process::exit), and drop nothing else that owns a descriptor.
+pub fn fork_daemon(name: &CStr, kept: Vec<RawFd>) -> Result<bool, CollectorError> {
+    Ok(process::fork_apart(name, kept, &IGNORED)? == Side::Child)
+}
+
 impl Collector {
     /// Starts a collector for the calling process, which must have one thread,
     /// and leaves that process with only the file that this returns, for the program. If it
@@ -37,14 +44,14 @@ impl Collector {
             self.region().begin_exec(pid);
         }
         let mut kept = self.descriptors();
-        kept.push(first.0.as_raw_fd());
+        kept.push(first.as_fd().as_raw_fd());
         if self.has_source() {
             // What the caller's own caller handed it has survived an exec, and so lacks this flag.
             let open = process::open_descriptors().into_iter();
             kept.extend(open.filter_map(|(fd, closes_on_exec)| closes_on_exec.then_some(fd)));
         }
         kept.retain(|&fd| fd != for_programs.as_raw_fd());
-        if process::fork_apart(process::COLLECTOR, kept, &IGNORED)? == Side::Child {
+        if fork_daemon(process::COLLECTOR, kept)? {
             self.serve(first, pid);
         }
         self.region.disown();
@@ -52,7 +59,7 @@ impl Collector {
     }
 
     /// A Landlock rule on a file in `/proc` stops matching once the kernel has evicted it, unless it is open.
-    fn pin_rules_in_proc(&self) -> Vec<File> {
+    pub fn pin_rules_in_proc(&self) -> Vec<File> {
         let states = self.policy.iter().flat_map(|policy| policy.states());
         let lists =
             states.flat_map(|state| Access::OF_FILES.map(|access| state.resources.paths(access)));

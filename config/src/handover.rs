@@ -47,6 +47,10 @@ pub struct Descriptor {
     pub size: usize,
 }
 
+/// The run's descriptors lie just below this: beyond the usual limit of 1,024, so that they take
+/// none of the program's numbers, in a table that is still quick to fork.
+pub const DESCRIPTORS_END: u64 = 2048;
+
 /// The places in [`Descriptors`].
 pub const CONFIG_FILE: usize = 0;
 pub const REGION_FILE: usize = 1;

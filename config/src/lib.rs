@@ -15,6 +15,7 @@ mod action;
 pub mod classes;
 mod condition;
 mod config;
+pub mod container;
 mod encoding;
 pub mod handover;
 pub mod landlock;

@@ -2,7 +2,7 @@
 
 use clap::Parser;
 
-use crate::{audit, exchange, learn, machine, manuals, review, run, trace};
+use crate::{audit, exchange, learn, machine, manuals, review, run, runtime, trace};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -24,6 +24,8 @@ pub enum Command {
     Trace(trace::Options),
     /// Record the files, programs, sockets and tasks that a command touches
     Audit(audit::Options),
+    /// Stand in for runc, and harden the containers that are annotated
+    Runtime(runtime::Options),
     #[command(flatten)]
     Review(review::Command),
     #[command(flatten)]

@@ -41,7 +41,6 @@ impl Start {
             program,
             credentials,
             registration: None,
-
             whole_policy_ruleset: None,
         }
     }

@@ -25,6 +25,7 @@ mod output;
 mod program;
 mod review;
 mod run;
+mod runtime;
 mod setup;
 mod shipped;
 mod supervise;
@@ -47,10 +48,14 @@ extern "C" fn main() -> Status {
         diagnostics.say(format!("internal error: {panic}"));
         diagnostics.close();
     }));
-    console::exit(dispatch().unwrap_or_else(|failure| {
-        console::say(format_args!("{:#}", failure.cause));
-        failure.status
-    }))
+    console::exit(
+        runtime::run_if_asked()
+            .unwrap_or_else(dispatch)
+            .unwrap_or_else(|failure| {
+                console::say(format_args!("{:#}", failure.cause));
+                failure.status
+            }),
+    )
 }
 
 fn dispatch() -> Result<Status, Failure> {
@@ -73,6 +78,7 @@ fn dispatch() -> Result<Status, Failure> {
         Command::Run(options) => run::run(options, inherited),
         Command::Trace(options) => trace::trace(options, inherited),
         Command::Audit(options) => audit::audit(options, inherited),
+        Command::Runtime(_) => unreachable!("it has been run"),
         Command::Review(command) => command.run(),
         Command::Exchange(command) => command.run(),
         Command::Machine(command) => command.run(),

@@ -1,6 +1,6 @@
 //! Finding the first program as `execvp` would, and how the library gets into it.
 
-use std::ffi::{CStr, OsStr, OsString};
+use std::ffi::{CStr, CString, OsStr, OsString};
 use std::fs::{self, File};
 use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
@@ -145,7 +145,15 @@ impl Host for Program {
     }
 
     fn check_execute(&self, _: Name<'_>) -> Result<(), i32> {
-        eaccess(&self.last, AccessFlags::X_OK).map_err(|errno| errno as i32)
+        let path = CString::new(self.last.as_os_str().as_bytes()).map_err(|_| libc::EINVAL)?;
+        let bad = ptr::without_provenance(usize::MAX);
+        // SAFETY: it fails. Since Linux 6.8 that is only after the kernel's checks of the file.
+        unsafe { libc::execve(path.as_ptr(), bad, bad) };
+        match Errno::last() {
+            Errno::EFAULT => eaccess(&self.last, AccessFlags::X_OK),
+            refusal => Err(refusal),
+        }
+        .map_err(|errno| errno as i32)
     }
 
     fn read_link(&self, path: &CStr, buffer: &mut [u8]) -> usize {

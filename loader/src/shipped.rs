@@ -30,18 +30,23 @@ pub fn read_policy(source: &Path) -> Result<Policy, SessionError> {
     let Some(name) = as_name(source) else {
         return syscomb_session::read_policy(source);
     };
-    let text = text_of(name).ok_or_else(|| {
+    named(name).ok_or_else(|| {
         let known = SHIPPED.map(|(name, _)| name).join(", ");
         let cause = format!("No such file, and no shipped policy of that name; there are {known}");
         SessionError::Unreadable {
             path: source.into(),
             cause: Error::new(ErrorKind::NotFound, cause),
         }
-    })?;
-    Policy::from_json(text.as_bytes()).map_err(|cause| SessionError::Invalid {
-        path: source.into(),
-        cause: cause.into(),
-    })
+    })?
+}
+
+pub fn named(name: &str) -> Option<Result<Policy, SessionError>> {
+    Some(
+        Policy::from_json(text_of(name)?.as_bytes()).map_err(|cause| SessionError::Invalid {
+            path: name.into(),
+            cause: cause.into(),
+        }),
+    )
 }
 
 /// Fails, with the way to get a copy, if `source` stands for a shipped policy.

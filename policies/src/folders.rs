@@ -48,6 +48,8 @@ pub enum Extent {
 
 /// Adds to one state's files.
 pub struct Granting<'a> {
+    /// False if the paths are a container's, and would mean other files here.
+    pub sees_disk: bool,
     state: &'a mut State,
     /// Whole sentences.
     pub remarks: BTreeSet<String>,
@@ -146,6 +148,7 @@ impl<'a> Granting<'a> {
     pub fn new(state: &'a mut State) -> Self {
         Granting {
             state,
+            sees_disk: true,
             remarks: BTreeSet::new(),
             obstacles: BTreeMap::new(),
         }
@@ -204,7 +207,7 @@ impl<'a> Granting<'a> {
             _ if extent == Extent::File || is_of_the_kernel(path) => path,
             Access::Write
                 if matches!(folder, b"/" | b"/etc")
-                    || on_disk(path).metadata().is_ok_and(|it| !it.is_file()) =>
+                    || self.sees_disk && on_disk(path).metadata().is_ok_and(|it| !it.is_file()) =>
             {
                 path
             }
@@ -244,7 +247,7 @@ impl<'a> Granting<'a> {
             matches!(folder, b"/" | b"/etc" | b"/home" | b"/root") || folder_of(folder) == b"/home";
         if is_home
             || self.holds_start_file(folder)
-            || !is_shared(folder) && self.obstacle(folder).is_some()
+            || !is_shared(folder) && self.sees_disk && self.obstacle(folder).is_some()
         {
             return Err(format!(
                 "it is made anew each time, and {} holds secrets; {advice}",
@@ -280,7 +283,7 @@ impl<'a> Granting<'a> {
     }
 
     fn is_temporary(&self, path: &[u8]) -> bool {
-        self.is_writable(folder_of(path)) && !on_disk(path).exists()
+        self.is_writable(folder_of(path)) && !(self.sees_disk && on_disk(path).exists())
     }
 
     fn holds_start_file(&self, folder: &[u8]) -> bool {
@@ -298,6 +301,8 @@ impl<'a> Granting<'a> {
             return Some("other programs use it too".into());
         } else if self.holds_start_file(folder) {
             return Some("it holds a file that only the start reads".into());
+        } else if !self.sees_disk {
+            return Some("a container's folder cannot be searched for secrets from here".into());
         }
         if on_disk(folder).read_dir().is_err() {
             self.remarks.insert(format!("warning: {} cannot be listed from here, as in a chroot, and so was not searched for secrets", shown(folder)));

@@ -41,6 +41,7 @@ crate::object! {
         site: Option<Value>,
         #[serde(skip_deserializing)] callers: Option<Vec<Text<'a>>>,
         text: Option<Value>,
+        container: Option<Value>,
     }
 }
 

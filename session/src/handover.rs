@@ -13,17 +13,13 @@ use nix::fcntl::{FcntlArg, fcntl};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use syscomb_collector::{sealed_file, sealed_program};
 use syscomb_config::handover::{
-    self, Descriptor, Descriptors, HIDDEN_PRELOAD, Handover, LAUNCH, LAUNCHER_FILE, LIBRARY_FILE,
-    PRELOAD, PROGRAM_FILE, PassedFile,
+    self, DESCRIPTORS_END, Descriptor, Descriptors, HIDDEN_PRELOAD, Handover, LAUNCH,
+    LAUNCHER_FILE, LIBRARY_FILE, PRELOAD, PROGRAM_FILE, PassedFile,
 };
 use syscomb_config::{Config, Glibc};
 use syscomb_symbols::{GLIBC_LOADER, Headers, HostFiles, reader_of, section};
 
 use crate::{Plan, SessionError};
-
-/// The run's descriptors lie just below this: beyond the usual limit of 1,024, so that they take
-/// none of the program's numbers, in a table that is still quick to fork.
-const DESCRIPTORS_END: u64 = 2048;
 
 /// As `launcher.s` names it.
 const LAUNCHER_SECTION: &str = ".syscomb_launcher";
@@ -51,11 +47,8 @@ impl Plan {
             let contents = HostFiles::map_file(&library)?;
             config.glibc = Some(glibc_for(&contents));
             let config = config.encode();
-            let launcher = section(&contents, LAUNCHER_SECTION);
-            let (_, launcher) = launcher.ok_or(io::Error::other(
-                "the library has no launcher; install it again",
-            ))?;
-            let launcher = sealed_program(c"syscomb-launcher", launcher)?;
+            let launcher = launcher_in(&contents)
+                .map_or(Ok(None), |it| sealed_program(c"syscomb-launcher", it))?;
             let sealed = sealed_file(c"syscomb-config", &config)?;
             let descriptors = keep_open([
                 Some(&sealed),
@@ -125,6 +118,10 @@ impl Plan {
         ];
         Ok((launcher.number, own.chain(ours).collect()))
     }
+}
+
+pub fn launcher_in(library: &[u8]) -> Option<&[u8]> {
+    section(library, LAUNCHER_SECTION).map(|(_, bytes)| bytes)
 }
 
 fn policy_in(variables: &[(OsString, OsString)]) -> Option<OsString> {

@@ -22,7 +22,7 @@ mod session;
 
 pub use decision::{Decision, KernelFacts, NoDecision, TargetFacts, decide};
 pub use error::SessionError;
-pub use handover::{glibc_for, own_loader};
+pub use handover::{glibc_for, launcher_in, own_loader};
 pub use landlock::Paths;
 pub use layers::{ActiveLayers, Layers, LayersError, LibraryLayers, Method};
 pub use overwrite::{refuse_overwrite, refuse_program};

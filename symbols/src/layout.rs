@@ -73,7 +73,9 @@ impl<R: ReadAt> Headers<R> {
             let is_skewed = stored != 0 && start % PAGE != offset % PAGE;
             if end > ADDRESS_LIMIT || stored > segment.p_memsz || is_skewed {
                 return Err(Damage::Segment);
-            } else if stored != 0 && offset.saturating_add(stored) > file_size {
+            } else if stored != 0
+                && offset.saturating_add(stored) > file_size.next_multiple_of(PAGE)
+            {
                 return Err(Damage::Truncated);
             }
             layout.pages.start = layout.pages.start.min(start & !(PAGE - 1));

@@ -14,6 +14,7 @@
 #![forbid(unsafe_code)]
 
 mod compile;
+mod docker;
 mod learning;
 mod loopback;
 mod nginx;
@@ -33,6 +34,7 @@ mod trial;
 pub use compile::{
     Build, Source, compile, compile_go, compile_hook, forwarding_hook, go_command, source_path,
 };
+pub use docker::{docker_capabilities, docker_profile};
 pub use learning::{Learning, STRATEGIES, abilities, report, traced_calls};
 pub use loopback::{free_address, http};
 pub use nginx::Nginx;

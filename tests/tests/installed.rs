@@ -113,6 +113,11 @@ fn the_deb_and_the_tarball_work_and_are_complete() {
         };
         let library = exercise(&prefix.join("bin/syscomb"), &Scratch::new());
         assert_eq!(library, prefix.join("lib/syscomb/libsyscomb.so"));
+        for link in ["bin/syscomb-runc", "bin/syscomb-crun"] {
+            let mut wrapper = native(prefix.join(link));
+            wrapper.env("SYSCOMB_RUNTIME", "echo").arg("list");
+            wrapper.run().assert_success().assert_stdout_has("list");
+        }
         for file in [
             "include/syscomb.h",
             "share/bash-completion/completions/syscomb",

@@ -4,12 +4,16 @@
 # the library's imports is bound, so only the core can run.
 #
 # In:       the stack of a new program, whose last variable but one is SYSCOMB_LAUNCH=DESCRIPTOR:...
-# Out:      rdi = that stack, rsi = where the library is.
+#           A container's copy has that descriptor in its header.
+# Out:      rdi = that stack, rsi = where the library is, edx = the descriptor from the header, or zero.
+#           The core has a stack of its own, since the program's may be small.
 
 .pushsection .syscomb_launcher, "aR", @progbits
 .Lfile:
     .byte 0x7f, 'E', 'L', 'F', 2, 1, 1, 0
-    .quad 0
+    .long 0
+.Ldescriptor:
+    .long 0
     .short 3, 62                                    # ET_DYN, EM_X86_64
     .long 1
     .quad .Lstart - .Lfile, 64, 0                   # the entry, the program headers, no sections
@@ -34,6 +38,9 @@
 
 .Lstart:
     mov rbp, rsp
+    mov r12d, [rip + .Ldescriptor]
+    test r12d, r12d
+    jnz 2f
     mov rax, [rsp]
     lea rsi, [rsp + 8 * rax + 16]
     xor edi, edi
@@ -52,7 +59,6 @@
     jne .Lfail
 
     # r12 = the descriptor
-    xor r12d, r12d
 1:  movzx eax, byte ptr [rdi]
     inc rdi
     sub eax, '0'
@@ -68,12 +74,15 @@
     xor r10d, r10d
     call .Lread
 
-    # r13 = zeros for all segments, which are in order
+    # r13 = zeros for all segments, which are in order, and then r15 bytes in for the stack
     each_segment 1, 2f
     mov rsi, [rbx + 16]
     add rsi, [rbx + 40]
     jmp 1b
-2:  xor edi, edi
+2:  add rsi, 256 * 1024
+    and rsi, -16
+    mov r15, rsi
+    xor edi, edi
     mov edx, 3                                      # PROT_READ | PROT_WRITE
     mov r10d, 0x22                                  # MAP_PRIVATE | MAP_ANONYMOUS
     xor r9d, r9d
@@ -133,6 +142,8 @@
     add rax, r13
     mov rdi, rbp
     mov rsi, r13
+    mov edx, [rip + .Ldescriptor]
+    lea rsp, [r13 + r15]
     xor ebp, ebp
     call rax
 

@@ -21,6 +21,7 @@ pub const GIT: Need = ("git", "git");
 pub const LINTIAN: Need = ("lintian", "lintian");
 pub const PATCHELF: Need = ("patchelf", "patchelf");
 pub const PYTHON: Need = ("python3", "/usr/bin/python3");
+pub const RUNC: Need = ("runc", "runc");
 pub const SHELLCHECK: Need = ("shellcheck", "shellcheck");
 pub const STRACE: Need = ("strace", "strace");
 const CLANG: Need = ("clang", "clang");
@@ -50,7 +51,7 @@ const FOR_TESTS: &[Need] = &[
     ("nodejs", "node"),
     ("openssl", "openssl"),
     ("python3-prov", "/usr/lib/python3/dist-packages/prov"),
-    ("runc", "runc"),
+    RUNC,
     STRACE,
     ("stress-ng", "stress-ng"),
     // Where it is missing, it is not the init system, and so starts nothing.

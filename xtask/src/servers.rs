@@ -54,6 +54,9 @@ pub const FOR_LEARNING: (&str, &[&str]) = (
     ],
 );
 
+/// The container engines, which only their own tests drive.
+pub const ENGINES: (&str, &[&str]) = ("engines", &["containerd", "podman", "conmon", "crun"]);
+
 const NGINX: (&str, &[&str]) = ("nginx", &["nginx", "nginx-common", "wrk"]);
 
 #[derive(Subcommand)]
@@ -123,7 +126,7 @@ fn drive(task: &[&str], names: &[String]) -> Result<()> {
 
 /// Fills `tree` with the named recipes' programs, or with all, readable by any user.
 pub fn unpack_into(tree: &Path, names: &[String]) -> Result<()> {
-    let all = Vec::from_iter(RECIPES.into_iter().chain([FOR_LEARNING]));
+    let all = Vec::from_iter(RECIPES.into_iter().chain([FOR_LEARNING, ENGINES]));
     let known = Vec::from_iter(all.iter().map(|&(name, _)| name));
     if let Some(unknown) = names.iter().find(|name| !known.contains(&name.as_str())) {
         bail!(

@@ -17,7 +17,7 @@ const MEMORY: Bound = Under(2.0 * 1024.0 * 1024.0, Unit::Bytes);
 
 /// A subject, its measurement and contender, and the bound on the median.
 #[rustfmt::skip]
-const TARGETS: [(&str, &str, &str, Bound); 20] = [
+const TARGETS: [(&str, &str, &str, Bound); 22] = [
     ("nginx with files, to without", "files-nginx", "with-files", RatioAtMost(1.03)),
     ("nginx's CPU per request", "nginx-cpu", BOTH, RatioAtMost(1.05)),
     ("redis's CPU per request", "redis-cpu", BOTH, RatioAtMost(1.05)),
@@ -25,6 +25,8 @@ const TARGETS: [(&str, &str, &str, Bound); 20] = [
     ("`python3 -c pass` through `syscomb run`", "python-first", BOTH, RatioAtMost(1.25)),
     ("`python3 -c pass` under `LD_PRELOAD`", "python-first", "preloaded", RatioAtMost(1.25)),
     ("`python3 -c pass` inside a run", "python-exec", BOTH, RatioAtMost(1.25)),
+    ("Time added to a container", "container", "annotated", Under(15e6, Unit::Nanoseconds)),
+    ("Time added to an unannotated container", "container", "unannotated", Under(3e6, Unit::Nanoseconds)),
     ("Creating a pthread", "thread", BOTH, RatioAtMost(1.5)),
     ("Creating a Rust thread", "rust-thread", BOTH, RatioAtMost(1.5)),
     ("strace's CPU per call over `trace`'s", "trace-cpu-gain", "strace / trace", AtLeast(10.0)),

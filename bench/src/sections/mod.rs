@@ -4,6 +4,7 @@
 
 mod audit;
 mod calls;
+mod containers;
 mod files;
 mod growth;
 mod guard;
@@ -47,6 +48,8 @@ pub enum Section {
     ForkExec,
     /// `python3 -c pass`, as a first program and inside a run
     Startup,
+    /// A container under runc and under `syscomb runtime`; needs root
+    Containers,
     /// `syscomb trace` and strace
     Trace,
     /// `syscomb audit` on files, connections and execs
@@ -133,6 +136,7 @@ impl Section {
                 startup::as_first_program(settings)?;
                 record("python-exec", Operation::Python)
             }
+            Self::Containers => containers::measure(settings),
             Self::Trace => trace::measure(settings),
             Self::Audit => audit::measure(settings),
             Self::Memory => memory::measure(settings),

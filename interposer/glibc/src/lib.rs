@@ -45,9 +45,9 @@ extern "C" fn constructor(_: c_int, _: *const *const c_char, envp: *mut *mut c_c
 
 /// The library's entry point, which only the launcher calls. No libc is bound.
 #[unsafe(no_mangle)]
-unsafe extern "C" fn syscomb_launch(stack: *mut u64, library: u64) -> ! {
-    // SAFETY: the launcher gives both as that asks.
-    unsafe { syscomb_core::launch(stack, library) }
+unsafe extern "C" fn syscomb_launch(stack: *mut u64, library: u64, in_container: i32) -> ! {
+    // SAFETY: the launcher gives them as that asks.
+    unsafe { syscomb_core::launch(stack, library, in_container) }
 }
 
 fn start(envp: *mut *mut c_char) -> Result<(), String> {

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::{fs, io};
 
 use anyhow::{Context, bail};
-use syscomb_policy::{Access, Entry, Point, Policy, Resources, State, Version};
+use syscomb_policy::{Access, Entry, Header, Point, Policy, Resources, State, Version};
 use syscomb_review::Diff;
 use syscomb_session::read_policy;
 
@@ -24,8 +24,28 @@ pub fn read_earlier(path: &Path) -> anyhow::Result<Option<Policy>> {
     }
 }
 
+/// The start, the states of the file at `path` if that is appended to, and those `named`.
+pub fn given_states(
+    header: Header,
+    named: &[State],
+    earlier: Option<&Policy>,
+    path: &Path,
+) -> anyhow::Result<Policy> {
+    let startup = State {
+        name: Some("startup".to_owned()),
+        ..State::default()
+    };
+    let named = Policy::new(header, [&[startup], named].concat()).context("--state")?;
+    match earlier {
+        Some(earlier) => {
+            states_to_learn(earlier, &named).with_context(|| format!("cannot append to {path:?}"))
+        }
+        None => Ok(named),
+    }
+}
+
 /// The file's states and then the new ones of `named`. Fails now if the merge would fail later.
-pub fn states_to_learn(earlier: &Policy, named: &Policy) -> anyhow::Result<Policy> {
+fn states_to_learn(earlier: &Policy, named: &Policy) -> anyhow::Result<Policy> {
     let counterparts = named.counterparts_in(earlier);
     for (state, counterpart) in named.states().iter().zip(counterparts).skip(1) {
         let mut namesakes = earlier.states().iter();

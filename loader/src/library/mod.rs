@@ -10,7 +10,7 @@ use std::path::PathBuf;
 
 use anyhow::Context;
 
-use self::original::Original;
+pub use self::original::Original;
 use crate::console;
 
 /// The installed file where that is safe, and otherwise a copy.

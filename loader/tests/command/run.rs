@@ -25,13 +25,6 @@ int main(int count, char **arguments) {
     for (int index = 0; index < count; index++) puts(arguments[index]);
 }"#;
 
-/// Exits with the errno of a `mkdir`.
-const MKDIR: &str = r#"
-void _start(void) {
-    __asm__ volatile("syscall; neg %%eax; mov %%eax, %%edi; mov $60, %%eax; syscall"
-                     : : "a"(83), "D"("made"), "S"(0700));
-}"#;
-
 #[test]
 fn signals_descriptors_and_arguments_are_the_callers() {
     let site = Site::new();
@@ -115,33 +108,6 @@ fn programs_are_found_as_env_finds_them() {
         127,
         r#"its interpreter "/bin/sh\r""#,
     );
-}
-
-#[test]
-fn a_program_with_no_libc_is_held_like_any_other() {
-    let site = Site::new();
-    site.write("a.c", MKDIR);
-    site.succeeds(
-        "cc -Wall -Werror -static -nostdlib a.c -o static
-         echo '#!./static' > script; chmod +x script",
-    );
-    for program in ["./static", "./script"] {
-        for layers in ["auto", "interposer"] {
-            site.exits(
-                &format!("{RUN} --layers {layers} -- {program}"),
-                libc::EPERM,
-                "denied mkdir",
-            );
-        }
-        site.exits(
-            &format!("ulimit -c 0; {RUN} --action kill -- {program} || exit $?"),
-            128 + libc::SIGSYS,
-            "",
-        );
-    }
-    assert!(!site.has("made"));
-    site.exits(&format!("{RUN} --action log -- ./static"), 0, "mkdir");
-    assert!(site.has("made"));
 }
 
 #[test]

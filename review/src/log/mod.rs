@@ -35,6 +35,8 @@ pub struct Violation {
     pub site: String,
     /// Whether it went ahead, under the action `log`.
     pub went_ahead: bool,
+    /// Its paths are then not this machine's.
+    pub is_in_container: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -184,6 +186,7 @@ fn record(line: Line<'_>) -> Result<Record, Problem> {
         count: line.count.and_then(|count| count.as_u64()).unwrap_or(1),
         site: words(line.site),
         went_ahead: line.action.is_some_and(|action| action == "log"),
+        is_in_container: line.container.is_some(),
     }))
 }
 

@@ -13,6 +13,7 @@ use super::outcome::{Addition, Evidence, Grant, Reason, Withheld, WithheldReason
 pub(super) fn add(
     policy: &Policy,
     uses: BTreeMap<(usize, Reverse<Access>, Target, bool), Evidence>,
+    is_container: bool,
     additions: &mut Vec<Addition>,
     withheld: &mut Vec<Withheld>,
 ) -> Vec<String> {
@@ -21,6 +22,7 @@ pub(super) fn add(
         let state = of_state[0].0.0;
         let mut draft = policy.states()[state].clone();
         let mut granting = Granting::new(&mut draft);
+        granting.sees_disk = !is_container;
         for &((_, Reverse(access), ref target, changes_folder), ref evidence) in of_state {
             let extent = if changes_folder {
                 Extent::Folder

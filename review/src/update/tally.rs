@@ -27,6 +27,7 @@ pub(super) type Variants = BTreeMap<Option<[u64; 6]>, Evidence>;
 
 #[derive(Default)]
 pub(super) struct Tally {
+    pub has_container: bool,
     /// By state and number.
     pub calls: BTreeMap<(usize, u32), Variants>,
     /// By state, and whether the name was made or removed.
@@ -90,7 +91,11 @@ impl Tally {
     pub fn read(&mut self, checker: &Checker, log: impl BufRead) -> Result<(), UpdateError> {
         for record in Records::new(log)? {
             match record? {
-                (line, Record::Violation(violation)) => self.add(checker, line, violation)?,
+                (line, Record::Violation(violation)) => {
+                    self.has_container |= violation.is_in_container;
+                    self.add(checker, line, violation)?
+                }
+                (_, Record::Other(event)) if event == "notice" || event == "exec" => {}
                 (line, Record::Loss(text)) => self.warn(Warning::Loss, || {
                     let text = excerpt(&text, MAX_SITE);
                     format!("line {line}: reports were lost, so the policy may need more: {text}")

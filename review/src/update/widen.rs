@@ -63,6 +63,7 @@ pub(super) fn widen(policy: &Policy, tally: Tally) -> Result<Update, PolicyError
     let remarks = resources::add(
         policy,
         tally.uses,
+        tally.has_container,
         &mut widening.additions,
         &mut widening.withheld,
     );

@@ -31,8 +31,12 @@ fn version_beside(host: &mut impl Host, loader: &CStr) -> Option<u32> {
         }
     }
     replace_last_part(&mut path, b"libc.so.6")?;
-    let libc = Opened::new(host, Name::Mapped(CStr::from_bytes_until_nul(&path).ok()?)).ok()??;
-    Headers::read(libc.reader(host))?.newest_glibc()
+    // An image that was put together from `ldd`'s list has them apart. The loader's own versions are never too high.
+    let paths = [CStr::from_bytes_until_nul(&path).ok()?, loader];
+    let file = paths
+        .into_iter()
+        .find_map(|path| Opened::new(host, Name::Mapped(path)).ok())??;
+    Headers::read(file.reader(host))?.newest_glibc()
 }
 
 /// As following a link with the text `part` does. `path` ends in zeros.
@@ -85,7 +89,8 @@ pub(super) fn as_command(host: &mut impl Host) -> Command {
             word if word.starts_with(b"--") || !word.contains(&b'/') => return Command::Other,
             _ => {
                 let program = Opened::new(host, Name::Mapped(argument));
-                return match program.map(|it| it.map(|it| it.image(host))) {
+                let image = |it: Opened<_>| it.file.is_some().then(|| it.image(host));
+                return match program.map(|it| it.and_then(image)) {
                     Ok(Some(Image::Glibc | Image::GlibcLoader)) => Command::Preloads,
                     // The exec succeeds, and the loader prints an error.
                     Err(_) | Ok(Some(Image::Script | Image::Unknown)) => Command::Lists,

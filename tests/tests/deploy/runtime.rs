@@ -1,35 +1,10 @@
 //! runc, set up as `docker run --read-only` sets it up.
 
-use std::fs;
 use std::process::Command;
 
 use syscomb_tests::*;
 
 use crate::image::{self, BORROWED};
-
-const CAPABILITIES: &str = "AUDIT_WRITE CHOWN DAC_OVERRIDE FOWNER FSETID KILL MKNOD \
-    NET_BIND_SERVICE NET_RAW SETFCAP SETGID SETPCAP SETUID SYS_CHROOT";
-
-fn capabilities() -> Vec<Value> {
-    let names = CAPABILITIES.split(' ');
-    names.map(|name| json!(format!("CAP_{name}"))).collect()
-}
-
-/// Docker's default profile, with the rules that Docker would keep on this machine.
-fn docker_profile() -> Value {
-    let text = fs::read_to_string(image::packaged("docker.json")).unwrap();
-    let mut profile: Value = serde_json::from_str(&text).unwrap();
-    let mut ours = capabilities();
-    ours.push(json!("amd64"));
-    let meets = |list: &Value| Some(list.as_array()?.iter().any(|item| ours.contains(item)));
-    profile["syscalls"].as_array_mut().unwrap().retain(|rule| {
-        ["caps", "arches"].into_iter().all(|key| {
-            meets(&rule["includes"][key]) != Some(false)
-                && meets(&rule["excludes"][key]) != Some(true)
-        })
-    });
-    profile
-}
 
 pub struct Container {
     pub image: Scratch,
@@ -92,7 +67,7 @@ impl Container {
                 .then(|| mount("tmpfs", "tmpfs", "/tmp", &["noexec", "mode=1777"])),
         );
         let held = if self.uid == 0 {
-            capabilities()
+            docker_capabilities()
         } else {
             Vec::new()
         };
@@ -104,7 +79,7 @@ impl Container {
                 "env": ["PATH=/usr/bin"],
                 "cwd": "/var/lib/redis",
                 "user": {"uid": self.uid, "gid": self.uid},
-                "capabilities": {"bounding": capabilities(), "permitted": held, "effective": held},
+                "capabilities": {"bounding": docker_capabilities(), "permitted": held, "effective": held},
             },
             "mounts": mounts,
             "linux": {

@@ -66,18 +66,7 @@ fn a_static_go_server_is_learned_and_held() {
     };
     let Some(go) = tool("go") else { return };
     let server = machine.scratch.path("server");
-    let mut build = native(go);
-    build
-        .args(["build", "-buildvcs=false", "-o"])
-        .arg(&server)
-        .current_dir(source_path("runtimes/go-server"));
-    build
-        .envs([("CGO_ENABLED", "0"), ("GOPROXY", "off")])
-        .env("GOCACHE", machine.scratch.path("cache"));
-    build
-        .env("GOPATH", machine.scratch.path("path"))
-        .run_within(Duration::from_secs(600))
-        .assert_success();
+    compile_go(&go, "runtimes/go-server", false, &server);
 
     let address = free_address();
     let serve = |command: &mut Command| {
@@ -87,7 +76,7 @@ fn a_static_go_server_is_learned_and_held() {
         running
     };
     // Go moves goroutines between threads, so its phases are not a thread's: one state holds it.
-    let learning = serve(&mut machine.syscomb("learn --exact -o go.json --"));
+    let learning = serve(&mut machine.syscomb("learn --exact -o go.json --layers ebpf --"));
     learning.signal(libc::SIGTERM);
     learning
         .finish()
@@ -102,7 +91,8 @@ fn a_static_go_server_is_learned_and_held() {
     );
     assert!(!learned.contains("execve") && !learned.contains("mkdirat"));
 
-    let logging = serve(&mut machine.syscomb("run --policy go.json --action log --log log --"));
+    let logging =
+        serve(&mut machine.syscomb("run --policy go.json --layers ebpf --action log --log log --"));
     http(address, "GET", "/?mkdir=made");
     logging.signal(libc::SIGTERM);
     logging.finish().assert_success();

@@ -79,8 +79,8 @@ fn a_denial_names_its_caller() {
 fn a_later_program_says_that_it_runs_without_the_hook() {
     let mut hooked = syscomb();
     hooked
-        .args(["trace", "-o", "/dev/null", "--hook"])
-        .arg(compile_hook("programs/hooks/passing.c"));
+        .args(["trace", "-o", "/dev/null"])
+        .env("SYSCOMB_HOOK", compile_hook("programs/hooks/passing.c"));
     Trial::of(hooked.arg("env").arg(static_steps()), "mkdir a")
         .assert_made("a")
         .assert_stderr_has("runs without the hook");

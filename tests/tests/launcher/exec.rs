@@ -119,8 +119,8 @@ fn with_a_glibc_too_old_for_the_library() {
         assert_narrows(narrowing(&scratch).args(first).arg(&program));
         let mut hooked = syscomb();
         hooked
-            .args(["trace", "-o", "/dev/null", "--hook"])
-            .arg(compile_hook("programs/hooks/passing.c"));
+            .args(["trace", "-o", "/dev/null"])
+            .env("SYSCOMB_HOOK", compile_hook("programs/hooks/passing.c"));
         let launched = hooked.args(first).arg(&program).run();
         launched.assert_stderr_has("needs glibc's dynamic loader");
     }
@@ -212,6 +212,19 @@ fn the_programs_own_landlock_rules_hold_and_shed_nothing() {
         )
         .assert_made("")
         .assert_code(libc::EACCES);
+        // The same where the rules come from before the command.
+        let command = scratch.executable("syscomb", fs::read(syscomb_path()).unwrap());
+        scratch.executable("libsyscomb.so", fs::read(library()).unwrap());
+        let mut first = native(&restricting);
+        first.env("READABLE", "/");
+        first
+            .arg(scratch.root())
+            .arg(command)
+            .args(["trace", "--"])
+            .arg(&program);
+        Trial::of(&mut first, "symlink ran")
+            .assert_made("")
+            .assert_code(126);
     }
 }
 
@@ -225,4 +238,36 @@ fn under_a_run_that_asks_for_nothing() {
             .args(inner.get_args())
             .arg(static_steps()),
     );
+}
+
+#[test]
+fn a_static_program_that_cannot_be_read_is_a_loss_in_the_log() {
+    if is_root() {
+        return runs_elsewhere("root reads every file");
+    }
+    let scratch = Scratch::new();
+    let closed = scratch.executable("closed", fs::read(static_steps()).unwrap());
+    fs::set_permissions(&closed, Permissions::from_mode(0o111)).unwrap();
+    let policy = Policy::everything_but(&["mkdir"]);
+    let script = format!("exec {} mkdir a symlink b", closed.display());
+    policy
+        .try_steps(&["--log", &scratch.arg("log")], &script)
+        .assert_made("b");
+    assert_eq!(json_lines(scratch.path("log"))[0]["event"], "loss");
+}
+
+/// The exec check then cannot open the program, but the loader can, once the exec has closed a file.
+#[test]
+fn the_loader_as_a_command_with_one_descriptor_left() {
+    let scratch = Scratch::new();
+    let policy = Policy::everything_but(&["mkdir"]).save(&scratch);
+    let mut command = enforce(&policy, &["--layers", "interposer"]);
+    command.args([
+        "sh",
+        "-c",
+        r#"ulimit -S -n 4 && exec /lib64/ld-linux-x86-64.so.2 "$0" "$@""#,
+    ]);
+    Trial::of(command.arg(steps()), "mkdir a")
+        .assert_made("")
+        .assert_stderr_has("syscomb:");
 }

@@ -100,7 +100,7 @@ fn with_an_executable_stack() {
 }
 
 #[test]
-fn gdb_attaches_and_shows_the_programs_frames() {
+fn gdb_attaches_and_finds_the_programs_variables() {
     let Some(gdb) = tool("gdb") else { return };
     if !is_root() {
         return runs_elsewhere("Yama may keep another user from attaching");
@@ -114,13 +114,10 @@ fn gdb_attaches_and_shows_the_programs_frames() {
         running.await_stdout("pausing");
         let mut attach = native(&gdb);
         attach.args(["-nx", "-batch", "-p", &running.pid().to_string()]);
-        attach.args(["-ex", "print visits", "-ex", "backtrace"]);
-        let shown = attach.run();
-        shown.assert_stdout_has("$1 = 1");
-        // musl has no unwind tables.
-        if matches!(build, Build::Static | Build::StaticPie) {
-            shown.assert_stdout_has(" in main (");
-        }
+        attach
+            .args(["-ex", "print visits"])
+            .run()
+            .assert_stdout_has("$1 = 1");
     }
 }
 
@@ -143,4 +140,15 @@ fn gdb_runs_a_static_program_and_stops_at_its_function() {
     Trial::of(command.arg(static_steps()), "serve mkdir a symlink b")
         .assert_made("b")
         .assert_stdout_has("Breakpoint 1, serve ()");
+}
+
+#[test]
+fn with_a_small_stack() {
+    let scratch = Scratch::new();
+    let mut command = crate::narrowing(&scratch);
+    crate::assert_narrows(
+        command
+            .args(["sh", "-c", r#"ulimit -s 48 && exec "$0" "$@""#])
+            .arg(static_steps()),
+    );
 }

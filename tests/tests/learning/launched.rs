@@ -92,6 +92,9 @@ fn static_busybox_httpd() {
         assert_eq!(http(site.address, "POST", "/").0, 501);
         load(|_| get(&site, "/", 200));
         // Each client has a process of its own, and this one's is looked at.
+        eventually("the others have ended", || {
+            processes::children(main).is_empty()
+        });
         let mut stream = TcpStream::connect(site.address).unwrap();
         stream.write_all(b"GET").unwrap();
         eventually(

@@ -6,7 +6,7 @@ use std::{env, fs};
 
 use anyhow::{Context, Result};
 
-use super::tree::{COMMAND, DOCUMENTS, LIBRARY, VERSION, copy, open_to_all};
+use super::tree::{COMMAND, DOCUMENTS, LIBRARY, VERSION, open_to_all};
 use crate::cargo;
 use crate::command::Checked;
 
@@ -27,7 +27,11 @@ the first:
 pub fn build(prefix: &Path, scratch: &Path) -> Result<String> {
     let root = scratch.join("deb");
     let usr = root.join("usr");
-    copy(prefix, &usr)?;
+    fs::create_dir(&root)?;
+    Command::new("cp")
+        .arg("-RP")
+        .args([prefix, &usr])
+        .succeed()?;
     let zsh = usr.join("share/zsh");
     fs::rename(zsh.join("site-functions"), zsh.join("vendor-completions"))?;
     add_documents(&usr.join(DOCUMENTS))?;

@@ -1,6 +1,7 @@
 //! The files that every package holds.
 
 use std::fs;
+use std::os::unix::fs::symlink;
 use std::path::Path;
 use std::process::Command;
 
@@ -43,6 +44,13 @@ pub fn lay_out(release: &Path, prefix: &Path) -> Result<()> {
     in_prefix("gzip".as_ref(), &["-9nr", "share/man"])?;
     in_prefix("strip".as_ref(), &["--strip-unneeded", COMMAND, LIBRARY])?;
     in_prefix("chmod".as_ref(), &["a-x", LIBRARY])?;
+    for name in ["syscomb-runc", "syscomb-crun"] {
+        symlink("syscomb", prefix.join("bin").join(name))?;
+        symlink(
+            "syscomb-runtime.1.gz",
+            prefix.join(format!("share/man/man1/{name}.1.gz")),
+        )?;
+    }
     open_to_all(prefix)
 }
 

@@ -70,6 +70,7 @@ impl Stage {
             "postgresql",
             "memcached",
             servers::FOR_LEARNING.0,
+            servers::ENGINES.0,
         ]
         .map(String::from);
         servers::unpack_into(&self.path("servers"), &names)?;

@@ -12,7 +12,7 @@ pub mod traced;
 mod clone;
 mod clone_args;
 mod control;
-mod exec;
+pub mod exec;
 mod filter_stack;
 mod mappings;
 mod memory_lock;

@@ -94,6 +94,9 @@ impl<'a> Exec<'a> {
         let (directory, path, flags) = self.place(name);
         match self.environment_index {
             2 => call!(SYS_execve, path),
+            _ if matches!(name, Name::Target) => {
+                call!(SYS_execveat, directory, path, 0, 0, self.flags)
+            }
             _ => call!(SYS_execveat, directory, path, 0, 0, flags),
         }
     }

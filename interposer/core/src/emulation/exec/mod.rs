@@ -3,6 +3,7 @@
 
 mod check;
 mod environment;
+mod first;
 mod launcher;
 mod preload;
 mod unfollowed;
@@ -17,6 +18,7 @@ use syscomb_symbols::exec::{self as exec_check, NoWay, Reason, Way};
 use syscomb_trampoline::Context;
 
 use self::check::Exec;
+pub use self::first::{NotStarted, first};
 use self::launcher::Launcher;
 use self::preload::Library;
 use self::unfollowed::{Cause, cannot_follow, leave};

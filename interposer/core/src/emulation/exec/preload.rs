@@ -48,7 +48,9 @@ impl Library {
         let link = File::borrowed(thread, library.number as u64).link();
         match can_read(link.bytes().as_ptr()) {
             Some(true) => Some(Library::Link(link)),
-            _ => has_path.then_some(Library::Replaced),
+            _ => {
+                (has_path && found.err() != Some(Errno(libc::ENOENT))).then_some(Library::Replaced)
+            }
         }
     }
 

@@ -1,6 +1,7 @@
 //! The second way in, for a program that would not load the library. The launcher has been executed
 //! in its place and has mapped the core, which now does the rest of the kernel's work.
 
+mod container;
 mod identity;
 mod image;
 mod stack;
@@ -28,12 +29,19 @@ use crate::state::front_end::FrontEnd;
 use crate::state::{Thread, descriptors};
 use crate::sys::{PAGE, call};
 
+/// `in_container` is the library's descriptor if a container's runtime made the exec, or else zero.
+///
 /// # Safety
 /// `stack` is as the kernel made it for the launcher, which has mapped and relocated the library
 /// at `library`. Nothing else has run.
-pub unsafe fn launch(stack: *mut u64, library: u64) -> ! {
+pub unsafe fn launch(stack: *mut u64, library: u64, in_container: i32) -> ! {
     // SAFETY: the caller's promise.
-    match load(unsafe { Stack::new(stack) }, library) {
+    let given = unsafe { Stack::new(stack) };
+    if in_container != 0 {
+        let Err(refusal) = container::exec_command(&given, in_container);
+        abandon(format_args!("{refusal}"));
+    }
+    match load(given, library) {
         // SAFETY: the program is mapped, and the stack describes it.
         Ok(entry_point) => unsafe { syscomb_enter_program(stack, entry_point) },
         Err(refusal) => abandon(format_args!("{refusal}")),

@@ -1,6 +1,7 @@
 //! The stack that the kernel has made for the launcher, and that the program takes over.
 
 use alloc::vec::Vec;
+use core::ffi::CStr;
 
 use libc::{AT_EXECFN, AT_NULL, AT_RANDOM};
 use siphasher::sip::SipHasher13;
@@ -78,6 +79,20 @@ impl Stack {
                 self.start.add(1).read(),
                 self.start.add(self.start.read() as usize + 2).read(),
             )
+        }
+    }
+
+    /// For an exec of the arguments after the first: the second, and the addresses of both lists.
+    pub fn command(&self) -> Option<(&CStr, u64, u64)> {
+        // SAFETY: `argc`, and as many C strings.
+        unsafe {
+            let count = self.start.read() as usize;
+            let name = (count > 1).then(|| CStr::from_ptr(self.start.add(2).read() as _))?;
+            Some((
+                name,
+                self.start.add(2) as u64,
+                self.start.add(count + 2) as u64,
+            ))
         }
     }
 

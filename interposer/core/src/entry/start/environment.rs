@@ -26,6 +26,10 @@ pub struct Inheritance {
 }
 
 impl Inheritance {
+    pub fn by_descriptor(handover: Handover) -> Result<Inheritance, String> {
+        Inheritance::new(read_config(&handover).ok_or(NO_CONFIG)?, handover)
+    }
+
     pub fn new(encoded: &'static [u8], handover: Handover) -> Result<Inheritance, String> {
         Ok(Inheritance {
             config: Config::decode(encoded).ok_or(NO_CONFIG)?,

@@ -19,7 +19,7 @@ use syscomb_events::Task;
 use self::environment::NESTED;
 pub use self::environment::{Environment, Inheritance};
 pub use self::files::{Auxiliary, MappedFile};
-use self::prepare::failed;
+pub(super) use self::prepare::failed;
 use super::hook::install;
 use crate::emulation::table;
 use crate::events::report::notice;
@@ -53,6 +53,29 @@ pub fn start(
         files,
         |_| {},
     )
+}
+
+/// Only as much as the exec of the first program takes.
+pub(super) fn join_without_program(
+    caller: &Thread,
+    inheritance: Inheritance,
+) -> Result<(), String> {
+    run::begin(prepare::new_run(
+        caller,
+        inheritance,
+        &FrontEnd::NONE,
+        0..0,
+    )?);
+    if run().config.no_new_privs {
+        deny_new_privileges()?;
+    }
+    Ok(())
+}
+
+fn deny_new_privileges() -> Result<u64, String> {
+    // SAFETY: touches no memory.
+    unsafe { call!(SYS_prctl, libc::PR_SET_NO_NEW_PRIVS, 1).make() }
+        .map_err(failed("set no_new_privs"))
 }
 
 /// How far the program has come when the core starts.
@@ -175,9 +198,7 @@ fn set_up(thread: &Thread, handover: Handover) -> Result<(), String> {
     let Handover { pid, tid, .. } = handover;
     trace::program_started(thread, Task { pid, tid });
     if config.no_new_privs && !handover.started {
-        // SAFETY: touches no memory.
-        unsafe { call!(SYS_prctl, libc::PR_SET_NO_NEW_PRIVS, 1).make() }
-            .map_err(failed("set no_new_privs"))?;
+        deny_new_privileges()?;
     }
     if config.has_dispatch {
         take_over_thread(thread, handover)?;
