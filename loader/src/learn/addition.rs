@@ -6,7 +6,6 @@ use anyhow::Context;
 use syscomb_policy::{Header, Mode, Policy, Scope, Version};
 
 use super::append;
-use super::rescue::SavedCopy;
 use super::training::Training;
 use super::writing::{add_to_file, cannot_write};
 use crate::output::{self, Output};
@@ -48,13 +47,17 @@ impl Addition {
         // If the file has gone, it was renamed or withdrawn, and its contents must not come back.
         match output.and_then(|output| add_to_file(output, &self.path, None, learned, true)) {
             Ok((_, notes)) => [notes, vec![format!("wrote {:?}", self.path)]].concat(),
-            Err(error) => vec![
-                format!("{error:#}"),
-                match SavedCopy::new(learned) {
-                    SavedCopy::File(path) => format!("what was learned is kept in {path:?}"),
-                    SavedCopy::Text(json) => format!("here is what was learned: {json}"),
-                },
-            ],
+            // One name, since a container can fail so at will.
+            Err(error) => {
+                let aside = self.path.with_extension("unmerged.learned.json");
+                let kept = match std::fs::write(&aside, learned.to_json()) {
+                    Ok(()) => format!(
+                        "what was learned is kept in {aside:?}, until the next such failure"
+                    ),
+                    Err(_) => format!("here is what was learned: {}", learned.to_json()),
+                };
+                vec![format!("{error:#}"), kept]
+            }
         }
     }
 }

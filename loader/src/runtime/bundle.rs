@@ -12,6 +12,8 @@ use anyhow::{Context, ensure};
 use nix::unistd::{AccessFlags, eaccess};
 use serde_json::{Value, json};
 
+use super::volumes;
+
 pub const CONFIG: &str = "config.json";
 /// The name by which the real runtime calls this command once the container has stopped.
 pub const HOOK: &str = "syscomb-poststop";
@@ -20,11 +22,14 @@ const LONGEST_WAIT: Duration = Duration::from_secs(90);
 
 /// Where the copies for containers with this id are. Runtimes with different roots may each have one.
 pub fn folder_for(id: &OsStr) -> PathBuf {
-    let rootless =
-        env::var_os("XDG_RUNTIME_DIR").filter(|_| eaccess("/run", AccessFlags::W_OK).is_err());
+    let rootless = env::var_os("XDG_RUNTIME_DIR").filter(|_| is_rootless());
     Path::new(&rootless.unwrap_or("/run".into()))
         .join("syscomb-containers")
         .join(id)
+}
+
+pub fn is_rootless() -> bool {
+    eaccess("/run", AccessFlags::W_OK).is_err()
 }
 
 /// Writes `config`, of the bundle at `original`, to a new folder, and returns that.
@@ -34,23 +39,19 @@ pub fn copy(
     id: &OsStr,
     protected: &[PathBuf],
 ) -> anyhow::Result<PathBuf> {
-    let mut read_only = Vec::new();
     make_absolute(config.pointer_mut("/root/path"), original);
-    for mount in config["mounts"]
-        .as_array_mut()
-        .into_iter()
-        .flatten()
-        .filter(|it| is_bind(it))
-    {
-        make_absolute(mount.get_mut("source"), original);
-        read_only.extend(
-            protected
-                .iter()
-                .filter_map(|folder| place_in(mount, folder)),
-        );
-    }
-    for place in read_only {
-        push(&mut config, "linux", "readonlyPaths", json!(place))?;
+    if let Some(Value::Array(mounts)) = config.get_mut("mounts") {
+        for mount in mounts.iter_mut().filter(|it| volumes::is_bind(it)) {
+            make_absolute(mount.get_mut("source"), original);
+        }
+        for place in volumes::protect(mounts, protected)? {
+            push(
+                &mut config,
+                "linux",
+                "readonlyPaths",
+                serde_json::to_value(place)?,
+            )?;
+        }
     }
     let folder = folder_for(id);
     let mut write = || {
@@ -67,31 +68,10 @@ pub fn copy(
     write().with_context(|| format!("cannot write the container's bundle in {folder:?}"))
 }
 
-fn is_bind(mount: &Value) -> bool {
-    let mut options = mount["options"].as_array().into_iter().flatten();
-    mount["type"] == "bind" || options.any(|it| it == "bind" || it == "rbind")
-}
-
 fn make_absolute(path: Option<&mut Value>, bundle: &Path) {
     if let Some(Value::String(path)) = path {
         *path = bundle.join(&path).to_string_lossy().into_owned();
     }
-}
-
-/// Where the container would see `folder`, or the part of it that `mount` brings.
-fn place_in(mount: &Value, folder: &Path) -> Option<String> {
-    let (source, folder) = (
-        fs::canonicalize(mount["source"].as_str()?).ok()?,
-        fs::canonicalize(folder).ok()?,
-    );
-    let rest = folder
-        .strip_prefix(&source)
-        .ok()
-        .or(source.starts_with(&folder).then_some(Path::new("")))?;
-    let place = Path::new("/")
-        .join(mount["destination"].as_str()?)
-        .join(rest);
-    Some(place.components().as_path().to_str()?.to_owned())
 }
 
 fn push(config: &mut Value, section: &str, list: &str, item: Value) -> anyhow::Result<()> {

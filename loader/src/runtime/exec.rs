@@ -1,6 +1,7 @@
 //! `exec`, which health checks use too.
 
 use std::convert::Infallible;
+use std::ffi::OsStr;
 use std::fs;
 use std::path::Path;
 
@@ -16,11 +17,9 @@ use super::real::Runtime;
 use super::{bundle, log};
 
 pub fn exec(runtime: &Runtime, line: &CommandLine) -> anyhow::Result<Infallible> {
-    // Only for these is the real runtime asked, which takes as long as the exec itself.
-    let Some((at, id)) = line.ids().find(|(_, id)| bundle::folder_for(id).exists()) else {
+    let Some((at, id, state)) = find(runtime, line)? else {
         return runtime.exec(line.words());
     };
-    let state = runtime.state(line.globals(), id)?;
     let Some(settings) = Settings::of(&state["annotations"])? else {
         return runtime.exec(line.words());
     };
@@ -75,4 +74,19 @@ pub fn exec(runtime: &Runtime, line: &CommandLine) -> anyhow::Result<Infallible>
     ]
     .concat();
     runtime.exec_with(&words, descriptors.first, files)
+}
+
+/// The container's id with its place, and its state, unless it is known to have no policy. Asking the
+/// real runtime takes as long as the exec itself.
+fn find<'a>(
+    runtime: &Runtime,
+    line: &'a CommandLine,
+) -> anyhow::Result<Option<(usize, &'a OsStr, Value)>> {
+    let ask = |(at, id)| anyhow::Ok((at, id, runtime.state(line.globals(), id)?));
+    match line.ids().find(|(_, id)| bundle::folder_for(id).exists()) {
+        Some(known) => ask(known).map(Some),
+        // There the copy's place depends on a variable, which its creator may have had otherwise.
+        None if bundle::is_rootless() => Ok(line.ids().find_map(|id| ask(id).ok())),
+        None => Ok(None),
+    }
 }

@@ -15,9 +15,10 @@ use serde_json::Value;
 use syscomb_records::log::Line;
 
 const ROTATED_AT: u64 = 16 << 20;
-/// For each container, in each [`PERIOD`].
+/// For each monitor, in each [`PERIOD`].
 pub const QUOTA: usize = 2 << 20;
 const PERIOD: Duration = Duration::from_secs(24 * 3600);
+const LONGEST_LOCK: Duration = Duration::from_millis(10);
 const LONGEST_COMMAND: usize = 4096;
 
 pub fn folder() -> io::Result<PathBuf> {
@@ -142,7 +143,11 @@ fn append(path: &Path, text: &[u8]) -> io::Result<()> {
         .mode(0o600)
         .custom_flags(flags)
         .open(path)?;
-    file.lock()?;
+    // Whoever can read the file can hold its lock.
+    let start = Instant::now();
+    while file.try_lock().is_err() && start.elapsed() < LONGEST_LOCK {
+        std::thread::sleep(Duration::from_micros(100));
+    }
     let length = file.metadata()?.len();
     // Half a line would spoil the next one too.
     file.write_all(text)

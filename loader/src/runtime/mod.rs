@@ -14,6 +14,7 @@ mod log;
 mod monitor;
 mod real;
 mod root;
+mod volumes;
 
 use std::env;
 use std::ffi::OsString;

@@ -213,6 +213,16 @@ fn under_a_rootless_runtime() {
         .run()
         .assert_success();
     assert_eq!((&*host.made(), host.log("app").len()), ("a", 1));
+
+    host.annotate(".policy=app .exec=deny");
+    host.save("steps pause");
+    let mut run = host.runtime("run -b bundle ID");
+    let running = run.env("XDG_RUNTIME_DIR", host.scratch.root()).start();
+    running.await_stdout("pausing");
+    let mut exec = host.runtime("exec ID steps mkdir c");
+    exec.env_remove("XDG_RUNTIME_DIR").run().assert_code(125);
+    host.stop(running);
+    assert_eq!(host.made(), "");
 }
 
 #[test]

@@ -55,6 +55,38 @@ fn a_volume_that_has_the_policies_and_logs_cannot_be_used_to_write_them() {
 }
 
 #[test]
+fn nor_can_their_folder_be_made_or_moved_away() {
+    let Some(mut host) = with_root_and_a_shell() else {
+        return;
+    };
+    host.annotate(".policy=redis .action=log");
+    host.scratch.write(
+        "bundle/rootfs/script",
+        "mv a x; mv a/b a/x; mkdir -p a/b/c; echo > a/b/c/redis.json; echo > a/b/other",
+    );
+    host.save("sh /script");
+    let mut run = host.runtime("run -b bundle ID");
+    run.env("SYSCOMB_POLICY_DIR", host.scratch.path("out/a/b/c"));
+    run.run().assert_success();
+    let made = ["x", "a/x", "a/b/c/redis.json", "a/b/other"];
+    let made = made.map(|it| host.scratch.path("out").join(it).exists());
+    assert_eq!(made, [false, false, false, true]);
+}
+
+#[test]
+fn a_lock_on_the_log_holds_nothing_up() {
+    let Some(mut host) = Host::new().map(Host::with_policy) else {
+        return;
+    };
+    host.scratch.write("logs/app.jsonl", "");
+    let log = fs::File::open(host.scratch.path("logs/app.jsonl")).unwrap();
+    log.lock().unwrap();
+    host.run(".policy=app", "steps serve mkdir a")
+        .assert_success();
+    assert_eq!((&*host.made(), host.log("app").len()), ("", 1));
+}
+
+#[test]
 fn the_collector_sees_only_the_containers_files_and_opens_no_device() {
     let Some(mut host) = with_root_and_a_shell() else {
         return;
