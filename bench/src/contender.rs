@@ -18,6 +18,8 @@ pub enum Contender {
     Seccomp,
     Interposer,
     Both,
+    /// What `syscomb` chooses, which for root takes a look at the kernel.
+    Auto,
     /// Both layers, with no site rewritten.
     SlowPath,
     /// The guard alone, under `kill`.
@@ -54,6 +56,7 @@ impl Contender {
             Self::Seccomp => "seccomp",
             Self::Interposer => "interposer",
             Self::Both => BOTH,
+            Self::Auto => "auto",
             Self::SlowPath => "slow-path",
             Self::Ebpf => "ebpf",
             Self::EbpfLog => "ebpf-log",
@@ -65,7 +68,7 @@ impl Contender {
 
     pub fn layers_and_action(&self) -> Option<(&str, &str)> {
         match self {
-            Self::Seccomp | Self::Interposer | Self::Both => Some((self.name(), "errno")),
+            Self::Seccomp | Self::Interposer | Self::Both | Self::Auto => Some((self.name(), "errno")),
             Self::SlowPath | Self::Hooked(_) => Some((BOTH, "errno")),
             Self::Ebpf => Some(("ebpf", "kill")),
             Self::EbpfLog => Some(("ebpf", "log")),
@@ -80,8 +83,17 @@ impl Contender {
     pub fn is_interposer(&self) -> bool {
         matches!(
             self,
-            Self::Interposer | Self::Both | Self::SlowPath | Self::Hooked(_)
+            Self::Interposer | Self::Both | Self::Auto | Self::SlowPath | Self::Hooked(_)
         )
+    }
+
+    pub fn filters(&self) -> bool {
+        self.is_interposer() || matches!(self, Self::PlainSeccomp | Self::Seccomp)
+    }
+
+    /// For a folder that exists, under a policy without that call.
+    pub fn errno_of_mkdir(&self) -> i32 {
+        if self.filters() { libc::EPERM } else { libc::EEXIST }
     }
 }
 

@@ -11,6 +11,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 use crate::contender::Contender;
+use crate::filter::flat_launcher;
 use crate::processes::{self, scratch};
 use crate::settings::Settings;
 use crate::workload::{Job, Workload};
@@ -34,6 +35,17 @@ impl Contender {
             }
             _ => {}
         }
+        Ok(command)
+    }
+
+    /// For a program that sets up nothing itself.
+    pub fn whole_command(&self, settings: &Settings, policy: &Path, program: &Path) -> Result<Command> {
+        if *self != Self::PlainSeccomp {
+            return self.command(settings, policy, program);
+        }
+        let words = flat_launcher(&std::env::current_exe()?, policy);
+        let mut command = Command::new(&words[0]);
+        command.args(&words[1..]).arg(program);
         Ok(command)
     }
 
@@ -123,7 +135,7 @@ impl Worker {
         );
         if self.contender.is_interposer() || self.contender.is_guard() {
             // A run in which nothing is checked must fail, not look fast.
-            let is_reported = || Ok(failure("").contains("mkdir in state \"serve\""));
+            let is_reported = || Ok(failure("").replace("mkdirat", "mkdir").contains("mkdir in state \"serve\""));
             processes::wait_until(is_reported).with_context(|| failure("had no mkdir reported"))?;
         }
         Ok(())

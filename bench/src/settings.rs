@@ -21,10 +21,10 @@ pub struct Settings {
     /// Of the servers, measure only this; may be repeated
     #[arg(long = "server", value_name = "NAME")]
     pub servers: Vec<String>,
-    /// Also time getpid with this library preloaded, here and in the guest
+    /// Also measure with this library preloaded
     #[arg(long = "peer", value_name = PEER)]
     pub peers: Vec<Peer>,
-    /// The same in the guest only, for a library that needs page zero
+    /// The same for getpid in the guest only, for a library that needs page zero
     #[arg(long = "guest-peer", value_name = PEER)]
     pub guest_peers: Vec<Peer>,
     #[arg(skip)]
@@ -53,6 +53,12 @@ impl Settings {
 
     pub fn wants(&self, contender: &str) -> bool {
         self.only.is_empty() || self.only.iter().any(|only| only == contender)
+    }
+
+    /// `others`, and then the peers.
+    pub fn with_peers(&self, others: &[Contender]) -> Vec<Contender> {
+        let peers = self.peers.iter().cloned().map(Contender::Preloaded);
+        others.iter().cloned().chain(peers).collect()
     }
 
     /// Native, and then those of `others` that are wanted.

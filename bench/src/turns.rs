@@ -51,12 +51,23 @@ fn order(round: usize, count: usize) -> Vec<usize> {
 
 /// The nanoseconds that one operation takes each worker.
 pub fn time_workers(settings: &Settings, pairs: &[(&Contender, &Workload)]) -> Result<Vec<Series>> {
-    let mut turns = Turns::new(pairs.iter().map(|(contender, _)| contender.name()));
+    let start = |index: usize| Worker::start(settings, pairs[index].0, pairs[index].1);
+    let field = pairs.iter().map(|&(contender, _)| contender);
+    time_started(settings, field, pairs[0].1.operation.rounds(), start)
+}
+
+/// The same, for any program that answers as a worker does.
+pub fn time_started<'a>(
+    settings: &Settings,
+    field: impl ExactSizeIterator<Item = &'a Contender>,
+    rounds: usize,
+    start: impl Fn(usize) -> Result<Worker>,
+) -> Result<Vec<Series>> {
+    let (count, rounds) = (field.len(), settings.rounds(rounds));
+    let mut turns = Turns::new(field.map(Contender::name));
     let generations = settings.generations(GENERATIONS);
-    let rounds = settings.rounds(pairs[0].1.operation.rounds());
     for _ in 0..generations {
-        let start = |&(contender, workload)| Worker::start(settings, contender, workload);
-        let mut workers: Vec<Worker> = pairs.iter().map(start).collect::<Result<_>>()?;
+        let mut workers: Vec<Worker> = (0..count).map(&start).collect::<Result<_>>()?;
         turns.take(rounds / generations, |index| {
             Ok([workers[index].time_batch()?])
         })?;

@@ -30,6 +30,7 @@ pub enum Operation {
     Thread,
     /// Rust's also maps, installs and removes a signal stack.
     RustThread,
+    Fork,
     ForkExec,
     Python,
 }
@@ -41,6 +42,7 @@ impl Operation {
             Self::Getpid | Self::Sigprocmask | Self::Switch => 2000,
             Self::Signal => 400,
             Self::Thread | Self::RustThread => 30,
+            Self::Fork => 8,
             Self::ForkExec => 2,
             Self::Narrow | Self::Python => 1,
         }
@@ -49,7 +51,7 @@ impl Operation {
     pub fn rounds(self) -> usize {
         match self {
             Self::Python => 200,
-            Self::Getpid | Self::ForkExec => 300,
+            Self::Getpid | Self::Fork | Self::ForkExec => 300,
             _ => 600,
         }
     }
@@ -58,7 +60,7 @@ impl Operation {
     pub fn creates_tasks(self) -> bool {
         matches!(
             self,
-            Self::Thread | Self::RustThread | Self::ForkExec | Self::Python
+            Self::Thread | Self::RustThread | Self::Fork | Self::ForkExec | Self::Python
         )
     }
 }
@@ -68,6 +70,8 @@ pub struct Workload {
     pub operation: Operation,
     /// Idle ones, beside the one that works.
     pub threads: usize,
+    /// Idle children.
+    pub processes: usize,
     /// A chain, in which each state is narrower than the last. The work is done at its end.
     pub states: usize,
     pub sites: Option<Sites>,
@@ -97,6 +101,7 @@ impl Workload {
         Self {
             operation,
             threads: 0,
+processes: 0,
             states: 2,
             sites: None,
         }

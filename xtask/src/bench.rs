@@ -9,7 +9,7 @@ use crate::command::Checked;
 use crate::{cargo, install};
 
 pub fn run(arguments: &[OsString]) -> Result<()> {
-    install::missing(&[install::PYTHON, install::RUNC, install::STRACE])?;
+    install::missing(&[install::GO, install::PYTHON, install::RUNC, install::STRACE])?;
     let release = cargo::build_release()?;
     // A build of its own, so that its dependencies' features don't reach the product.
     cargo::command()

@@ -18,6 +18,7 @@ pub const CURL: Need = ("curl", "curl");
 pub const DEBOOTSTRAP: Need = ("debootstrap", "debootstrap");
 pub const DPKG_DEV: Need = ("dpkg-dev", "dpkg-shlibdeps");
 pub const GIT: Need = ("git", "git");
+pub const GO: Need = ("golang-go", "go");
 pub const LINTIAN: Need = ("lintian", "lintian");
 pub const PATCHELF: Need = ("patchelf", "patchelf");
 pub const PYTHON: Need = ("python3", "/usr/bin/python3");
@@ -43,7 +44,7 @@ const FOR_TESTS: &[Need] = &[
     ("default-jdk-headless", "javac"),
     ("g++", "g++"),
     ("gdb", "gdb"),
-    ("golang-go", "go"),
+    GO,
     ("libseccomp2", "/usr/lib/x86_64-linux-gnu/libseccomp.so.2"),
     ("graphviz", "dot"),
     ("iproute2", "ip"),

@@ -57,6 +57,7 @@ pub const FOR_LEARNING: (&str, &[&str]) = (
 /// The container engines, which only their own tests drive.
 pub const ENGINES: (&str, &[&str]) = ("engines", &["containerd", "podman", "conmon", "crun"]);
 
+const CADDY: (&str, &[&str]) = ("caddy", &["caddy", "wrk"]);
 const NGINX: (&str, &[&str]) = ("nginx", &["nginx", "nginx-common", "wrk"]);
 
 #[derive(Subcommand)]
@@ -126,7 +127,7 @@ fn drive(task: &[&str], names: &[String]) -> Result<()> {
 
 /// Fills `tree` with the named recipes' programs, or with all, readable by any user.
 pub fn unpack_into(tree: &Path, names: &[String]) -> Result<()> {
-    let all = Vec::from_iter(RECIPES.into_iter().chain([FOR_LEARNING, ENGINES]));
+    let all = Vec::from_iter(RECIPES.into_iter().chain([FOR_LEARNING, ENGINES, CADDY]));
     let known = Vec::from_iter(all.iter().map(|&(name, _)| name));
     if let Some(unknown) = names.iter().find(|name| !known.contains(&name.as_str())) {
         bail!(

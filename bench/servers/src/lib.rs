@@ -31,7 +31,7 @@ pub use directory::{Directory, StartMode};
 pub use figures::{abilities, figures};
 pub use load::Load;
 pub use ports::reserve_port;
-pub use recipes::RECIPES;
+pub use recipes::{GO_SERVER, RECIPES};
 pub use server::{Recipe, Server};
 pub use site::Site;
 pub use training::{STRATEGIES, Trainer};

@@ -7,6 +7,7 @@ use std::process::Command;
 use anyhow::{Result, ensure};
 
 use super::record::record;
+use crate::contender::Contender;
 use crate::launch;
 use crate::processes::{scratch, succeed};
 use crate::results::{Measurement, Unit};
@@ -14,7 +15,6 @@ use crate::settings::Settings;
 use crate::turns::Turns;
 
 const ROUNDS: usize = 31;
-const CONTENDERS: [&str; 2] = ["native", "audit"];
 
 struct Load {
     name: &'static str,
@@ -41,10 +41,13 @@ pub fn measure(settings: &Settings) -> Result<()> {
             .arg(crate::processes::workspace().join("tests/programs/workload.c"))
             .current_dir(&directory),
     )?;
+    let policy = r#"{"version": 2, "states": [{"id": 0, "syscalls": ["@system-service"]}]}"#;
+    fs::write(directory.path().join("policy.json"), policy)?;
+    let field = settings.field(&settings.with_peers(&[Contender::PlainSeccomp]));
     for load in LOADS {
-        let mut turns = Turns::new(CONTENDERS);
+        let mut turns = Turns::new(field.iter().map(Contender::name).chain(["audit"]));
         turns.take(settings.rounds(ROUNDS), |index| {
-            let run = |count| load.cost(settings, index > 0, count, directory.path());
+            let run = |count| load.cost(settings, field.get(index), count, directory.path());
             let (without, with) = (run(0)?, run(load.count)?);
             Ok([0, 1].map(|figure| (with[figure] - without[figure]) / load.count as f64))
         })?;
@@ -61,23 +64,23 @@ impl Load {
     fn cost(
         &self,
         settings: &Settings,
-        is_audited: bool,
+        unaudited: Option<&Contender>,
         count: usize,
         directory: &Path,
     ) -> Result<[f64; 2]> {
         let (workload, file) = (directory.join("workload"), directory.join("record"));
-        let mut command = Command::new(&workload);
-        if is_audited {
-            command = Command::new(settings.syscomb()?);
-            command.args(["audit", "--layers", "interposer", "-o"]);
-            command.arg(&file).arg("--").arg(workload);
+        let mut command = Command::new(settings.syscomb()?);
+        command.args(["audit", "--layers", "interposer", "-o"]);
+        command.arg(&file).arg("--").arg(&workload);
+        if let Some(contender) = unaudited {
+            command = contender.whole_command(settings, Path::new("policy.json"), &workload)?;
         }
         command
             .arg(self.kind)
             .arg(count.to_string())
             .arg(self.bytes.to_string());
         let cost = launch::cost(command.current_dir(directory))?;
-        if is_audited {
+        if unaudited.is_none() {
             let event = format!("{{\"event\":\"{}\"", self.event);
             let recorded = fs::read_to_string(&file)?.matches(&event).count();
             ensure!(

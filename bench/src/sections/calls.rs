@@ -12,7 +12,7 @@ use crate::worker::MARK;
 use crate::workload::{Operation, Workload};
 
 pub fn under_layers(settings: &Settings, name: &str, operation: Operation) -> Result<()> {
-    let times = compare(settings, &Workload::of(operation), &LAYERS)?;
+    let times = compare(settings, &Workload::of(operation), &settings.with_peers(&LAYERS))?;
     record(name, Measurement::of_ratios(Unit::Nanoseconds, &times))
 }
 
@@ -29,7 +29,7 @@ pub fn getpid(settings: &Settings) -> Result<()> {
 
 pub fn getpid_with_hooks(settings: &Settings) -> Result<()> {
     let (directory, mark) = (scratch()?, format!("MARK={MARK}"));
-    let mut others = vec![Contender::Both];
+    let mut others = settings.with_peers(&[Contender::PlainSeccomp, Contender::Both]);
     for kind in ["UNASKED", "PASSING", "WITH_LIBC", "FORWARDING"] {
         others.push(Contender::Hooked(Hook {
             name: format!("hook-{}", kind.to_lowercase().replace('_', "-")),

@@ -1,4 +1,4 @@
-//! A large server's threads, states and sites, and then ten times as many of each.
+//! A large server's threads, processes, states and sites, and then ten times as many of each.
 
 use std::fs;
 use std::process::Stdio;
@@ -18,23 +18,25 @@ use crate::workload::{Operation, Sites, Workload};
 
 const LAUNCHES: usize = 20;
 static FIELD: [Contender; 2] = [Contender::Native, Contender::Both];
-/// A name, and the numbers of threads, states and sites.
-const SCALES: [(&str, usize, usize, usize); 4] = [
-    ("usual", 64, 4, 500),
-    ("640 threads", 640, 4, 500),
-    ("40 states", 64, 40, 500),
-    ("5,000 sites", 64, 4, 5000),
+/// A name, and the numbers of threads, processes, states and sites.
+const SCALES: [(&str, usize, usize, usize, usize); 5] = [
+    ("usual", 64, 16, 4, 500),
+    ("640 threads", 640, 16, 4, 500),
+    ("160 processes", 64, 160, 4, 500),
+    ("40 states", 64, 16, 40, 500),
+    ("5,000 sites", 64, 16, 4, 5000),
 ];
 
 pub fn measure(settings: &Settings) -> Result<()> {
     let directory = scratch()?;
     let mut workloads = Vec::new();
-    for (_, threads, states, count) in SCALES {
+    for (_, threads, processes, states, count) in SCALES {
         let library = build_library(directory.path(), "sites.S", &[&format!("SITES={count}")])?;
         let sites = Some(Sites { library, count });
         workloads.push(Workload {
             operation: Operation::Getpid,
             threads,
+            processes,
             states,
             sites,
         });

@@ -7,10 +7,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
-use syscomb_servers::Site;
+use syscomb_servers::{Site, StartMode};
 use tempfile::TempDir;
 
-use crate::contender::{BOTH, Contender};
+use crate::contender::{BOTH, Contender, Peer};
 use crate::filter::flat_launcher;
 use crate::processes::scratch;
 use crate::settings::Settings;
@@ -46,6 +46,13 @@ impl Kit {
         )
     }
 
+    /// What `learn` writes after one request.
+    pub fn learn_policy(&self, site: &mut Site) -> Result<PathBuf> {
+        let words = Launcher::Learn.words(self, Path::new(""), site)?;
+        site.start(&words, StartMode::default())?.stop()?;
+        self.add(&site.path("logs/learned.json"), "learned.json")
+    }
+
     fn add(&self, source: &Path, name: &str) -> Result<PathBuf> {
         let copy = self.path().join(name);
         fs::copy(source, &copy).with_context(|| format!("cannot copy {}", source.display()))?;
@@ -55,23 +62,25 @@ impl Kit {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Launcher {
+pub enum Launcher<'a> {
     Native,
     /// The control: its distance from 1 is the method's own error.
     NativeAgain,
     Flat,
     Run,
     Learn,
+    Peer(&'a Peer),
 }
 
-impl Launcher {
-    pub fn name(self) -> &'static str {
+impl<'a> Launcher<'a> {
+    pub fn name(self) -> &'a str {
         match self {
             Self::Native => Contender::Native.name(),
             Self::NativeAgain => "native-again",
             Self::Flat => Contender::PlainSeccomp.name(),
             Self::Run => BOTH,
             Self::Learn => "learn",
+            Self::Peer(peer) => &peer.name,
         }
     }
 
@@ -80,6 +89,12 @@ impl Launcher {
         let mut arguments: Vec<OsString> = match self {
             Self::Native | Self::NativeAgain => return Ok(Vec::new()),
             Self::Flat => return Ok(flat_launcher(&kit.path().join("bench"), policy)),
+            Self::Peer(peer) => {
+                let preload = ("LD_PRELOAD".into(), peer.library.display().to_string());
+                let variables = peer.variables.iter().chain([&preload]);
+                let words = variables.map(|(name, value)| format!("{name}={value}").into());
+                return Ok(["env".into()].into_iter().chain(words).collect());
+            }
             Self::Run => vec![
                 "run".into(),
                 "--policy".into(),

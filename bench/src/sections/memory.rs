@@ -9,7 +9,7 @@ use serde_json::json;
 use super::record::record;
 use crate::contender::Contender;
 use crate::driver::Worker;
-use crate::processes::{PYTHON, collectors, private_memory};
+use crate::processes::{PYTHON, children, collectors, private_memory};
 use crate::results::{Measurement, Series, Unit, added};
 use crate::settings::Settings;
 use crate::turns::Turns;
@@ -72,7 +72,8 @@ pub fn sizes(
     turns.take(settings.rounds(ROUNDS), |index| {
         let mut worker = start(&field[index])?;
         worker.time_batch()?;
-        let size = private_memory(worker.pid())?;
+        let pids = [worker.pid()].into_iter().chain(children(worker.pid()));
+        let size = pids.map(private_memory).sum::<Result<_>>()?;
         worker.finish()?;
         Ok([size])
     })?;

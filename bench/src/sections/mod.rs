@@ -6,6 +6,7 @@ mod audit;
 mod calls;
 mod containers;
 mod files;
+mod go;
 mod growth;
 mod guard;
 mod instructions;
@@ -44,8 +45,10 @@ pub enum Section {
     Signals,
     /// Creating and joining a thread
     Thread,
-    /// fork, exec of /bin/true, and wait
+    /// fork and wait, without and with an exec of /bin/true
     ForkExec,
+    /// A syscall in Go
+    Go,
     /// `python3 -c pass`, as a first program and inside a run
     Startup,
     /// A container under runc and under `syscomb runtime`; needs root
@@ -56,7 +59,7 @@ pub enum Section {
     Audit,
     /// Private memory added to a process
     Memory,
-    /// Ten times the threads, states and sites
+    /// Ten times the threads, processes, states and sites
     Growth,
     /// Each server's CPU per request, throughput and latency, and `learn` on redis
     Servers,
@@ -131,7 +134,11 @@ impl Section {
                 record("thread", Operation::Thread)?;
                 record("rust-thread", Operation::RustThread)
             }
-            Self::ForkExec => record("fork-exec", Operation::ForkExec),
+            Self::ForkExec => {
+record("fork", Operation::Fork)?;
+record("fork-exec", Operation::ForkExec)
+}
+Self::Go => go::measure(settings),
             Self::Startup => {
                 startup::as_first_program(settings)?;
                 record("python-exec", Operation::Python)

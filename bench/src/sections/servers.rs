@@ -6,7 +6,7 @@ use std::{env, thread};
 
 use anyhow::{Context, Result, ensure};
 use nix::sys::prctl::set_child_subreaper;
-use syscomb_servers::{RECIPES, Recipe, Server, Site, StartMode};
+use syscomb_servers::{GO_SERVER, RECIPES, Recipe, Server, Site, StartMode};
 
 use super::launchers::{Kit, Launcher};
 use super::record::record;
@@ -22,9 +22,13 @@ const CLOSELY_WATCHED: [&str; 2] = ["nginx", "redis"];
 const SETTLING_TIME: Duration = Duration::from_millis(20);
 
 pub fn measure(settings: &Settings) -> Result<()> {
+    let named = |name: &String| match name == GO_SERVER.name {
+        true => Ok(GO_SERVER),
+        false => Recipe::named(name),
+    };
     let recipes = match &settings.servers[..] {
-        [] => RECIPES.to_vec(),
-        names => Result::from_iter(names.iter().map(|name| Recipe::named(name)))?,
+        [] => [RECIPES, &[GO_SERVER]].concat(),
+        names => Result::from_iter(names.iter().map(named))?,
     };
     let kit = Kit::new(settings)?;
     let processors = prepare(&kit)?;
@@ -89,10 +93,15 @@ fn compare(
     let mut field = vec![Launcher::Native, Launcher::Flat, Launcher::Run];
     field.extend(is_watched.then_some(Launcher::NativeAgain));
     field.extend((recipe.name == "redis").then_some(Launcher::Learn));
+    field.extend(settings.peers.iter().map(Launcher::Peer));
     field.retain(|&own| own == Launcher::Native || settings.wants(own.name()));
 
-    let policy = kit.add_policy(recipe.name)?;
     let mut sites: Vec<Site> = Result::from_iter(field.iter().map(|_| Site::new(recipe)))?;
+    let policy = match recipe.name == GO_SERVER.name {
+        // Its paths are those of the site that will be held to it.
+        true => kit.learn_policy(&mut sites[field.iter().position(|&it| it == Launcher::Run).unwrap_or(0)])?,
+        false => kit.add_policy(recipe.name)?,
+    };
     let mut turns = Turns::new(field.iter().map(|launcher| launcher.name()));
     let mut violations = String::new();
     for _ in 0..settings.generations(generations) {
@@ -101,15 +110,15 @@ fn compare(
         for (launcher, site) in field.iter().zip(&mut sites) {
             let words = launcher.words(kit, &policy, site)?;
             let instance = Instance::start(|| site.start(&words, StartMode::default()));
-            instances.push(instance.context(launcher.name())?);
+            instances.push(instance.context(launcher.name().to_owned())?);
         }
         set_affinity(for_load)?;
         turns.take(settings.rounds(rounds), |index| {
-            instances[index].take_load().context(field[index].name())
+            instances[index].take_load().context(field[index].name().to_owned())
         })?;
         for (launcher, instance) in field.iter().zip(instances) {
             launcher.check_filters(&instance.server.pids())?;
-            instance.stop().context(launcher.name())?;
+            instance.stop().context(launcher.name().to_owned())?;
         }
         for (launcher, site) in field.iter().zip(&sites) {
             violations += &launcher.check_reports(site)?;

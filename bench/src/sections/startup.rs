@@ -7,7 +7,6 @@ use anyhow::{Result, ensure};
 
 use super::record::record;
 use crate::contender::{BOTH, Contender, LAYERS};
-use crate::filter::flat_launcher;
 use crate::launch;
 use crate::processes::{PYTHON, scratch, succeed};
 use crate::results::{Measurement, Unit};
@@ -33,14 +32,9 @@ pub fn as_first_program(settings: &Settings) -> Result<()> {
     launch::cost(learn.args(["--", PYTHON, "-c", "pass"]))?;
 
     let launchers = || launchers(settings, &policy);
-    for (name, mut command) in launchers()? {
+    for (name, mut command, expected) in launchers()? {
         let output = command.args(["-c", PROOF]).output()?;
         let (status, messages) = (output.status, String::from_utf8_lossy(&output.stderr));
-        let expected = if name == "native" {
-            libc::EEXIST
-        } else {
-            libc::EPERM
-        };
         ensure!(
             status.code() == Some(expected),
             "under {name}, mkdir got a wrong verdict ({status}):\n{messages}"
@@ -50,8 +44,8 @@ pub fn as_first_program(settings: &Settings) -> Result<()> {
     let mut launchers = launchers()?;
     launchers
         .iter_mut()
-        .for_each(|(_, command)| _ = command.args(["-c", "pass"]));
-    let mut turns = Turns::new(launchers.iter().map(|(name, _)| name.as_str()));
+        .for_each(|(_, command, _)| _ = command.args(["-c", "pass"]));
+    let mut turns = Turns::new(launchers.iter().map(|(name, ..)| name.as_str()));
     turns.take(settings.rounds(ROUNDS), |index| {
         launch::cost(&mut launchers[index].1)
     })?;
@@ -66,16 +60,12 @@ pub fn as_first_program(settings: &Settings) -> Result<()> {
     )
 }
 
-fn launchers(settings: &Settings, policy: &Path) -> Result<Vec<(String, Command)>> {
+/// Each with the errno that it gives `mkdir`.
+fn launchers(settings: &Settings, policy: &Path) -> Result<Vec<(String, Command, i32)>> {
     let mut launchers = Vec::new();
-    for contender in settings.field(&LAYERS) {
-        let mut command = contender.command(settings, policy, Path::new(PYTHON))?;
-        if contender == Contender::PlainSeccomp {
-            let words = flat_launcher(&std::env::current_exe()?, policy);
-            command = Command::new(&words[0]);
-            command.args(&words[1..]).arg(PYTHON);
-        }
-        launchers.push((contender.name().to_owned(), command));
+    for contender in settings.field(&settings.with_peers(&[&LAYERS[..], &[Contender::Auto]].concat())) {
+        let command = contender.whole_command(settings, policy, Path::new(PYTHON))?;
+        launchers.push((contender.name().to_owned(), command, contender.errno_of_mkdir()));
     }
     if settings.wants(PRELOADED) {
         let library = succeed(Command::new(settings.syscomb()?).arg("lib"))?;
@@ -84,7 +74,7 @@ fn launchers(settings: &Settings, policy: &Path) -> Result<Vec<(String, Command)
         command
             .env("SYSCOMB_POLICY", policy)
             .env("SYSCOMB_LAYERS", BOTH);
-        launchers.push((PRELOADED.into(), command));
+        launchers.push((PRELOADED.into(), command, libc::EPERM));
     }
     Ok(launchers)
 }

@@ -11,6 +11,8 @@ use std::{mem, ptr, thread};
 
 use anyhow::{Result, anyhow, ensure};
 use nix::sys::signal::{SigHandler, SigSet, Signal, raise, signal};
+use nix::sys::wait::{WaitStatus, waitpid};
+use nix::unistd::{ForkResult, Pid, fork};
 use syscomb_policy::seccomp::Instruction;
 
 use super::{points, proof};
@@ -100,6 +102,12 @@ impl<'a> Batches<'a> {
                 let joined = (0..count).try_for_each(|_| thread::spawn(|| ()).join());
                 joined.map_err(|_| anyhow!("a thread panicked"))?;
             }
+            Operation::Fork => {
+                for _ in 0..count {
+                    let child = fork_with(|| ())?;
+                    ensure!(waitpid(child, None)? == WaitStatus::Exited(child, 0), "a child failed");
+                }
+            }
             Operation::ForkExec => {
                 let mut command = Command::new("/bin/true");
                 // SAFETY: the hook does nothing; having one makes std use fork, not vfork.
@@ -126,6 +134,18 @@ impl<'a> Batches<'a> {
         };
         let joined = thread::scope(|scope| scope.spawn(narrow).join());
         joined.map_err(|_| anyhow!("a thread panicked"))?
+    }
+}
+
+/// The process has one thread.
+pub fn fork_with(child: impl FnOnce()) -> Result<Pid> {
+    // SAFETY: there is no other thread, and the child ends here.
+    unsafe {
+        let ForkResult::Parent { child } = fork()? else {
+            child();
+            libc::_exit(0)
+        };
+        Ok(child)
     }
 }
 

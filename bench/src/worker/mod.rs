@@ -12,7 +12,7 @@ use std::thread;
 
 use anyhow::{Result, ensure};
 
-use self::batches::Batches;
+use self::batches::{Batches, fork_with};
 pub use self::proof::MARK;
 use crate::contender::Contender;
 use crate::processes::{processors, set_affinity};
@@ -22,6 +22,14 @@ pub fn run(job: &Job) -> Result<()> {
     let (mut requests, mut replies) = (io::stdin().lock(), io::stdout().lock());
     set_affinity(processors()?.last_chunk::<1>().map_or(&[], |last| last))?;
     let batches = Batches::prepare(job)?;
+    // Each ends when this process does.
+    let (idle, mut lifeline) = io::pipe().map(|(idle, lifeline)| (idle, Some(lifeline)))?;
+    for _ in 0..job.workload.processes {
+        fork_with(|| {
+            drop(lifeline.take());
+            _ = (&idle).read(&mut [0]);
+        })?;
+    }
     start_idle_threads(job.workload.threads)?;
     ensure!(
         !proof::mkdir_is_denied(),

@@ -39,14 +39,14 @@ pub fn check(job: &Job) -> Result<()> {
     check_mkdir(contender)?;
 
     match job.workload.operation {
-        Operation::ForkExec | Operation::Python => {
+        Operation::Fork | Operation::ForkExec | Operation::Python => {
             let output = Command::new("/bin/mkdir")
                 .arg(".")
                 .env("LC_ALL", "C")
                 .output()?;
             let is_denied = String::from_utf8_lossy(&output.stderr).contains("not permitted");
             ensure!(
-                is_denied == filters(contender),
+                is_denied == contender.filters(),
                 "a child's mkdir got a wrong verdict"
             );
         }
@@ -62,13 +62,9 @@ pub fn check(job: &Job) -> Result<()> {
     Ok(())
 }
 
-fn filters(contender: &Contender) -> bool {
-    contender.is_interposer() || matches!(contender, Contender::PlainSeccomp | Contender::Seccomp)
-}
-
 pub fn check_mkdir(contender: &Contender) -> Result<()> {
     ensure!(
-        contender.is_guard() || mkdir_is_denied() == filters(contender),
+        contender.is_guard() || mkdir_is_denied() == contender.filters(),
         "mkdir got a wrong verdict"
     );
     Ok(())

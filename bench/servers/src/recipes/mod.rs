@@ -2,6 +2,7 @@
 
 mod apache;
 mod bind;
+mod caddy;
 mod lighttpd;
 mod mariadb;
 mod memcached;
@@ -27,6 +28,8 @@ pub const RECIPES: &[&Recipe] = &[
     &postgresql::RECIPE,
     &bind::RECIPE,
 ];
+
+pub const GO_SERVER: &Recipe = &caddy::RECIPE;
 
 impl Recipe {
     pub fn named(name: &str) -> Result<&'static Self> {
