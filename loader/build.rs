@@ -13,6 +13,8 @@ const CHOICE: &str = "SYSCOMB_CARRY_LIBRARY";
 
 fn main() -> Result<()> {
     println!("cargo::rerun-if-env-changed={CHOICE}");
+    // One library fewer to load at each start.
+    println!("cargo::rustc-link-lib=static:-bundle=gcc_eh");
     let out = PathBuf::from(env::var_os("OUT_DIR").ok_or("cargo sets OUT_DIR")?);
     let workspace = env::current_dir()?.join("..");
     let library = match should_carry(&workspace)? {

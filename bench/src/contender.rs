@@ -68,7 +68,9 @@ impl Contender {
 
     pub fn layers_and_action(&self) -> Option<(&str, &str)> {
         match self {
-            Self::Seccomp | Self::Interposer | Self::Both | Self::Auto => Some((self.name(), "errno")),
+            Self::Seccomp | Self::Interposer | Self::Both | Self::Auto => {
+                Some((self.name(), "errno"))
+            }
             Self::SlowPath | Self::Hooked(_) => Some((BOTH, "errno")),
             Self::Ebpf => Some(("ebpf", "kill")),
             Self::EbpfLog => Some(("ebpf", "log")),
@@ -93,7 +95,11 @@ impl Contender {
 
     /// For a folder that exists, under a policy without that call.
     pub fn errno_of_mkdir(&self) -> i32 {
-        if self.filters() { libc::EPERM } else { libc::EEXIST }
+        if self.filters() {
+            libc::EPERM
+        } else {
+            libc::EEXIST
+        }
     }
 }
 

@@ -39,7 +39,12 @@ impl Contender {
     }
 
     /// For a program that sets up nothing itself.
-    pub fn whole_command(&self, settings: &Settings, policy: &Path, program: &Path) -> Result<Command> {
+    pub fn whole_command(
+        &self,
+        settings: &Settings,
+        policy: &Path,
+        program: &Path,
+    ) -> Result<Command> {
         if *self != Self::PlainSeccomp {
             return self.command(settings, policy, program);
         }
@@ -135,7 +140,11 @@ impl Worker {
         );
         if self.contender.is_interposer() || self.contender.is_guard() {
             // A run in which nothing is checked must fail, not look fast.
-            let is_reported = || Ok(failure("").replace("mkdirat", "mkdir").contains("mkdir in state \"serve\""));
+            let is_reported = || {
+                Ok(failure("")
+                    .replace("mkdirat", "mkdir")
+                    .contains("mkdir in state \"serve\""))
+            };
             processes::wait_until(is_reported).with_context(|| failure("had no mkdir reported"))?;
         }
         Ok(())

@@ -31,6 +31,19 @@ pub fn cost(command: &mut Command) -> Result<[f64; 2]> {
     Ok([elapsed, used])
 }
 
+/// Returns the nanoseconds until its first output, and until it ends.
+pub fn until_output(command: &mut Command) -> Result<[f64; 2]> {
+    set_child_subreaper(true)?;
+    let start = Instant::now();
+    let mut child = command.stdout(Stdio::piped()).spawn()?;
+    let output = child.stdout.as_mut().context("no pipe")?;
+    output.read_exact(&mut [0])?;
+    let (first, status) = (start.elapsed(), child.wait()?);
+    let times = [first, start.elapsed()].map(|time| time.as_secs_f64() * 1e9);
+    ensure!(status.success(), "{command:?} failed ({status})");
+    time_of_all_children().map(|_| times)
+}
+
 /// Waits for them first, so that none spills into the next contender's turn.
 fn time_of_all_children() -> Result<f64> {
     while wait().is_ok() {}

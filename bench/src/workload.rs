@@ -101,7 +101,7 @@ impl Workload {
         Self {
             operation,
             threads: 0,
-processes: 0,
+            processes: 0,
             states: 2,
             sites: None,
         }

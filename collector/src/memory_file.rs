@@ -49,14 +49,18 @@ fn seal(file: File, more: SealFlag) -> io::Result<File> {
 
 /// Zeros that can be written to, but never cut off.
 pub(crate) fn of_size(name: &CStr, size: usize) -> io::Result<File> {
-    let file = create(name, MFdFlags::empty())?;
+    let file = empty_file(name)?;
     growing(size, || file.set_len(size as u64))?;
     seal(file, SealFlag::empty())
 }
 
+pub fn empty_file(name: &CStr) -> io::Result<File> {
+    Ok(create(name, MFdFlags::empty())?)
+}
+
 /// A file that nobody can change.
 pub fn sealed_file(name: &CStr, contents: &[u8]) -> io::Result<File> {
-    fill(create(name, MFdFlags::empty())?, contents)
+    fill_and_seal(empty_file(name)?, contents)
 }
 
 /// The same, to be executed. `None` where `vm.memfd_noexec` forbids that.
@@ -65,11 +69,11 @@ pub fn sealed_program(name: &CStr, contents: &[u8]) -> io::Result<Option<File>> 
         Err(Errno::EACCES) => Ok(None),
         // Before Linux 6.3 each can be executed.
         Err(Errno::EINVAL) => sealed_file(name, contents).map(Some),
-        file => fill(file?, contents).map(Some),
+        file => fill_and_seal(file?, contents).map(Some),
     }
 }
 
-fn fill(mut file: File, contents: &[u8]) -> io::Result<File> {
+pub fn fill_and_seal(mut file: File, contents: &[u8]) -> io::Result<File> {
     growing(contents.len(), || file.write_all(contents))?;
     seal(file, SealFlag::F_SEAL_WRITE)
 }

@@ -3,7 +3,8 @@
 //! The process inherits three descriptors in a row: the launcher, the library and a socket. The
 //! launcher's arguments are the real command. On the socket:
 //!
-//! 1. The host says in one byte whether to ask for Landlock's ABI, since a filter may kill for that.
+//! 1. Once it has filled and sealed the library's file, which it does while the real runtime starts, the
+//!    host says in one byte whether to ask for Landlock's ABI, since a filter may kill for that.
 //! 2. The core sends a [`Greeting`].
 //! 3. The host answers with the [handover](crate::handover)'s variable and its four descriptors, or
 //!    with a refusal in words and none.

@@ -46,8 +46,8 @@ pub struct Kernel {
 }
 
 impl Kernel {
-    /// Chooses the strongest method up to `limit`.
-    pub fn probe(limit: Method) -> Result<Kernel, GuardError> {
+    /// Chooses the strongest method up to `limit`. Trying the security hooks takes the kernel's types.
+    pub fn probe(limit: Method, wants_hooks: bool) -> Result<Kernel, GuardError> {
         if objects::object(false).is_empty() {
             return Err(GuardError::NotBuilt);
         }
@@ -65,7 +65,10 @@ impl Kernel {
             false => Err("SYSCOMB_EBPF_METHOD rules it out".to_owned()),
         };
         let override_return = wanted(Method::Kprobe).and_then(|()| probe_override());
-        let security_hooks = wanted(Method::Lsm).and_then(|()| probe_security_hooks(&types));
+        let security_hooks = wanted(Method::Lsm).and_then(|()| match wants_hooks {
+            true => probe_security_hooks(&types),
+            false => Err("they were not asked for".to_owned()),
+        });
         Ok(Kernel {
             method: match (&override_return, &security_hooks) {
                 (Ok(()), _) => limit,

@@ -6,9 +6,11 @@ use std::path::PathBuf;
 use anyhow::{Context, bail};
 use nix::unistd::{getgid, getuid};
 use syscomb_collector::{Capture, Collector, Learner};
-use syscomb_guard::{Guard, GuardConfig, GuardError, Kernel, Subject};
+use syscomb_guard::{Guard, GuardConfig, GuardError, Kernel, Strength, Subject};
 use syscomb_policy::{Mode, Policy, State};
-use syscomb_session::{KernelFacts, NoDecision, Request, Session, TargetFacts, decide};
+use syscomb_session::{
+    KernelFacts, NoDecision, Request, Session, TargetFacts, decide, needs_no_guard,
+};
 
 use crate::credentials::Credentials;
 use crate::failure::{Failure, Status};
@@ -41,7 +43,7 @@ impl Setup {
                 Ok(decision) => decision,
                 Err(NoDecision::Refused(why)) => bail!(why),
                 Err(NoDecision::NeedsKernel) => {
-                    let probed = probe_kernel()?;
+                    let probed = probe_kernel(!needs_no_guard(request, &target))?;
                     facts = Some(kernel_facts(&probed, request));
                     kernel = probed.ok();
                     continue;
@@ -133,11 +135,11 @@ impl Setup {
 }
 
 /// The outer error is the user's, and the inner one the machine's.
-pub fn probe_kernel() -> anyhow::Result<Result<Kernel, GuardError>> {
+pub fn probe_kernel(wants_hooks: bool) -> anyhow::Result<Result<Kernel, GuardError>> {
     let word = env::var_os("SYSCOMB_EBPF_METHOD").filter(|word| !word.is_empty());
     let limit = word.map(|word| word.to_string_lossy().trim().parse());
     let limit = (limit.transpose().map_err(anyhow::Error::msg)).context("SYSCOMB_EBPF_METHOD")?;
-    Ok(Kernel::probe(limit.unwrap_or_default()))
+    Ok(Kernel::probe(limit.unwrap_or_default(), wants_hooks))
 }
 
 fn target_facts(subject: &Subject, start: Option<&Start>) -> TargetFacts {
@@ -155,6 +157,9 @@ fn target_facts(subject: &Subject, start: Option<&Start>) -> TargetFacts {
 fn kernel_facts(probed: &Result<Kernel, GuardError>, request: &Request) -> KernelFacts {
     let method = probed.as_ref().map(|kernel| kernel.method);
     let mut facts = KernelFacts::new(method.map_err(GuardError::to_string));
+    facts.spares_others = probed
+        .as_ref()
+        .is_ok_and(|it| it.strength(true) == Strength::Prevents);
     if request.needs_landlock() {
         facts.landlock = landlock::abi();
     }

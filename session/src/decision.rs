@@ -28,6 +28,8 @@ pub struct TargetFacts {
 pub struct KernelFacts {
     /// How a guard would stop calls, or why there can be none.
     pub method: Result<Method, String>,
+    /// Whether it would need only kprobes, and so slow no other process down.
+    pub spares_others: bool,
     /// Why a guard cannot capture an audit, if it cannot.
     pub capture: Result<(), String>,
     /// Why the guard of an earlier decision did not load: one that audits, and one that does not.
@@ -42,6 +44,7 @@ impl KernelFacts {
         KernelFacts {
             capture: method.clone().map(drop),
             method,
+            spares_others: false,
             audit_load_failure: None,
             load_failure: None,
             landlock: Err("Landlock was not asked for".into()),
@@ -74,6 +77,17 @@ pub enum NoDecision {
 
 fn refuse<T>(why: impl Into<String>) -> Result<T, NoDecision> {
     Err(NoDecision::Refused(why.into()))
+}
+
+/// Whether `auto`'s other layers have the kernel hold each state to its own list. A guard is then
+/// not worth a program on every syscall of the machine.
+pub fn needs_no_guard(request: &Request, target: &TargetFacts) -> bool {
+    request.layers.is_auto
+        && target.running.is_none()
+        && request.audit.is_none()
+        && request
+            .policy()
+            .is_some_and(|it| it.mode() == Mode::Seccomp)
 }
 
 /// `kernel` is `None` until it has been asked for, since probing takes time and memory.
@@ -121,6 +135,9 @@ pub fn decide(
         (Some(library), _) if asked.is_auto && is_enforcing => {
             match (&kernel()?.method, &kernel()?.load_failure) {
                 (Err(_) | Ok(Method::Detect), _) => ActiveLayers::Library(library),
+                _ if needs_no_guard(request, target) && !kernel()?.spares_others => {
+                    ActiveLayers::Library(library)
+                }
                 (Ok(_), None) => ActiveLayers::LibraryAndGuard(library),
                 (Ok(_), Some(why)) => {
                     notices.push(format!("{why}; going on with interposer,seccomp"));

@@ -20,7 +20,7 @@ mod policy_file;
 mod request;
 mod session;
 
-pub use decision::{Decision, KernelFacts, NoDecision, TargetFacts, decide};
+pub use decision::{Decision, KernelFacts, NoDecision, TargetFacts, decide, needs_no_guard};
 pub use error::SessionError;
 pub use handover::{glibc_for, launcher_in, own_loader};
 pub use landlock::Paths;

@@ -12,9 +12,12 @@ const TABLE: &str = "
 auto errno                              | needs kernel
 auto errno no-guard                     | Library(Both) nnp
 auto kill detect                        | Library(Both) nnp
-auto errno lsm                          | LibraryAndGuard(Both) nnp
-auto errno kprobe                       | LibraryAndGuard(Both) nnp
-auto errno kprobe load-failed           | Library(Both) nnp | no load; going on with interposer,seccomp
+auto errno lsm                          | Library(Both) nnp
+auto errno kprobe                       | Library(Both) nnp
+auto errno kprobe sparing               | LibraryAndGuard(Both) nnp
+auto errno least-privilege lsm          | LibraryAndGuard(Both) nnp
+auto errno least-privilege detect       | Library(Both) nnp
+auto errno kprobe sparing load-failed   | Library(Both) nnp | no load; going on with interposer,seccomp
 auto log                                | Library(Interposer)
 auto log setuid                         | Library(Interposer) nnp
 auto learn                              | Library(Interposer) nnp
@@ -43,7 +46,7 @@ interposer,ebpf learn hook              | refused | a hook runs in the interpose
 interposer,seccomp,ebpf kill detect     | LibraryAndGuard(Both) nnp
 interposer,ebpf kill lsm load-failed    | refused | no load
 
-auto errno static kprobe                | LibraryAndGuard(Both) nnp
+auto errno static kprobe sparing        | LibraryAndGuard(Both) nnp
 auto kill static no-guard               | Library(Both) nnp
 auto log static                         | Library(Interposer)
 auto learn static                       | Library(Interposer) nnp
@@ -133,6 +136,7 @@ fn decision(facts: &str) -> Result<Decision, NoDecision> {
             ("running", _) => target.running = Some(word.into()),
             ("no-guard", _) => kernel = Some(KernelFacts::new(Err("not root".into()))),
             (_, None) => kernel = Some(KernelFacts::new(Ok(word.parse::<Method>().unwrap()))),
+            ("sparing", Some(kernel)) => kernel.spares_others = true,
             ("no-capture", Some(kernel)) => kernel.capture = Err("no hooks".into()),
             ("load-failed", Some(kernel)) => kernel.load_failure = Some("no load".into()),
             ("audit-failed", Some(kernel)) => {

@@ -6,6 +6,9 @@ use alloc::vec::Vec;
 use crate::Files;
 use crate::elf::{Elf, hexadecimal};
 
+static CRC: crc::Crc<u32, crc::Table<16>> =
+    crc::Crc::<u32, crc::Table<16>>::new(&crc::CRC_32_ISO_HDLC);
+
 const DEBUG_ROOT: &[u8] = b"/usr/lib/debug";
 
 /// The first answer that `ask` gets from a debug file that belongs to `object`.
@@ -44,6 +47,6 @@ fn belongs_to(debug: &Elf<'_>, object: &Elf<'_>) -> bool {
         (Some(theirs), Some(ours)) => theirs == ours,
         _ => object
             .debug_link()
-            .is_some_and(|(_, crc)| crc == crc32fast::hash(debug.bytes)),
+            .is_some_and(|(_, crc)| crc == CRC.checksum(debug.bytes)),
     }
 }

@@ -276,3 +276,20 @@ fn closing_a_range_makes_only_the_calls_that_the_policy_allows() {
         .assert_made("a")
         .assert_stderr_has("closed a descriptor");
 }
+
+/// The gate leaves those registers unsaved.
+#[test]
+fn no_compiled_code_of_the_library_uses_avx512() {
+    let Some(objdump) = tool("objdump") else {
+        return;
+    };
+    let listing = native(objdump)
+        .args(["-d", "--no-addresses"])
+        .arg(library())
+        .run();
+    let is_evex = |line: &str| line.starts_with("\t62 ") && line.matches('\t').count() == 2;
+    let functions = listing.assert_success().stdout.split("\n\n");
+    let users = functions.filter(|it| it.lines().any(is_evex));
+    let names = Vec::from_iter(users.flat_map(|it| it.lines().next()));
+    assert_eq!(names, ["<syscomb_from_hook_to_rust>:"]);
+}

@@ -125,7 +125,14 @@ label syscomb_enter
     jrcxz 1f
     lea ecx, [r11 - ROUTE_PLAIN_SENDMSG]
     jrcxz 2f
+    lea ecx, [r11 - ROUTE_PLAIN_MASK]
+    jrcxz 11f
     jmp syscomb_enter
+    # Only a thread whose GS is ours has come this far.
+11: rdgsbase r11
+    mov rcx, [r11 + CORE_STACK]
+    xchg rcx, rsp
+    jmp syscomb_change_mask
 1:  mov rcx, r8
     mov r11d, r10d
     jrcxz 21f

@@ -3,12 +3,15 @@
 #
 # A signal that finds a thread on that stack waits, and sets `signal_pending_in_hook`.
 
-# In the xsave area, in which a light save uses only the room of the xmm registers.
+# In the xsave area, in which a light save uses only the room of those registers.
 .set DEFAULT_CONTROL_WORD, 0x37f
 .set DEFAULT_MXCSR, 0x1f80
 .set MXCSR_FLAGS, 0x3f
 .set X87_STATUS, 2
+.set SAVED_MXCSR, 24
 .set SAVED_YMM0, 416
+.set SAVED_MASKS, 1088
+.set SAVED_ZMM16, 1664
 .set SCRATCH, 472
 
 .set PC_RELATIVE_32, 0x1b
@@ -22,6 +25,27 @@
     fnstsw ax
     test ax, ax
     jnz \target
+.endm
+
+# libc's string functions leave zmm16 to zmm31 and the mask registers in use.
+.macro move_avx512 direction
+    cmp byte ptr [rip + {has_avx512}], 0
+    je 9f
+    .irp n, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31
+    \direction vmovaps, zmm\n, SAVED_ZMM16+64*(\n-16)
+    .endr
+    .irp n, 0, 1, 2, 3, 4, 5, 6, 7
+    \direction kmovq, k\n, SAVED_MASKS+8*\n
+    .endr
+9:
+.endm
+
+.macro to_area instruction, register, offset
+    \instruction [rsp + \offset], \register
+.endm
+
+.macro from_area instruction, register, offset
+    \instruction \register, [rsp + \offset]
 .endm
 
 .macro call_rust_for_hook
@@ -110,10 +134,16 @@ label syscomb_from_hook_to_rust
     sub rsp, XSAVE_SIZE
     and rsp, -64
     # xsave costs more than a whole getpid, and asking the processor what is in use
-    # a fifth of one. So this looks for itself whether only xmm registers are.
+    # a fifth of one. So, but for AVX-512, this looks for itself whether only xmm registers are.
     cmp byte ptr [rip + {may_save_lightly}], 0
     je .Lhook_saves_all
-    stmxcsr [rsp + SAVED_MXCSR]
+    cmp byte ptr [rip + {has_avx512}], 0
+    je 2f
+    mov ecx, 1
+    xgetbv
+    test al, ZMM_IN_USE
+    jnz .Lhook_saves_all
+2:  stmxcsr [rsp + SAVED_MXCSR]
     mov eax, [rsp + SAVED_MXCSR]
     and eax, ~MXCSR_FLAGS
     cmp eax, DEFAULT_MXCSR
@@ -138,11 +168,13 @@ label syscomb_from_hook_to_rust
     vptest xmm0, xmm0
     jnz .Lhook_saves_upper_halves
     vzeroupper
+    move_avx512 to_area
 
     call_rust_for_hook
     mov edx, eax
     unless_x87_is_initial .Lhook_used_x87
 .Lhook_restores_lightly:
+    move_avx512 from_area
     vzeroupper
     ldmxcsr [rsp + SAVED_MXCSR]
     movaps xmm0, [rsp + SAVED_YMM0]

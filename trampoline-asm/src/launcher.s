@@ -40,8 +40,19 @@
     mov rbp, rsp
     mov r12d, [rip + .Ldescriptor]
     test r12d, r12d
-    jnz 2f
-    mov rax, [rsp]
+    jz 3f
+    # The library is whole once the next descriptor can be read.
+    lea eax, [r12 + 1]
+    bts rax, 32                                     # POLLIN
+    push rax
+    mov rdi, rsp
+    mov esi, 1
+    mov edx, -1
+    mov eax, 7                                      # poll
+    syscall
+    pop rax
+    jmp 2f
+3:  mov rax, [rsp]
     lea rsi, [rsp + 8 * rax + 16]
     xor edi, edi
     xor eax, eax

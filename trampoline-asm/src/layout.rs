@@ -62,6 +62,8 @@ pub enum Route {
     PlainSendto,
     /// To the kernel, if there is no such flag.
     PlainSendmsg,
+    /// To the kernel, if this `rt_sigprocmask` involves no reserved signal.
+    PlainMask,
     /// To the hook, and to the kernel if that lets the call pass as it is.
     Hook,
 }
@@ -82,6 +84,15 @@ pub struct Core {
     /// The top of the hook's stack, or 0 while the thread's calls are not to be hooked.
     pub hook_stack: AtomicU64,
 }
+
+/// Where the thread goes on, for `mask.s`.
+pub const THREAD_OWN_FILTERS: usize = size_of::<Core>();
+pub const THREAD_MASK: usize = THREAD_OWN_FILTERS + 8;
+pub const THREAD_RETURNED_TO: usize = THREAD_MASK + 8;
+
+pub const RESERVED_SET: u64 =
+    1 << (libc::SIGSYS - 1) | 1 << (libc::SIGSEGV - 1) | 1 << (libc::SIGBUS - 1);
+pub const UNBLOCKABLE_SET: u64 = 1 << (libc::SIGKILL - 1) | 1 << (libc::SIGSTOP - 1);
 
 /// What the hook is given and gives back. It lies just below the program's [`Context`].
 #[derive(Clone, Copy)]

@@ -33,6 +33,8 @@ pub static ALLOWED_OPTIONS: [[AtomicBool; 256]; 256] =
 /// Whether the way into Rust may ask which registers are in use, and save only those.
 pub static MAY_SAVE_LIGHTLY: AtomicBool = AtomicBool::new(false);
 
+pub static HAS_AVX512: AtomicBool = AtomicBool::new(false);
+
 pub static HOOK_SHORTCUT: Shortcut = Shortcut {
     function: AtomicU64::new(0),
     spans: [const { [AtomicU64::new(0), AtomicU64::new(0)] }; 2],
@@ -46,6 +48,7 @@ macro_rules! assemble {
             include_str!("gate.s"),
             include_str!("kernel.s"),
             include_str!("runtime.s"),
+            include_str!("mask.s"),
             include_str!("hook.s"),
             include_str!("point.s"),
             include_str!("page_zero.s"),
@@ -56,6 +59,7 @@ macro_rules! assemble {
             watched_descriptors = sym WATCHED_DESCRIPTORS,
             allowed_options = sym ALLOWED_OPTIONS,
             shortcut = sym HOOK_SHORTCUT,
+            has_avx512 = sym HAS_AVX512,
             may_save_lightly = sym MAY_SAVE_LIGHTLY,
         );
     };
@@ -80,6 +84,7 @@ assemble! {
     ROUTE_UNLESS_NEW_OPTION = Route::UnlessNewOption as u8,
     ROUTE_PLAIN_SENDTO = Route::PlainSendto as u8,
     ROUTE_PLAIN_SENDMSG = Route::PlainSendmsg as u8,
+    ROUTE_PLAIN_MASK = Route::PlainMask as u8,
     ROUTE_HOOK = Route::Hook as u8,
     CORE_ROUTES = from_gs(offset_of!(Core, routes)),
     CORE_STACK = from_gs(offset_of!(Core, stack)),
@@ -88,6 +93,12 @@ assemble! {
     CORE_SIGNAL_PENDING_IN_HOOK = from_gs(offset_of!(Core, signal_pending_in_hook)),
     CORE_HOOK_STACK = from_gs(offset_of!(Core, hook_stack)),
     CORE_HOOK_NEEDS_RUST = from_gs(offset_of!(Core, hook_needs_rust)),
+    THREAD_OWN_FILTERS = THREAD_OWN_FILTERS,
+    THREAD_MASK = THREAD_MASK,
+    THREAD_RETURNED_TO = THREAD_RETURNED_TO,
+    RESERVED_SET = RESERVED_SET,
+    UNBLOCKABLE_SET = UNBLOCKABLE_SET,
+    EFAULT = libc::EFAULT,
     SHORTCUT_FUNCTION = offset_of!(Shortcut, function),
     SHORTCUT_SPANS = offset_of!(Shortcut, spans),
     EXCHANGE_SIZE = size_of::<Exchange>(),
@@ -95,6 +106,8 @@ assemble! {
     EXCHANGE_HAS_ANSWERED = offset_of!(Exchange, has_answered),
     CONTEXT_SIZE = size_of::<Context>(),
     CONTEXT_RAX = offset_of!(Context, rax),
+    CONTEXT_RCX = offset_of!(Context, rcx),
+    CONTEXT_R11 = offset_of!(Context, r11),
     CONTEXT_RDI = offset_of!(Context, rdi),
     CONTEXT_RSI = offset_of!(Context, rsi),
     CONTEXT_RDX = offset_of!(Context, rdx),

@@ -2,10 +2,11 @@
 # arrive meanwhile wait, and are delivered on the way out.
 
 # In the xsave area. The processor leaves the bytes from IS_LIGHT to the header alone.
-.set SAVED_MXCSR, 24
 .set SAVED_XMM, 160
 .set IS_LIGHT, 464
-.set YMM_IN_USE, 4
+# In what xgetbv tells: the upper halves of ymm0 to ymm15, and of zmm0 to zmm15.
+.set YMM_IN_USE, 0x04
+.set ZMM_IN_USE, 0x40
 
 .pushsection .text.syscomb, "ax", @progbits
 
@@ -27,16 +28,16 @@ routine syscomb_save
     cld
     sub rsp, XSAVE_SIZE
     and rsp, -64
-    # While the upper halves of the ymm registers are clear, as they nearly always are,
-    # sixteen moves save all that Rust can change, at a tenth of xsave's cost.
+    # While those upper halves are clear, as they nearly always are, sixteen moves save
+    # all that Rust can change, at a tenth of xsave's cost. It does no arithmetic in
+    # floating point, and the library has no instruction of AVX-512.
     cmp byte ptr [rip + {may_save_lightly}], 0
     je 1f
     mov ecx, 1
     xgetbv
-    test al, YMM_IN_USE
+    test al, YMM_IN_USE | ZMM_IN_USE
     jnz 1f
     mov byte ptr [rsp + IS_LIGHT], 1
-    stmxcsr [rsp + SAVED_MXCSR]
     .irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
     movaps [rsp + SAVED_XMM + 16 * \n], xmm\n
     .endr
@@ -53,7 +54,6 @@ routine syscomb_save
     restore_all_vectors
     jmp syscomb_leaving
 3:  vzeroupper
-    ldmxcsr [rsp + SAVED_MXCSR]
     .irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
     movaps xmm\n, [rsp + SAVED_XMM + 16 * \n]
     .endr

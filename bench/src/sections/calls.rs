@@ -12,7 +12,11 @@ use crate::worker::MARK;
 use crate::workload::{Operation, Workload};
 
 pub fn under_layers(settings: &Settings, name: &str, operation: Operation) -> Result<()> {
-    let times = compare(settings, &Workload::of(operation), &settings.with_peers(&LAYERS))?;
+    let times = compare(
+        settings,
+        &Workload::of(operation),
+        &settings.with_peers(&LAYERS),
+    )?;
     record(name, Measurement::of_ratios(Unit::Nanoseconds, &times))
 }
 

@@ -1,4 +1,4 @@
-//! A container's whole life under plain runc, and under `syscomb runtime` with and without a policy.
+//! A container's start and its whole life, under plain runc, and under `syscomb runtime` with and without a policy.
 
 use std::fs;
 use std::path::Path;
@@ -14,7 +14,7 @@ use crate::results::{Measurement, Unit, added};
 use crate::settings::Settings;
 use crate::turns::Turns;
 
-const ROUNDS: usize = 100;
+const ROUNDS: usize = 160;
 /// With the errno that each gives to `mkdir("/")`.
 const CONTENDERS: [(&str, i32); 4] = [
     ("runc", libc::EEXIST),
@@ -53,14 +53,16 @@ pub fn measure(settings: &Settings) -> Result<()> {
     let mut commands: Vec<_> = Result::from_iter(commands)?;
     let mut turns = Turns::new(CONTENDERS.map(|(name, _)| name));
     turns.take(settings.rounds(ROUNDS), |index| {
-        launch::cost(&mut commands[index])
+        launch::until_output(&mut commands[index])
     })?;
-    let [elapsed, _] = turns.0;
-    let times = [&elapsed[..1], &added(&elapsed)].concat();
-    record(
-        "container",
-        Measurement::of_values(Unit::Nanoseconds, &times),
-    )
+    for (name, times) in ["container-start", "container-life"]
+        .into_iter()
+        .zip(turns.0)
+    {
+        let times = [&times[..1], &added(&times)].concat();
+        record(name, Measurement::of_values(Unit::Nanoseconds, &times))?;
+    }
+    Ok(())
 }
 
 fn command(settings: &Settings, folder: &Path, name: &str, words: &[&str]) -> Result<Command> {

@@ -20,8 +20,16 @@ pub fn measure(settings: &Settings) -> Result<()> {
     let builds = [("go-static", "internal"), ("go-dynamic", "external")];
     for (name, linker) in builds {
         let mut go = Command::new("go");
-        go.args(["build", &format!("-ldflags=-s -linkmode={linker}"), "-o", name]);
-        succeed(go.arg(workspace().join("bench/programs/worker.go")).current_dir(&directory))?;
+        go.args([
+            "build",
+            &format!("-ldflags=-s -linkmode={linker}"),
+            "-o",
+            name,
+        ]);
+        succeed(
+            go.arg(workspace().join("bench/programs/worker.go"))
+                .current_dir(&directory),
+        )?;
     }
     set_affinity(processors()?.last_chunk::<1>().map_or(&[], |last| last))?;
     let allowed = ["@baseline", "@exec", "getppid"];
@@ -30,12 +38,17 @@ pub fn measure(settings: &Settings) -> Result<()> {
         {"id": 1, "name": "serve", "probe": {"syscall": "getppid"}, "syscalls": allowed[..1]},
     ]});
     // No peer sees these calls, as they rewrite only libc.
-    let field = settings.field(&[Contender::PlainSeccomp, Contender::Both, Contender::SlowPath]);
+    let field = settings.field(&[
+        Contender::PlainSeccomp,
+        Contender::Both,
+        Contender::SlowPath,
+    ]);
     for (name, _) in builds {
         let start = |index: usize| {
             let contender = &field[index];
             Worker::start_other(contender, &policy, |file| {
-                let mut command = contender.whole_command(settings, file, &directory.path().join(name))?;
+                let mut command =
+                    contender.whole_command(settings, file, &directory.path().join(name))?;
                 command.arg(contender.errno_of_mkdir().to_string());
                 Ok(command)
             })

@@ -135,10 +135,10 @@ impl Section {
                 record("rust-thread", Operation::RustThread)
             }
             Self::ForkExec => {
-record("fork", Operation::Fork)?;
-record("fork-exec", Operation::ForkExec)
-}
-Self::Go => go::measure(settings),
+                record("fork", Operation::Fork)?;
+                record("fork-exec", Operation::ForkExec)
+            }
+            Self::Go => go::measure(settings),
             Self::Startup => {
                 startup::as_first_program(settings)?;
                 record("python-exec", Operation::Python)

@@ -99,7 +99,12 @@ fn compare(
     let mut sites: Vec<Site> = Result::from_iter(field.iter().map(|_| Site::new(recipe)))?;
     let policy = match recipe.name == GO_SERVER.name {
         // Its paths are those of the site that will be held to it.
-        true => kit.learn_policy(&mut sites[field.iter().position(|&it| it == Launcher::Run).unwrap_or(0)])?,
+        true => kit.learn_policy(
+            &mut sites[field
+                .iter()
+                .position(|&it| it == Launcher::Run)
+                .unwrap_or(0)],
+        )?,
         false => kit.add_policy(recipe.name)?,
     };
     let mut turns = Turns::new(field.iter().map(|launcher| launcher.name()));
@@ -114,7 +119,9 @@ fn compare(
         }
         set_affinity(for_load)?;
         turns.take(settings.rounds(rounds), |index| {
-            instances[index].take_load().context(field[index].name().to_owned())
+            instances[index]
+                .take_load()
+                .context(field[index].name().to_owned())
         })?;
         for (launcher, instance) in field.iter().zip(instances) {
             launcher.check_filters(&instance.server.pids())?;

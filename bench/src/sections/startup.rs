@@ -63,9 +63,15 @@ pub fn as_first_program(settings: &Settings) -> Result<()> {
 /// Each with the errno that it gives `mkdir`.
 fn launchers(settings: &Settings, policy: &Path) -> Result<Vec<(String, Command, i32)>> {
     let mut launchers = Vec::new();
-    for contender in settings.field(&settings.with_peers(&[&LAYERS[..], &[Contender::Auto]].concat())) {
+    for contender in
+        settings.field(&settings.with_peers(&[&LAYERS[..], &[Contender::Auto]].concat()))
+    {
         let command = contender.whole_command(settings, policy, Path::new(PYTHON))?;
-        launchers.push((contender.name().to_owned(), command, contender.errno_of_mkdir()));
+        launchers.push((
+            contender.name().to_owned(),
+            command,
+            contender.errno_of_mkdir(),
+        ));
     }
     if settings.wants(PRELOADED) {
         let library = succeed(Command::new(settings.syscomb()?).arg("lib"))?;

@@ -105,7 +105,10 @@ impl<'a> Batches<'a> {
             Operation::Fork => {
                 for _ in 0..count {
                     let child = fork_with(|| ())?;
-                    ensure!(waitpid(child, None)? == WaitStatus::Exited(child, 0), "a child failed");
+                    ensure!(
+                        waitpid(child, None)? == WaitStatus::Exited(child, 0),
+                        "a child failed"
+                    );
                 }
             }
             Operation::ForkExec => {

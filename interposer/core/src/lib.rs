@@ -31,6 +31,8 @@
 //! 4. Allocate only under `patching::lock`, which a fork also takes.
 //! 5. No handler of the program runs until we have left, so nothing here is re-entered or skipped
 //!    by a `longjmp`. The price: never block except in `signals::perform`, which a signal cancels.
+//!
+//! After a syscall the processor mispredicts each return, so the way from the gate to one is inlined.
 
 #![no_std]
 

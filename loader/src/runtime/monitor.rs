@@ -10,11 +10,13 @@ use std::sync::Mutex;
 use std::thread;
 
 use anyhow::{Context, bail};
-use nix::sys::socket::{AddressFamily, SockFlag, SockType, setsockopt, socketpair, sockopt};
+use nix::sys::socket::{
+    AddressFamily, MsgFlags, SockFlag, SockType, send, setsockopt, socketpair, sockopt,
+};
 use nix::sys::wait::{WaitStatus, waitpid};
 use nix::unistd::{ForkResult, fork};
 use serde_json::Value;
-use syscomb_collector::{Process, exit, fork_daemon, sealed_file, sealed_program};
+use syscomb_collector::{Process, empty_file, exit, fill_and_seal, fork_daemon, sealed_program};
 use syscomb_config::container;
 use syscomb_policy::{MAX_BYTES, Policy};
 use syscomb_session::{SessionError, launcher_in};
@@ -81,8 +83,7 @@ pub fn start(
 ) -> anyhow::Result<Vec<OwnedFd>> {
     // A container's root could write to the installed file through its link in `/proc`.
     let original = library::Original::find()?;
-    let library =
-        sealed_file(c"libsyscomb.so", original.bytes()).context("cannot copy the library")?;
+    let library = empty_file(c"libsyscomb.so").context("cannot copy the library")?;
     let launcher = container::launcher(
         launcher_in(original.bytes()).ok_or(SessionError::NoLauncher)?,
         descriptors.first,
@@ -96,7 +97,6 @@ pub fn start(
         SockFlag::SOCK_CLOEXEC,
     )?;
     setsockopt(&socket, sockopt::PassCred, &true)?;
-    nix::unistd::write(&socket, &[job.request.needs_landlock().into()])?;
     let lock = File::open(copy).with_context(|| format!("cannot open {copy:?}"))?;
 
     let kept = [socket.as_fd(), library.as_fd(), lock.as_fd()]
@@ -114,14 +114,24 @@ pub fn start(
         is_exec,
     ) = (job, first.is_some());
     let (training, addition) = learning.unzip();
-    let collection = Collection {
-        request,
-        training,
-        socket,
-        library,
-        first,
-    };
-    match watch(collection, &lock, &mut log, addition) {
+    let filled = fill_and_seal(library, original.bytes()).context("cannot copy the library");
+    let watched = filled.and_then(|library| {
+        // If the real runtime has failed already, the collector finds that out.
+        let _ = send(
+            socket.as_raw_fd(),
+            &[request.needs_landlock().into()],
+            MsgFlags::MSG_NOSIGNAL,
+        );
+        let collection = Collection {
+            request,
+            training,
+            socket,
+            library,
+            first,
+        };
+        watch(collection, &lock, &mut log, addition)
+    });
+    match watched {
         Ok(false) if !is_exec => bundle::remove(copy),
         Ok(_) => {}
         Err(error) => log.loss(&format!("{error:#}")),

@@ -20,6 +20,11 @@ static void spoil_registers(long number)
     if (__builtin_cpu_supports("avx"))
         __asm__ volatile(".irp n,0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15\n"
                          "vcmptrueps %ymm\\n, %ymm\\n, %ymm\\n\n.endr");
+    if (__builtin_cpu_supports("avx512bw"))
+        __asm__ volatile(".irp n,0,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31\n"
+                         "vpternlogd $255, %zmm\\n, %zmm\\n, %zmm\\n\n.endr\n"
+                         ".irp n,0,1,2,3,4,5,6,7\n"
+                         "kxnorq %k\\n, %k\\n, %k\\n\n.endr");
 }
 
 int syscomb_hook(long number, long args[6], long *result)

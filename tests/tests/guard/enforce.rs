@@ -221,19 +221,27 @@ fn with_kprobes_a_call_that_every_state_allows_runs_no_program() {
 }
 
 #[test]
-fn auto_adds_the_guard_only_where_it_can_stop_calls() {
+fn auto_adds_the_guard_only_where_it_can_stop_calls_and_is_worth_its_cost() {
     let Some(machine) = Machine::get() else {
         return;
     };
-    let mut command = machine.run(&Policy::denying_after("serve", &["mkdir"]), "--");
-    let running = command.arg(machine.dynamic("steps")).arg("pause").start();
-    running.await_stdout("pausing");
-    assert_eq!(
-        machine.guards().len(),
-        usize::from(machine.stopper > Stopper::Nothing)
-    );
-    running.signal(libc::SIGTERM);
-    running.finish().assert_signal(libc::SIGTERM);
+    let states = || [State::everything_but("startup", &["mkdir"])];
+    let prevents = machine.stopper == Stopper::Kprobes && !machine.is_fully_preemptible();
+    for (policy, is_added) in [
+        (
+            Policy::least_privilege(states()),
+            machine.stopper > Stopper::Nothing,
+        ),
+        (Policy::seccomp(states()), prevents),
+    ] {
+        let mut command = machine.run(&policy, "--");
+        let running = command.arg(machine.dynamic("steps")).arg("pause").start();
+        running.await_stdout("pausing");
+        assert_eq!(machine.guards().len(), usize::from(is_added));
+        running.signal(libc::SIGTERM);
+        running.finish().assert_signal(libc::SIGTERM);
+        eventually("the guard has gone", || machine.guards().is_empty());
+    }
 }
 
 #[test]
@@ -288,7 +296,8 @@ fn under_a_small_address_space_auto_still_enforces_and_the_guard_is_refused_in_w
     let Some(machine) = Machine::get() else {
         return;
     };
-    let policy = Policy::everything_but(&["mkdir"]).save(&machine.scratch);
+    let policy = Policy::least_privilege([State::everything_but("startup", &["mkdir"])]);
+    let policy = policy.save(&machine.scratch);
     // Parsing the kernel's types takes 16 times their size, which differs from kernel to kernel.
     let types = std::fs::metadata("/sys/kernel/btf/vmlinux").unwrap().len();
     let limit = (types * 10 / 1024).max(20_000);

@@ -26,7 +26,7 @@ struct Table {
 fn is_beyond_this_machine(file: &str, test: &str) -> bool {
     let is = |wanted, prefix| file == wanted && test.starts_with(prefix);
     // QEMU does not emulate it.
-    is("hazards", "registers::avx512") && !is_x86_feature_detected!("avx512f")
+    is("hazards", "registers::avx512") && !is_x86_feature_detected!("avx512bw")
         || is("exchange", "profiles::") && !stage::outside_profiles().is_dir()
 }
 

@@ -21,7 +21,11 @@ pub const RECIPE: Recipe = Recipe {
     states: &[],
     accepts_root: false,
     prepare: |directory| web::prepare(directory, CONFIG),
-    arguments: |_| "run --adapter caddyfile --config @DIR@/server.conf --pidfile @DIR@/run/pid".split(' ').collect(),
+    arguments: |_| {
+        "run --adapter caddyfile --config @DIR@/server.conf --pidfile @DIR@/run/pid"
+            .split(' ')
+            .collect()
+    },
     probe: web::probe,
     fill: |_| Ok(()),
     load: web::load,

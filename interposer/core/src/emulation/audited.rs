@@ -20,6 +20,7 @@ use crate::sys::{Errno, Failure, Syscall, SyscallResult, call, memory};
 const ADDRESS_SIZE: usize = size_of::<libc::sockaddr_storage>();
 
 #[expect(non_upper_case_globals)]
+#[inline(never)]
 pub fn make(thread: &Thread, call: Syscall) -> SyscallResult {
     let [first, second, ..] = call.args;
     match call.number.into() {

@@ -38,16 +38,13 @@ extern "C" fn syscomb_on_lost_thread() -> ! {
 }
 
 /// `context` is the program's, with `rip` just past the site.
+#[inline(always)]
 pub fn handle(thread: &Thread, context: &mut Context) {
     context.rcx = context.rip;
     context.r11 = context.flags;
     filter_sync::catch_up(thread);
     if context.rip == label::point_resume() {
-        match transition::at_point(thread, context) {
-            Ok(true) => boundary::at_program_start(thread, true),
-            Ok(false) => {}
-            Err(denial) => _ = exit::carry_out(thread, denial),
-        }
+        at_point(thread, context);
     } else if thread.has_signal_pending() {
         conclude(context, Err(Failure::Cancelled));
     } else if run().config.hook.is_some() {
@@ -57,4 +54,13 @@ pub fn handle(thread: &Thread, context: &mut Context) {
         conclude(context, answer);
     }
     signals::settle(thread);
+}
+
+#[inline(never)]
+fn at_point(thread: &Thread, context: &mut Context) {
+    match transition::at_point(thread, context) {
+        Ok(true) => boundary::at_program_start(thread, true),
+        Ok(false) => {}
+        Err(denial) => _ = exit::carry_out(thread, denial),
+    }
 }

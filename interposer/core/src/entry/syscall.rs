@@ -13,6 +13,7 @@ use crate::state::run::run;
 use crate::state::{Thread, own_executable};
 use crate::sys::{Failure, SITE_LENGTH, Syscall, SyscallResult, failure};
 
+#[inline(always)]
 pub fn answer(thread: &Thread, call: Syscall, context: &mut Context) -> SyscallResult {
     let call = own_kill::substitute(thread, call);
     if let Err(denial) = check::call(thread, &call, context) {
@@ -30,6 +31,7 @@ pub fn answer(thread: &Thread, call: Syscall, context: &mut Context) -> SyscallR
 }
 
 #[expect(non_upper_case_globals)]
+#[inline(always)]
 fn make(thread: &Thread, call: Syscall, context: &mut Context) -> SyscallResult {
     let is_seen = thread.is_interposed() || table::is_seen_without_dispatch(call.number, true);
     let result = match (call.number.into(), table::find(call.number)) {

@@ -79,7 +79,9 @@ extern "C" fn call_again<const HAS_FAILED: bool>(thread: &'static Thread, contex
 }
 
 extern "C" fn rewrite_and_handle(thread: &'static Thread, context: &mut Context) {
-    if context.rip != label::point_resume() {
+    // The program's last call gains nothing by it.
+    let is_last = [libc::SYS_exit_group, libc::SYS_execve].contains(&(context.rax as i64));
+    if context.rip != label::point_resume() && !is_last {
         patching::rewrite_site(thread, context);
     }
     handle(thread, context);

@@ -16,7 +16,7 @@ fn is_on() -> bool {
 pub fn call(thread: &Thread, call: &Syscall, outcome: Outcome) {
     if run().config.trace {
         post_call(thread, call, outcome, None);
-    } else {
+    } else if run().config.audit || !matches!(outcome, Outcome::Returned(_)) {
         audit::end(thread, call, outcome);
     }
 }

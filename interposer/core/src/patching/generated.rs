@@ -4,9 +4,10 @@
 use alloc::vec;
 
 use iced_x86::{FlowControl, Instruction, InstructionInfoFactory, Mnemonic, OpAccess, Register};
+use syscomb_decoder::copies_stack_pointer;
 use syscomb_trampoline::{Context, RED_ZONE};
 
-use super::listing::{copies_stack_pointer, instruction_at};
+use super::listing::instruction_at;
 use super::patches::{self, is_one_store};
 use super::sites::{self, Site};
 use super::{page_zero, protection};

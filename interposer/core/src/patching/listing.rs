@@ -5,7 +5,8 @@ use alloc::vec;
 use alloc::vec::Vec;
 use core::ops::Range;
 
-use iced_x86::{Decoder, DecoderOptions, FlowControl, Instruction, Mnemonic, OpKind, Register};
+use iced_x86::{Decoder, DecoderOptions, Instruction};
+pub use syscomb_decoder::StepKind;
 
 use super::breakpoints::INT3;
 use super::objects::Object;
@@ -17,34 +18,6 @@ const LONGEST_FUNCTION: u64 = 1 << 20;
 /// How far past a function's end to look: glibc's `clone` ends its entry before its site.
 const LONGEST_TAIL: u64 = 64;
 const LOCK_PREFIX: u8 = 0xf0;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum StepKind {
-    /// Means the same at any address, and leads to the next instruction.
-    Portable,
-    /// Portable, and gives rax a constant that is a syscall's number.
-    SetsNumber,
-    /// A `lea` from `rip`, which is portable once its last four bytes are adjusted.
-    Relative,
-    /// Leads to the next instruction, but cannot be copied as it is.
-    Anchored,
-    Syscall,
-    Padding,
-    Call,
-    Branch,
-    Jump,
-    IndirectJump,
-    Stop,
-}
-
-impl StepKind {
-    pub fn falls_through(self) -> bool {
-        !matches!(
-            self,
-            StepKind::Jump | StepKind::IndirectJump | StepKind::Stop
-        )
-    }
-}
 
 #[derive(Clone, Copy)]
 pub struct Step {
@@ -106,21 +79,21 @@ impl Listing {
 
     fn decode(&mut self) -> Option<()> {
         let start = self.body.start;
-        let mut decoder = Decoder::with_ip(64, &self.bytes, start, DecoderOptions::NONE);
-        let mut instruction = Instruction::default();
+        let mut offset = 0;
         self.steps.reserve(self.bytes.len() / 3);
-        while decoder.can_decode() {
-            decoder.decode_out(&mut instruction);
-            if instruction.is_invalid() {
+        while offset < self.bytes.len() {
+            let address = start + offset as u64;
+            let Some(decoded) = syscomb_decoder::decode(&self.bytes[offset..], address) else {
                 // Data in the body would make every boundary after it a guess.
-                return (instruction.ip() >= self.body.end).then_some(());
-            }
-            self.may_use_red_zone |= reaches_below_stack(&instruction);
+                return (address >= self.body.end).then_some(());
+            };
+            offset += usize::from(decoded.length);
+            self.may_use_red_zone |= decoded.reaches_below_stack;
             self.steps.push(Step {
-                address: instruction.ip(),
-                target: instruction.near_branch_target().wrapping_sub(start) as i32,
-                length: instruction.len() as u8,
-                kind: kind_of(&instruction),
+                address,
+                target: decoded.target.wrapping_sub(start) as i32,
+                length: decoded.length,
+                kind: decoded.kind,
                 is_reached: false,
                 is_target: false,
             });
@@ -243,52 +216,4 @@ pub fn instruction_at(address: u64) -> Instruction {
     let mut bytes = [0; 15];
     let length = memory::read_some(address, &mut bytes);
     Decoder::with_ip(64, &bytes[..length], address, DecoderOptions::NONE).decode()
-}
-
-pub fn kind_of(instruction: &Instruction) -> StepKind {
-    let writes_rax = matches!(instruction.op0_register(), Register::EAX | Register::RAX);
-    let is_small_constant = || {
-        instruction
-            .try_immediate(1)
-            .is_ok_and(|number| number < 512)
-    };
-    match (instruction.mnemonic(), instruction.flow_control()) {
-        (Mnemonic::Syscall, _) => StepKind::Syscall,
-        (Mnemonic::Nop | Mnemonic::Int3, _) => StepKind::Padding,
-        (Mnemonic::Hlt, _) | (_, FlowControl::Return | FlowControl::Exception) => StepKind::Stop,
-        // A branch may enter it past the prefix.
-        _ if instruction.has_lock_prefix() => StepKind::Anchored,
-        (Mnemonic::Mov, _) if writes_rax && is_small_constant() => StepKind::SetsNumber,
-        (Mnemonic::Xor, _)
-            if writes_rax && instruction.op1_register() == instruction.op0_register() =>
-        {
-            StepKind::SetsNumber
-        }
-        (Mnemonic::Xbegin, _) | (_, FlowControl::ConditionalBranch) => StepKind::Branch,
-        (_, FlowControl::UnconditionalBranch) => StepKind::Jump,
-        (_, FlowControl::IndirectBranch) => StepKind::IndirectJump,
-        (_, FlowControl::Call | FlowControl::IndirectCall) => StepKind::Call,
-        (_, FlowControl::Next) if !instruction.is_ip_rel_memory_operand() => StepKind::Portable,
-        (Mnemonic::Lea, _) if instruction.memory_base() == Register::RIP => StepKind::Relative,
-        _ => StepKind::Anchored,
-    }
-}
-
-/// Whether it addresses memory below `rsp`, or lets another register do so.
-fn reaches_below_stack(instruction: &Instruction) -> bool {
-    let is_below = (instruction.memory_displacement64() as i64) < 0
-        || instruction.memory_index() != Register::None;
-    (instruction.memory_base() == Register::RSP && is_below) || copies_stack_pointer(instruction)
-}
-
-pub fn copies_stack_pointer(instruction: &Instruction) -> bool {
-    let first_source = u32::from(!matches!(
-        instruction.mnemonic(),
-        Mnemonic::Push | Mnemonic::Xchg
-    ));
-    let is_rsp = |operand| {
-        instruction.op_kind(operand) == OpKind::Register
-            && instruction.op_register(operand) == Register::RSP
-    };
-    instruction.mnemonic() == Mnemonic::Enter || (first_source..instruction.op_count()).any(is_rsp)
 }

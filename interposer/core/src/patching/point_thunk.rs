@@ -12,6 +12,7 @@ use iced_x86::{
     BlockEncoder, BlockEncoderOptions, Code as Opcode, Decoder, DecoderOptions, Instruction,
     InstructionBlock, Register,
 };
+use syscomb_decoder::decode;
 use syscomb_trampoline::label;
 
 use super::listing::{Listing, StepKind};
@@ -138,17 +139,12 @@ fn choose(object: &Object, patches: &Patches, address: u64) -> Result<(Way, u64)
         // It would take a signal handler, or a stack of ours: such code may be a goroutine's.
         return Err("there is no safe room for a jump, so it needs the interposer layer");
     }
-    let first = first_instruction(object, patches, address);
-    match first.len() as u64 {
-        _ if first.is_invalid() => Err("there is no instruction at its address"),
-        JUMP_LENGTH.. if listing.is_none() => Ok((Way::Jump, first.next_ip())),
-        _ => Ok((Way::Trap, first.next_ip())),
-    }
-}
-
-fn first_instruction(object: &Object, patches: &Patches, address: u64) -> Instruction {
     let bytes = patches.original(address..(address + LONGEST_INSTRUCTION).min(object.text.end));
-    Decoder::with_ip(64, &bytes, address, DecoderOptions::NONE).decode()
+    let first = decode(&bytes, address).ok_or("there is no instruction at its address")?;
+    match u64::from(first.length) {
+        length @ JUMP_LENGTH.. if listing.is_none() => Ok((Way::Jump, address + length)),
+        length => Ok((Way::Trap, address + length)),
+    }
 }
 
 /// Whether the function, or a part that it jumps to such as its `.cold` one, jumps into `range`.
@@ -209,6 +205,13 @@ fn build(start: u64, state: u32, displaced: &[u8], origin: u64) -> Option<Vec<u8
     );
     assert_eq!(code.len() as u64, POINT_PROLOGUE[4].0);
 
+    let resume = origin + displaced.len() as u64;
+    // Most are, and the process is then spared the encoder's tables.
+    if is_portable(displaced) {
+        code.extend(displaced);
+        code.extend(jump(start + code.len() as u64, resume));
+        return Some(code);
+    }
     let mut instructions: Vec<Instruction> =
         Decoder::with_ip(64, displaced, origin, DecoderOptions::NONE)
             .into_iter()
@@ -234,12 +237,19 @@ fn build(start: u64, state: u32, displaced: &[u8], origin: u64) -> Option<Vec<u8
         );
         append(&mut code, start, &[call])?;
     } else {
-        code.extend(jump(
-            start + code.len() as u64,
-            origin + displaced.len() as u64,
-        ));
+        code.extend(jump(start + code.len() as u64, resume));
     }
     Some(code)
+}
+
+fn is_portable(mut bytes: &[u8]) -> bool {
+    use StepKind::{Padding, Portable, SetsNumber, Stop};
+    while let Some(first) =
+        decode(bytes, 0).filter(|it| matches!(it.kind, Portable | SetsNumber | Padding | Stop))
+    {
+        bytes = &bytes[first.length.into()..];
+    }
+    bytes.is_empty()
 }
 
 fn append(code: &mut Vec<u8>, start: u64, instructions: &[Instruction]) -> Option<()> {

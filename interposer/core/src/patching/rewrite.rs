@@ -120,11 +120,26 @@ fn sweep_up_to(thread: &Thread, largest_blind: u64) {
             thread,
             &mut code,
             object,
-            |_, _| true,
+            may_be_allowed,
             pool::is_alone(thread),
         );
         object.is_swept.store(true, Relaxed);
     }
+}
+
+/// What the site's number seems to be, without decoding its function.
+fn number_at(patches: &Patches, site: u64) -> Option<u32> {
+    match patches.original(site - 5..site)[..] {
+        [0xb8, a, b, c, d] => Some(u32::from_le_bytes([a, b, c, d])),
+        _ => None,
+    }
+}
+
+/// A call that every state denies need not be fast, and its page can stay shared.
+fn may_be_allowed(patches: &Patches, site: u64) -> bool {
+    let config = &run().config;
+    let is_allowed = |number| config.states.iter().any(|it| it.table.may_allow(number));
+    config.purpose.enforcing().is_none() || number_at(patches, site).is_none_or(is_allowed)
 }
 
 /// With dispatch off nothing traps, so the few sites that must be seen are rewritten at start-up:
@@ -136,10 +151,7 @@ pub fn rewrite_without_dispatch(
     has_points: bool,
     is_seen: impl Fn(u32) -> bool,
 ) -> Result<(), &'static str> {
-    let must_be_seen = |patches: &Patches, site: u64| match patches.original(site - 5..site)[..] {
-        [0xb8, a, b, c, d] => is_seen(u32::from_le_bytes([a, b, c, d])),
-        _ => false,
-    };
+    let must_be_seen = |patches: &Patches, site| number_at(patches, site).is_some_and(&is_seen);
     for object in objects::all().filter(|object| object.is_rewritable()) {
         let (is_done, what) = match object.role {
             Role::Loader if has_points => (

@@ -61,6 +61,7 @@ pub fn waits_for_descriptor(number: u32) -> bool {
 }
 
 /// Makes a call of the program's, with the reserved signals blocked if it needs that.
+#[inline(always)]
 pub fn perform(thread: &Thread, call: Syscall) -> SyscallResult {
     if [SYS_execve, SYS_execveat].contains(&call.number.into()) && unnoticed(thread) != 0 {
         return exec::perform(thread, call);
@@ -97,6 +98,7 @@ pub fn kept_open(thread: &Thread) -> u64 {
 }
 
 /// Also for any call that such a signal has interrupted, so that the next one does not.
+#[cold]
 pub fn perform_blocked(thread: &Thread, call: Syscall) -> SyscallResult {
     loop {
         let unnoticed = unnoticed(thread) & !kept_open(thread);

@@ -52,6 +52,8 @@ pub fn wants(number: u32) -> bool {
 pub fn open_route(routes: Routes, number: u32) {
     if (number as usize) < LIMIT {
         let route = match run().route_when_allowed[number as usize] {
+            // Only Rust knows which signals the hook must keep blocked.
+            Route::PlainMask if run().config.hook.is_some() => Route::Rust,
             route if !wants(number) => route,
             Route::Kernel => Route::Hook,
             _ => Route::Rust,

@@ -37,6 +37,7 @@ fn is_emulated(thread: &Thread) -> bool {
 }
 
 /// What to look up in place of the C string at `path`, if that is the launcher's link.
+#[inline(never)]
 pub fn link_for(thread: &Thread, directory: i32, path: u64) -> Option<Link> {
     is_emulated(thread).then_some(())?;
     let mut buffer = [0; PATH_SIZE];
@@ -57,7 +58,7 @@ pub fn link_for(thread: &Thread, directory: i32, path: u64) -> Option<Link> {
 
 /// The same for a call, with the place of its path.
 pub fn link_in(thread: &Thread, call: &Syscall) -> Option<(usize, Link)> {
-    let index = path_index(call.number)?;
+    let index = is_emulated(thread).then(|| path_index(call.number))??;
     let directory = if index == 0 {
         AT_FDCWD
     } else {

@@ -32,6 +32,7 @@ struct Filter {
 
 /// A thread's stack of filters. None is ever freed.
 #[derive(Default)]
+#[repr(transparent)]
 pub struct OwnFilters(AtomicPtr<Filter>);
 
 /// A filter that the kernel is about to put on all threads at once.

@@ -4,7 +4,7 @@ use core::cell::{Cell, UnsafeCell};
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use core::sync::atomic::{AtomicBool, AtomicU8, AtomicU64};
 
-use syscomb_trampoline::SignalStack;
+use syscomb_trampoline::{RESERVED_SET, SignalStack, UNBLOCKABLE_SET};
 
 use super::actions::{Action, Actions, PROCESS_ACTIONS};
 use crate::sys::bit;
@@ -13,9 +13,9 @@ use crate::sys::memory::Plain;
 /// Always handled, and never really blocked while the program runs: SIGSYS brings the syscalls, and the
 /// two faults turn the program's bad pointers into `EFAULT`.
 pub const RESERVED_SIGNALS: [i32; 3] = [libc::SIGSYS, libc::SIGSEGV, libc::SIGBUS];
-pub const RESERVED: u64 = bit(libc::SIGSYS) | FAULTS;
+pub const RESERVED: u64 = RESERVED_SET;
 pub const FAULTS: u64 = bit(libc::SIGSEGV) | bit(libc::SIGBUS);
-pub const UNBLOCKABLE: u64 = bit(libc::SIGKILL) | bit(libc::SIGSTOP);
+pub const UNBLOCKABLE: u64 = UNBLOCKABLE_SET;
 /// The kernel's `sigset_t`.
 pub const SET_SIZE: u64 = 8;
 
@@ -94,9 +94,12 @@ pub struct Delivery {
     pub action: Action,
 }
 
+#[repr(C)]
 pub struct Signals {
     /// The program's mask. The kernel's is this less [`RESERVED`].
-    mask: AtomicU64,
+    pub(super) mask: AtomicU64,
+    /// The site that Rust last returned to.
+    pub returned_to: Cell<u64>,
     /// The mask of a `sigsuspend` or the like, until the signal that ends it is delivered.
     pub waiting_mask: Cell<Option<u64>>,
     /// The reserved signals that it waits for in `sigtimedwait`.
@@ -115,8 +118,6 @@ pub struct Signals {
     pub handlers_key_rights: Cell<u32>,
     /// A signal that the program would not have noticed has interrupted a syscall.
     pub needless_interruption: AtomicBool,
-    /// The site that Rust last returned to.
-    pub returned_to: Cell<u64>,
     pub altstack: Cell<SignalStack>,
     pub actions: Cell<&'static Actions>,
 }
@@ -229,9 +230,10 @@ impl Held {
     }
 
     pub fn set(&self) -> u64 {
-        let full = self
-            .places(!0)
-            .filter(|(_, (state, _))| state.load(SeqCst) == FULL);
-        full.map(|(signal, _)| bit(signal)).sum()
+        let mut set = 0;
+        for (signal, (state, _)) in RESERVED_SIGNALS.iter().zip(&self.0) {
+            set |= u64::from(state.load(SeqCst) == FULL) * bit(*signal);
+        }
+        set
     }
 }

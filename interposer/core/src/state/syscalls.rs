@@ -69,6 +69,7 @@ impl Thread {
 
     /// One attempt at a call of the program's. `None` if a signal that the program would not
     /// have noticed has interrupted it.
+    #[inline(always)]
     pub fn enter_kernel(&self, call: Syscall) -> Option<SyscallResult> {
         self.signals.take_needless_interruption();
         // SAFETY: the program answers for its calls; where we replace a

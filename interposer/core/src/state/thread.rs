@@ -1,6 +1,7 @@
 //! What the library knows of each task.
 
 use core::cell::Cell;
+use core::mem::offset_of;
 use core::ops::Range;
 use core::sync::atomic::Ordering::SeqCst;
 use core::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
@@ -8,7 +9,7 @@ use core::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 use syscomb_config::handover::FILE_COUNT;
 use syscomb_trampoline::{
     BLOCK_SIZE, CORE_OFFSET, Context, Core, GS_SKEW, GS_TAG, SIGNAL_STACK_SIZE, SignalStack,
-    XSAVE_SIZE, register,
+    THREAD_MASK, THREAD_OWN_FILTERS, THREAD_RETURNED_TO, XSAVE_SIZE, register,
 };
 
 use super::actions::Actions;
@@ -21,12 +22,12 @@ use super::signals::Signals;
 #[repr(C)]
 pub struct Thread {
     pub core: Core,
+    pub own_filters: OwnFilters,
+    pub signals: Signals,
     pub pid: AtomicU32,
     pub tid: AtomicU32,
     /// Created, and yet to turn dispatch on and find its ids.
     pub is_unarmed: AtomicBool,
-    pub signals: Signals,
-    pub own_filters: OwnFilters,
     /// How many filters meant for all threads it has.
     pub filters_synced: Cell<usize>,
     pub has_left_start: Cell<bool>,
@@ -70,6 +71,11 @@ pub struct CloneInfo {
 /// Where a block keeps the handlers of a vfork child, which has its own.
 const ACTIONS_OFFSET: usize = BLOCK_SIZE - size_of::<Actions>();
 const _: () = assert!(CORE_OFFSET + size_of::<Thread>() <= ACTIONS_OFFSET);
+const _: () = {
+    assert!(offset_of!(Thread, own_filters) == THREAD_OWN_FILTERS);
+    assert!(offset_of!(Thread, signals.mask) == THREAD_MASK);
+    assert!(offset_of!(Thread, signals.returned_to) == THREAD_RETURNED_TO);
+};
 
 impl Thread {
     /// A thread that runs on its caller's stack, in no state yet.

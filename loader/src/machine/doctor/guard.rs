@@ -31,7 +31,7 @@ pub struct Findings {
 }
 
 pub fn examine() -> anyhow::Result<Findings> {
-    let kernel = probe_kernel()?.map_err(anyhow::Error::from);
+    let kernel = probe_kernel(true)?.map_err(anyhow::Error::from);
     let kernel =
         kernel.and_then(|kernel| dry_run(&kernel, Purpose::Apply(Action::Kill)).map(|()| kernel));
     let found = kernel.as_ref().map(drop).map_err(|why| why.to_string());

@@ -10,11 +10,17 @@ use crate::state::{Thread, pool};
 use crate::sys::{Syscall, bit, call, number};
 
 /// The call to check and make in place of `call`.
+#[inline(always)]
 pub fn substitute(thread: &Thread, call: Syscall) -> Syscall {
-    let (config, [pid, signal, ..]) = (&run().config, call.args.map(|argument| argument as i32));
-    if call.number != number!(SYS_kill) || !matches!(config.purpose, Purpose::Apply(_)) {
-        return call;
+    match call.number == number!(SYS_kill) && matches!(run().config.purpose, Purpose::Apply(_)) {
+        true => by_tgkill(thread, call),
+        false => call,
     }
+}
+
+#[cold]
+fn by_tgkill(thread: &Thread, call: Syscall) -> Syscall {
+    let (config, [pid, signal, ..]) = (&run().config, call.args.map(|argument| argument as i32));
     let table = &config.states[thread.state()].table;
     let allows = |call: &Syscall| table.verdict(call.number, &call.args) == Verdict::Allow;
     if !table.is_version_2

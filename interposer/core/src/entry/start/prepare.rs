@@ -12,7 +12,7 @@ use syscomb_config::handover::{self, CONFIG_FILE, REGION_FILE};
 use syscomb_config::syscalls::LIMIT;
 use syscomb_config::{Point, Purpose, seccomp};
 use syscomb_events::Region;
-use syscomb_trampoline::{MAY_SAVE_LIGHTLY, Route};
+use syscomb_trampoline::{HAS_AVX512, MAY_SAVE_LIGHTLY, Route};
 
 use super::environment::Inheritance;
 use crate::emulation::table;
@@ -41,15 +41,19 @@ pub fn check_machine(features: u64) -> Result<(), String> {
     Ok(())
 }
 
-/// With AVX-512 a library that Rust calls might use registers that only xsave covers.
 pub fn choose_vector_saving() {
     const TELLS_WHAT_IS_IN_USE: u32 = 1 << 2;
-    const AVX_AND_AVX_512: u64 = 0xe4;
+    const HAS_WIDE_MASKS: u32 = 1 << 30;
     const AVX: u64 = 0x04;
+    const AVX_512: u64 = 0xe0;
     // SAFETY: `check_machine` has found that the kernel enables xsave.
     let enabled = unsafe { _xgetbv(0) };
-    let may =
-        enabled & AVX_AND_AVX_512 == AVX && __cpuid_count(0xd, 1).eax & TELLS_WHAT_IS_IN_USE != 0;
+    let has_avx512 = enabled & AVX_512 != 0;
+    let may = !cfg!(target_feature = "avx512f")
+        && enabled & AVX != 0
+        && __cpuid_count(0xd, 1).eax & TELLS_WHAT_IS_IN_USE != 0
+        && (!has_avx512 || __cpuid_count(7, 0).ebx & HAS_WIDE_MASKS != 0);
+    HAS_AVX512.store(has_avx512, Relaxed);
     MAY_SAVE_LIGHTLY.store(may, Relaxed);
 }
 
