@@ -25,6 +25,7 @@ const USES: &[&str] = &[
     "merge paper.json -o merged.json",
     "report policy.json",
     "run --policy calls.json --action log -- sleep 0",
+    "runtime --help",
     "show policy.json",
     "status",
     "trace -- true",
@@ -56,6 +57,8 @@ fn invocations() -> Vec<String> {
             format!("{name} --no-such-flag"),
         ]);
     }
+    // The real runtime answers that.
+    lines.retain(|line| line != "runtime --no-such-flag");
     lines
 }
 

@@ -159,3 +159,15 @@ fn a_policy_asked_for_inside_an_enforcing_run_gets_a_notice() {
         .assert_stderr_has("SYSCOMB_POLICY")
         .assert_stderr_has("has no effect");
 }
+
+#[test]
+fn the_vdso_is_rewritten_before_a_second_thread_could_be_in_it() {
+    let scratch = Scratch::new();
+    let mut command = native(compile("programs/thread_clock.c"));
+    command
+        .env("LD_PRELOAD", library())
+        .env("SYSCOMB_STATS", scratch.path("stats"));
+    command.run().assert_success();
+    let stats = read_stats(scratch.path("stats"));
+    assert!(stats.slow_path_calls < 50, "{stats:?}");
+}

@@ -46,6 +46,11 @@ pub struct Recipe {
 }
 
 impl Recipe {
+    /// Whether its load can last a tenth of a second.
+    pub fn has_bursts(&self) -> bool {
+        self.programs.contains(&"wrk")
+    }
+
     /// Fails with the name of a program that is missing.
     pub fn find_programs(&self) -> Result<()> {
         (self.programs.iter()).try_for_each(|name| programs::find(name).map(drop))
@@ -143,7 +148,7 @@ impl<'a> Server<'a> {
     }
 
     /// Runs the load tool for about this long. Tools that take only a number of requests get
-    /// one in proportion. A failed request is an error.
+    /// one in proportion. A failed request is an error. Zero asks for a [burst](Recipe::has_bursts).
     pub fn load(&self, seconds: u32) -> Result<Load> {
         let load = (self.recipe.load)(self, seconds).and_then(|load| {
             ensure!(load.requests > 0, "no request was answered");

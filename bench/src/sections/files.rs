@@ -103,7 +103,7 @@ fn nginx(settings: &Settings) -> Result<()> {
             })?);
         }
         set_affinity(for_load)?;
-        turns.take(settings.rounds(9), |index| instances[index].take_load())?;
+        turns.take(settings.rounds(20), |index| instances[index].take_load(0))?;
         instances.into_iter().try_for_each(Instance::stop)?;
         ensure!(
             sites

@@ -110,7 +110,7 @@ impl<'a> Launcher<'a> {
             kit.path().join("syscomb").into(),
         ];
         words.append(&mut arguments);
-        words.extend(["--layers", BOTH, "--"].map(Into::into));
+        words.push("--".into());
         Ok(words)
     }
 

@@ -1,5 +1,5 @@
 //! Real servers under their shipped policies. One instance for each contender lives on the
-//! last processor, and they take turns at a second of load from the other processors.
+//! last processor, and they take turns at a burst of load from the other processors.
 
 use std::time::Duration;
 use std::{env, thread};
@@ -16,7 +16,7 @@ use crate::settings::Settings;
 use crate::turns::Turns;
 
 const TREE: &str = "SYSCOMB_SERVERS";
-/// These have a target, and so get the rounds that resolve 2%.
+/// These get more rounds, and a second native instance.
 const CLOSELY_WATCHED: [&str; 2] = ["nginx", "redis"];
 /// For a load's last connections to close, and their processes to end.
 const SETTLING_TIME: Duration = Duration::from_millis(20);
@@ -89,7 +89,12 @@ fn compare(
     let (for_load, for_servers) = processors.split_at(processors.len() - 1);
 
     let is_watched = CLOSELY_WATCHED.contains(&recipe.name);
-    let (generations, rounds) = if is_watched { (4, 6) } else { (1, 5) };
+    let (generations, rounds) = match (recipe.has_bursts(), is_watched) {
+        (true, true) => (20, 12),
+        (true, false) => (5, 10),
+        (false, true) => (3, 4),
+        (false, false) => (1, 8),
+    };
     let mut field = vec![Launcher::Native, Launcher::Flat, Launcher::Run];
     field.extend(is_watched.then_some(Launcher::NativeAgain));
     field.extend((recipe.name == "redis").then_some(Launcher::Learn));
@@ -120,7 +125,7 @@ fn compare(
         set_affinity(for_load)?;
         turns.take(settings.rounds(rounds), |index| {
             instances[index]
-                .take_load()
+                .take_load(u32::from(!recipe.has_bursts()))
                 .context(field[index].name().to_owned())
         })?;
         for (launcher, instance) in field.iter().zip(instances) {
@@ -184,7 +189,7 @@ impl<'a> Instance<'a> {
     }
 
     /// CPU time per request, throughput, p90 (0 if unknown), and private memory per process.
-    pub fn take_load(&self) -> Result<[f64; 4]> {
+    pub fn take_load(&self, seconds: u32) -> Result<[f64; 4]> {
         let used = || {
             self.roots
                 .iter()
@@ -192,7 +197,7 @@ impl<'a> Instance<'a> {
                 .sum::<f64>()
         };
         let before = used();
-        let load = self.server.load(1)?;
+        let load = self.server.load(seconds)?;
         thread::sleep(SETTLING_TIME);
         let (used, requests) = (used() - before, load.requests as f64);
         ensure!(used > 0.0, "the server used no processor time");

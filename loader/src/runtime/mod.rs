@@ -72,6 +72,7 @@ pub fn run_if_asked() -> Option<Result<Status, Failure>> {
         }
         b"syscomb-crun" => "crun",
         b"syscomb-runc" => "runc",
+        _ if asks_for_help() => return None,
         _ => words
             .next()
             .filter(|word| word == "runtime")
@@ -85,6 +86,11 @@ pub fn run_if_asked() -> Option<Result<Status, Failure>> {
     });
     tell_engine(&line, &format!("syscomb: {error:#}"));
     Some(Err(anyhow!(error).into()))
+}
+
+/// No engine does, and the links give the real runtime's.
+fn asks_for_help() -> bool {
+    matches!(&Vec::from_iter(env::args_os().skip(2))[..], [only] if only == "-h" || only == "--help")
 }
 
 /// containerd and podman take the reason for a failure from the runtime's log.

@@ -11,10 +11,14 @@ use crate::status::{states, status_of};
 
 #[test]
 fn caddy() {
-    let Some(site) = Site::new("caddy", "run --config Caddyfile") else {
+    let Some(site) = Site::new("caddy", "run --config caddy.json") else {
         return;
     };
-    site.write("Caddyfile", "{\nadmin off\nauto_https off\n}\nhttp://:@PORT@ {\nbind 127.0.0.1\nroot * www\nencode gzip\nfile_server browse\n}\n");
+    // It would save its configuration while it listens already, which some runs credit to `serve`.
+    let handlers = json!([{"handler": "encode", "encodings": {"gzip": {}}}, {"handler": "file_server", "root": "www", "browse": {}}]);
+    let server = json!({"listen": ["127.0.0.1:@PORT@"], "automatic_https": {"disable": true}, "routes": [{"handle": handlers}]});
+    let config = json!({"admin": {"disabled": true, "config": {"persist": false}}, "apps": {"http": {"servers": {"site": server}}}});
+    site.write("caddy.json", &config.to_string());
     site.write("www/index.html", "It works\n");
     site.write("www/files/large.txt", &"large\n".repeat(500_000));
     site.learn(|| get(&site, "/", 200));

@@ -1,4 +1,4 @@
-//! What the three web servers share: their pages, curl and wrk.
+//! What the web servers share: their pages, curl and wrk.
 
 use std::time::Duration;
 
@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use nix::sys::signal::Signal;
 
 use crate::load::{after, before};
-use crate::programs::{expect, expect_refusal};
+use crate::programs::{self, expect, expect_refusal};
 use crate::{Directory, Load, Server};
 
 const INDEX: &str = "<h1>It works</h1>\n";
@@ -48,9 +48,16 @@ pub fn probe(server: &Server) -> Result<()> {
 }
 
 pub fn load(server: &Server, seconds: u32) -> Result<Load> {
-    let duration = format!("-d{seconds}s");
+    let duration = format!("-d{}s", seconds.max(1));
+    let wrk = programs::find("wrk")?.display().to_string();
+    // Its own limit is in whole seconds. A limit of zero is none.
+    let limit = if seconds == 0 { "0.09" } else { "0" };
+    let stop = ["--preserve-status", "--signal=INT", limit, &wrk];
     let options = ["-t1", "-c16", "--latency", "--timeout=60s", &duration];
-    let report = server.run("wrk", &[&options, &["http://127.0.0.1:@PORT@/index.html"]])?;
+    let report = server.run(
+        "timeout",
+        &[&stop, &options, &["http://127.0.0.1:@PORT@/index.html"]],
+    )?;
     let has_failures = report.contains("Non-2xx") || report.contains("Socket errors");
     ensure!(!has_failures, "requests failed: {report}");
     let requests = before(&report, "requests in")?;

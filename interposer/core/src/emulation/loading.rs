@@ -36,10 +36,6 @@ static LOADING: Mutex<Loading> = Mutex::new(Loading {
     header: None,
 });
 
-pub fn is_loader(address: u64) -> bool {
-    objects::all().any(|object| object.role == Role::Loader && object.text.contains(&address))
-}
-
 /// Makes an `openat`, `mmap`, `close` or `munmap` of the loader's.
 pub fn loader_call(thread: &Thread, call: Syscall) -> SyscallResult {
     if call.number == number!(SYS_munmap) {

@@ -7,6 +7,7 @@ use syscomb_trampoline::Context;
 use crate::emulation::{audited, descriptors, exit, loading, own_kill, table, traced};
 use crate::events::calls::outcome_of;
 use crate::events::trace;
+use crate::patching::objects;
 use crate::policy::{check, resources};
 use crate::signals::perform;
 use crate::state::run::run;
@@ -37,7 +38,7 @@ fn make(thread: &Thread, call: Syscall, context: &mut Context) -> SyscallResult 
     let result = match (call.number.into(), table::find(call.number)) {
         // Only the kernel can refuse it in the way that the program chose.
         _ if thread.own_filters.refuse(&call) => perform(thread, call),
-        (SYS_openat | SYS_mmap | SYS_close | SYS_munmap, _) if loading::is_loader(context.rip) => {
+        (SYS_openat | SYS_mmap | SYS_close | SYS_munmap, _) if objects::is_loader(context.rip) => {
             loading::loader_call(thread, call)
         }
         _ if call.is_exec_check() => perform(thread, call),

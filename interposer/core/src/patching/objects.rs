@@ -8,6 +8,7 @@ use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicBool, AtomicPtr};
 
 use libc::{Elf64_Phdr, PF_R, PF_W, PF_X, PT_GNU_EH_FRAME, PT_LOAD};
+use spin::Once;
 
 use super::frames::{Frames, Function};
 use super::go;
@@ -16,6 +17,9 @@ use crate::sys::PAGE;
 const CAPACITY: usize = 4096;
 
 static OBJECTS: [AtomicPtr<Object>; CAPACITY] = [const { AtomicPtr::new(null_mut()) }; CAPACITY];
+
+/// The text of the object with [`Role::Loader`], which many calls ask for.
+static LOADER: Once<Range<u64>> = Once::new();
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Role {
@@ -117,6 +121,10 @@ pub fn is_code(address: u64) -> bool {
     containing(address).is_some()
 }
 
+pub fn is_loader(address: u64) -> bool {
+    LOADER.get().is_some_and(|text| text.contains(&address))
+}
+
 pub fn overlapping(range: Range<u64>) -> impl Iterator<Item = &'static Object> {
     all().filter(move |object| object.pages().start < range.end && range.start < object.pages().end)
 }
@@ -144,6 +152,9 @@ pub fn register(
         })
         .or_else(|| eh_frame.map(Frames::of_section));
     for header in segments().filter(|header| header.p_flags & PF_X != 0) {
+        if role == Role::Loader {
+            LOADER.call_once(|| span(header));
+        }
         insert(Layout {
             path: path.to_vec(),
             role,

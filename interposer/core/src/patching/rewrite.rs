@@ -94,7 +94,7 @@ pub fn sweep(thread: &Thread) {
     sweep_up_to(thread, LARGEST_BLIND_SWEEP);
 }
 
-/// Like [`sweep`], but only in the files that have made a call. Once a second
+/// Like [`sweep`], but only in the vDSO and the files that have made a call. Once a second
 /// thread runs, many sites can no longer be patched, and would trap for good.
 pub fn sweep_while_alone(thread: &Thread) {
     if pool::is_alone(thread) {
@@ -105,6 +105,7 @@ pub fn sweep_while_alone(thread: &Thread) {
 fn sweep_up_to(thread: &Thread, largest_blind: u64) {
     let is_due = |object: &&Object| {
         let is_worth_reading = object.text.end - object.text.start <= largest_blind
+            || object.role == Role::Vdso
             || object.has_trapped.load(Relaxed);
         object.role != Role::Loader
             && object.is_rewritable()

@@ -108,7 +108,7 @@ fn carry_out(thread: &Thread, reply: Reply, context: &mut Context) {
         }
         Reply::Again => syscall::conclude(context, Err(Failure::Cancelled)),
         Reply::Answer(value) => {
-            let is_loading = call.number == number!(SYS_openat) && loading::is_loader(context.rip);
+            let is_loading = call.number == number!(SYS_openat) && objects::is_loader(context.rip);
             if is_loading && !has_forwarded {
                 loading::opened_by_hook(thread);
             }
