@@ -47,7 +47,7 @@ pub use detach::fork_daemon;
 pub use diagnostics::Diagnostics;
 pub use error::CollectorError;
 pub use event_source::EventSource;
-pub use memory_file::{empty_file, fill_and_seal, sealed_file, sealed_program};
+pub use memory_file::{blank_file, fill_and_seal, sealed_file, sealed_program};
 pub use outputs::{AuditOutput, Audited, Capture, Outputs, Summary, TraceOutput};
 pub use pidfd::Process;
 pub use process::{exit, open_descriptors};

@@ -49,18 +49,18 @@ fn seal(file: File, more: SealFlag) -> io::Result<File> {
 
 /// Zeros that can be written to, but never cut off.
 pub(crate) fn of_size(name: &CStr, size: usize) -> io::Result<File> {
-    let file = empty_file(name)?;
-    growing(size, || file.set_len(size as u64))?;
-    seal(file, SealFlag::empty())
+    seal(blank_file(name, size)?, SealFlag::empty())
 }
 
-pub fn empty_file(name: &CStr) -> io::Result<File> {
-    Ok(create(name, MFdFlags::empty())?)
+/// Zeros, for [`fill_and_seal`].
+pub fn blank_file(name: &CStr, size: usize) -> io::Result<File> {
+    let file = create(name, MFdFlags::empty())?;
+    growing(size, || file.set_len(size as u64)).map(|()| file)
 }
 
 /// A file that nobody can change.
 pub fn sealed_file(name: &CStr, contents: &[u8]) -> io::Result<File> {
-    fill_and_seal(empty_file(name)?, contents)
+    fill_and_seal(create(name, MFdFlags::empty())?, contents)
 }
 
 /// The same, to be executed. `None` where `vm.memfd_noexec` forbids that.

@@ -41,16 +41,18 @@
     mov r12d, [rip + .Ldescriptor]
     test r12d, r12d
     jz 3f
-    # The library is whole once the next descriptor can be read.
-    lea eax, [r12 + 1]
-    bts rax, 32                                     # POLLIN
-    push rax
-    mov rdi, rsp
-    mov esi, 1
-    mov edx, -1
-    mov eax, 7                                      # poll
+    # The library is whole once a byte waits at the next descriptor.
+    .rept 7                                         # an empty msghdr
+    push 0
+    .endr
+    lea edi, [r12 + 1]
+    mov rsi, rsp
+    mov edx, 0x22                                   # MSG_PEEK | MSG_TRUNC
+    mov eax, 47                                     # recvmsg
     syscall
-    pop rax
+    mov rsp, rbp
+    cmp rax, 1
+    jne .Lfail
     jmp 2f
 3:  mov rax, [rsp]
     lea rsi, [rsp + 8 * rax + 16]

@@ -43,8 +43,10 @@ pub fn measure(settings: &Settings) -> Result<()> {
     )?;
     let policy = r#"{"version": 2, "states": [{"id": 0, "syscalls": ["@system-service"]}]}"#;
     fs::write(directory.path().join("policy.json"), policy)?;
-    let field = settings.field(&settings.with_peers(&[Contender::PlainSeccomp]));
     for load in LOADS {
+        let mut field = settings.field(&settings.with_peers(&[Contender::PlainSeccomp]));
+        // A peer that disassembles libc at each exec would take minutes.
+        field.retain(|it| load.kind != "execs" || !matches!(it, Contender::Preloaded(_)));
         let mut turns = Turns::new(field.iter().map(Contender::name).chain(["audit"]));
         turns.take(settings.rounds(ROUNDS), |index| {
             let run = |count| load.cost(settings, field.get(index), count, directory.path());

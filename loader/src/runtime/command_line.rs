@@ -89,10 +89,9 @@ impl CommandLine {
     }
 
     pub fn global(&self, name: &str) -> Option<&OsStr> {
-        let globals = self.flags.iter().filter(|it| it.words.start < self.command);
+        let mut globals = self.flags.iter().filter(|it| it.words.start < self.command);
         globals
-            .filter(|it| it.name == name.as_bytes())
-            .next_back()?
+            .rfind(|it| it.name == name.as_bytes())?
             .value
             .as_deref()
     }

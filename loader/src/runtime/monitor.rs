@@ -9,17 +9,18 @@ use std::path::Path;
 use std::sync::Mutex;
 use std::thread;
 
-use anyhow::{Context, bail};
+use anyhow::{Context, bail, ensure};
 use nix::sys::socket::{
     AddressFamily, MsgFlags, SockFlag, SockType, send, setsockopt, socketpair, sockopt,
 };
 use nix::sys::wait::{WaitStatus, waitpid};
 use nix::unistd::{ForkResult, fork};
 use serde_json::Value;
-use syscomb_collector::{Process, empty_file, exit, fill_and_seal, fork_daemon, sealed_program};
+use syscomb_collector::{Process, blank_file, exit, fill_and_seal, fork_daemon, sealed_program};
 use syscomb_config::container;
 use syscomb_policy::{MAX_BYTES, Policy};
 use syscomb_session::{SessionError, launcher_in};
+use syscomb_symbols::HostFiles;
 
 use super::bundle;
 use super::collector::{Collection, NEVER_STARTED};
@@ -83,7 +84,8 @@ pub fn start(
 ) -> anyhow::Result<Vec<OwnedFd>> {
     // A container's root could write to the installed file through its link in `/proc`.
     let original = library::Original::find()?;
-    let library = empty_file(c"libsyscomb.so").context("cannot copy the library")?;
+    let library =
+        blank_file(c"libsyscomb.so", original.bytes().len()).context("cannot copy the library")?;
     let launcher = container::launcher(
         launcher_in(original.bytes()).ok_or(SessionError::NoLauncher)?,
         descriptors.first,
@@ -116,6 +118,11 @@ pub fn start(
     let (training, addition) = learning.unzip();
     let filled = fill_and_seal(library, original.bytes()).context("cannot copy the library");
     let watched = filled.and_then(|library| {
+        // Until it was sealed, a container that runs already could have reached it.
+        ensure!(
+            *HostFiles::map_file(&library)? == *original.bytes(),
+            "the library's copy was changed"
+        );
         // If the real runtime has failed already, the collector finds that out.
         let _ = send(
             socket.as_raw_fd(),

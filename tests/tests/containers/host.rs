@@ -183,7 +183,11 @@ impl Host {
     /// The lines of a policy's log that are no notices.
     pub fn log(&self, name: &str) -> Vec<Value> {
         let path = self.scratch.path(&format!("logs/{name}.jsonl"));
-        let lines = path.exists().then(|| json_lines(&path)).unwrap_or_default();
+        let lines = if path.exists() {
+            json_lines(&path)
+        } else {
+            Vec::new()
+        };
         Vec::from_iter(lines.into_iter().filter(|line| line["event"] != "notice"))
     }
 

@@ -94,3 +94,22 @@ fn of_bundles_and_hosts() {
         .write("bundle/config.json", host.config.to_string());
     assert_refused(&host, create, &[], "has no \"args\"");
 }
+
+#[test]
+fn a_library_that_cannot_be_copied_fails_the_runtimes_own_command() {
+    let Some(mut host) = Host::new().map(Host::with_policy) else {
+        return;
+    };
+    host.annotate(".policy=app");
+    host.save("steps mkdir a");
+    let mut limited = host.with_folders(native("prlimit"));
+    limited.arg("--fsize=1000000").arg(syscomb_path());
+    let outcome = limited
+        .args(["runtime", "run", "-b", "bundle", &host.id(0)])
+        .run();
+    outcome
+        .assert_code(125)
+        .assert_stderr_has("cannot copy the library");
+    assert_eq!(host.made(), "");
+    host.assert_nothing_is_left();
+}

@@ -1,7 +1,6 @@
 //! Learning in the kernel, and policies that cross between the layers.
 
 use std::process::Command;
-use std::time::Duration;
 
 use syscomb_tests::*;
 
