@@ -1,13 +1,19 @@
 #![no_main]
 
-use syscomb_symbols::{GoTable, Headers, HostFiles, Script, classify, function_at, reader_of, section};
+use syscomb_symbols::{
+    GoTable, Headers, HostFiles, Script, classify, function_at, reader_of, section,
+};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     classify(reader_of(bytes));
     let line = std::array::from_fn(|at| bytes.get(at).copied().unwrap_or(0));
     if let Some(script) = Script::parse(line) {
         assert!(!script.interpreter().is_empty());
-        assert!(script.argument().is_none_or(|it| it.count_bytes() < line.len()));
+        assert!(
+            script
+                .argument()
+                .is_none_or(|it| it.count_bytes() < line.len())
+        );
     }
     if let Some(headers) = Headers::read(reader_of(bytes)) {
         headers.newest_glibc();
