@@ -28,7 +28,7 @@ pub fn install_into(directory: &Path) -> Result<()> {
     Command::new("tar")
         .current_dir(directory)
         .args(["--extract", "--preserve-permissions"])
-        .args(["--transform=s,^[^/]*,tarball,", "--file"])
+        .args(["--transform=s,^[^/]*,tarball,S", "--file"])
         .arg(archives.tarball)
         .succeed()
 }
