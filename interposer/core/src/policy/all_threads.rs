@@ -34,7 +34,7 @@ pub fn ask(thread: &Thread, duty: Duty) -> Result<(), Text<96>> {
     for other in others(thread) {
         other.owes.store(word, SeqCst);
         // SAFETY: the kernel only reads `info`.
-        match unsafe { thread.runtime_call(wakeup::queue(other, &info)) } {
+        match unsafe { thread.runtime_call(wakeup::queue(thread, other, &info)) } {
             Ok(_) => {}
             // It has ended, or has no id yet and will not be created now.
             Err(Errno(libc::ESRCH | libc::EINVAL)) => other.owes.store(0, SeqCst),

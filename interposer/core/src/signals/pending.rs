@@ -95,7 +95,7 @@ pub fn return_to_kernel(thread: &Thread, blocked: u64) {
             let Some(info) = held.take(bit(signal) & blocked) else {
                 continue;
             };
-            let queue = wakeup::queue(thread, &info);
+            let queue = wakeup::queue(thread, thread, &info);
             wakeup::learn(thread);
             // One of the kernel's own would come back as a fault. A task that could not ask
             // goes by its parent's ids.

@@ -4,8 +4,6 @@
 use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 
-use syscomb_events::Task;
-
 use crate::events::learning;
 use crate::events::report::notice;
 use crate::state::run::run;
@@ -26,9 +24,10 @@ pub fn info(signal: i32) -> Info {
     Info::new(signal, CODE).with_value(value())
 }
 
-/// The call that sends `info` to a thread. It is valid while `info` is.
-pub fn queue(to: &Thread, info: &Info) -> Syscall {
-    let Task { pid, tid } = to.task();
+/// The call that sends `info` to a thread. It is valid while `info` is. A vfork child passes for a
+/// sibling until it knows its ids, and would die of this in its exec, so the pid is the sender's.
+pub fn queue(from: &Thread, to: &Thread, info: &Info) -> Syscall {
+    let (pid, tid) = (from.task().pid, to.task().tid);
     call!(
         SYS_rt_tgsigqueueinfo,
         pid,
@@ -42,7 +41,7 @@ pub fn queue(to: &Thread, info: &Info) -> Syscall {
 pub fn send(thread: &Thread, to: &Thread, signal: i32) -> bool {
     let (task, info) = (to.task(), info(signal));
     // SAFETY: the kernel only reads `info`.
-    if unsafe { thread.syscall(queue(to, &info)) } != Err(Errno(libc::EPERM)) {
+    if unsafe { thread.syscall(queue(thread, to, &info)) } != Err(Errno(libc::EPERM)) {
         return true;
     }
     let is_only_thread = pool::siblings(to).next().is_none();
