@@ -177,7 +177,9 @@ fn check_threads(main: u32, serving: &Value) {
     for pid in [vec![main], processes::children(main)].concat() {
         let status = status_of(pid);
         assert_eq!(status["confined"], true, "{status}");
-        if states(&status).iter().all(|state| *state == "serve") {
+        // One that connects out before its first client, as etcd may, goes on to `serve-clients`.
+        let serves = |state| serving["names"].as_array().unwrap().contains(&json!(state));
+        if states(&status).into_iter().all(serves) {
             checked += 1;
             threads_of(pid)
                 .into_iter()
