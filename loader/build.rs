@@ -68,6 +68,7 @@ fn watch_sources(rule: &str) {
         "../Cargo.toml",
         "../interposer/core/Cargo.toml",
         "../interposer/glibc/Cargo.toml",
+        "../interposer/glibc/layout.ld",
     ];
     for source in rule.split_whitespace().skip(1).chain(manifests) {
         println!("cargo::rerun-if-changed={}", source.replace('\0', " "));

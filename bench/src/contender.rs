@@ -15,6 +15,8 @@ pub enum Contender {
     Native,
     /// An allow-list filter, without syscomb.
     PlainSeccomp,
+    /// The same with Syscall User Dispatch armed and every site exempt: the kernel's share of our cost.
+    ArmedSeccomp,
     Seccomp,
     Interposer,
     Both,
@@ -53,6 +55,7 @@ impl Contender {
         match self {
             Self::Native => "native",
             Self::PlainSeccomp => "plain-seccomp",
+            Self::ArmedSeccomp => "armed-seccomp",
             Self::Seccomp => "seccomp",
             Self::Interposer => "interposer",
             Self::Both => BOTH,
@@ -90,7 +93,12 @@ impl Contender {
     }
 
     pub fn filters(&self) -> bool {
-        self.is_interposer() || matches!(self, Self::PlainSeccomp | Self::Seccomp)
+        self.is_interposer() || self.is_plain() || *self == Self::Seccomp
+    }
+
+    /// Whether the worker installs a filter itself.
+    pub fn is_plain(&self) -> bool {
+        matches!(self, Self::PlainSeccomp | Self::ArmedSeccomp)
     }
 
     /// For a folder that exists, under a policy without that call.

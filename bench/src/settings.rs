@@ -40,6 +40,13 @@ impl Settings {
         Ok((self.syscomb.clone()).unwrap_or(beside.with_file_name("syscomb")))
     }
 
+    pub fn with_syscomb(&self, path: PathBuf) -> Self {
+        Self {
+            syscomb: Some(path),
+            ..self.clone()
+        }
+    }
+
     pub fn rounds(&self, full: usize) -> usize {
         let rounds = if self.quick { full.div_ceil(10) } else { full };
         rounds.min(self.most_rounds.unwrap_or(full))

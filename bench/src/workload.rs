@@ -118,10 +118,12 @@ impl Workload {
     }
 
     pub fn policy(&self) -> Value {
+        let worker = std::env::current_exe().ok();
         let state = |id: usize, syscalls: &[&str], next: &[usize]| {
             let mut state = json!({"id": id, "syscalls": syscalls, "next": next});
             if id > 0 {
-                state["probe"] = json!({"symbol": format!("bench_point_{id}")});
+                // With its path, as `learn` writes it.
+                state["probe"] = json!({"symbol": format!("bench_point_{id}"), "path": worker});
             }
             state
         };

@@ -182,6 +182,7 @@ impl Points {
         let file = LoadedFile {
             path: path.strip_suffix(b" (deleted)").unwrap_or(path),
             handle: handle.as_os_str().as_bytes(),
+            code_size: syscomb_symbols::code_size(&elf),
         };
         let had_point = |id| self.placed.contains(&(id, name.clone()));
         let points = self.code_points.iter().enumerate();

@@ -10,13 +10,15 @@ use syscomb_config::resources::name_of;
 use syscomb_config::{Build, CodePoint, Resolved};
 use thiserror::Error;
 
-use crate::{Files, SymbolError, build_id, code_size, find_symbol};
+use crate::{Files, SymbolError, build_id, find_symbol};
 
 #[derive(Clone, Copy)]
 pub struct LoadedFile<'a> {
     pub path: &'a [u8],
     /// Opens that very file, even if `path` has come to name another.
     pub handle: &'a [u8],
+    /// As [`crate::code_size`] gives it.
+    pub code_size: u64,
 }
 
 /// Why a point is not found in a file that should hold it.
@@ -67,14 +69,20 @@ pub fn locate_points<'a>(
             return Some(Ok(first.addresses.clone()));
         }
         let is_named = is_named(first);
-        if !is_named && *is_named_at_all {
+        // So most files are never opened.
+        let is_alike =
+            file.code_size.abs_diff(first.code_size) <= file.code_size.min(first.code_size);
+        if !is_named && (!is_alike || *is_named_at_all) {
             return None;
         }
         if (contents.as_ref()).is_some_and(|elf| is_build(&first.build, elf)) {
             return Some(Ok(first.addresses.clone()));
         }
-        let is_successor =
-            || (contents.as_ref()).is_some_and(|elf| resembles(first, file.path, elf));
+        // The name alone would not do: a launcher often has its program's, and so have unrelated plugins.
+        let is_successor = || {
+            contents.is_some()
+                && name_without_version(&first.path).eq(name_without_version(file.path))
+        };
         // In another build, the same count of bytes leads to other code.
         let symbol = point.symbol.as_ref().filter(|(_, offset)| *offset == 0);
         (is_named || is_successor()).then(|| look_up(symbol))
@@ -105,14 +113,6 @@ fn is_build(build: &Build, elf: &[u8]) -> bool {
         Build::Id(id) => build_id(elf).as_ref() == Some(id),
         Build::Contents { size, .. } => *size == elf.len() && *build == by_contents(elf),
     }
-}
-
-/// Whether a file elsewhere is another version of the `first`. The name alone would not do: a
-/// launcher often has its program's, and so have unrelated plugins.
-fn resembles(first: &Resolved, path: &[u8], elf: &[u8]) -> bool {
-    let size = code_size(elf);
-    name_without_version(&first.path).eq(name_without_version(path))
-        && size.abs_diff(first.code_size) <= size.min(first.code_size)
 }
 
 /// `app-1.2` is `app`, and `libssl.so.3` is `libssl` and `so`.

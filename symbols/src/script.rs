@@ -23,7 +23,8 @@ impl Script {
         let interpreter = (2..LINE_SIZE).find(|&at| !is_blank(line[at]))?;
         // The kernel refuses a name that may have been cut short.
         let separator = (interpreter..LINE_SIZE).find(|&at| b" \t\n\0".contains(&line[at]))?;
-        let stop = memchr::memchr2(b'\n', 0, &line).filter(|&at| line[at] == b'\n');
+        let stop = (0..LINE_SIZE).find(|&at| b"\n\0".contains(&line[at]));
+        let stop = stop.filter(|&at| line[at] == b'\n');
         let end = (0..stop.unwrap_or(LINE_SIZE - 1)).rfind(|&at| !is_blank(line[at]))? + 1;
         let argument = (separator..end).find(|&at| !is_blank(line[at]));
         let argument = argument.filter(|_| line[separator] != 0);

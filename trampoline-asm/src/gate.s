@@ -128,9 +128,9 @@ label syscomb_enter
     lea ecx, [r11 - ROUTE_PLAIN_MASK]
     jrcxz 11f
     jmp syscomb_enter
-    # Only a thread whose GS is ours has come this far.
-11: rdgsbase r11
-    mov rcx, [r11 + CORE_STACK]
+    # Only a thread whose GS is ours has come this far, and it lies at the top of its stack.
+11: mov rcx, gs:[CORE_STACK]
+    lea r11, [rcx + GS_SKEW]
     xchg rcx, rsp
     jmp syscomb_change_mask
 1:  mov rcx, r8

@@ -1,5 +1,6 @@
 # The library's own ways into the kernel. With the gate they make up the range
-# that Syscall User Dispatch lets through. All follow the C calling convention.
+# that Syscall User Dispatch lets through. Unless they say otherwise, they follow the C
+# calling convention.
 
 .pushsection .text.syscomb_exempt, "ax", @progbits
 
@@ -12,9 +13,13 @@ end syscomb_syscall
 
 # A call made for the program, which must not start, or restart, once a signal waits.
 #
-# In:       rdi = the number, rsi = six arguments, rdx = the signal_pending byte.
+# In:       rdi = the number, rsi = six arguments, rdx = the signal_pending byte;
+#           r15 = where to go on, since a `ret` after a syscall is mispredicted.
 # Out:      rax, and rdx = 1 if the call is yet to be made.
+# Clobbers: rcx, rsi, rdi and r8 to r11.
 routine syscomb_interruptible
+    .cfi_def_cfa rsp, 0
+    .cfi_register rip, r15
     mov r11, rdx
     load_call
 label syscomb_interruptible_check
@@ -23,10 +28,10 @@ label syscomb_interruptible_check
     syscall
 label syscomb_interruptible_returned
     xor edx, edx
-    ret
+    jmp r15
 label syscomb_interruptible_cancelled
     mov edx, 1
-    ret
+    jmp r15
 end syscomb_interruptible
 
 # In:       rdi = a UserContext, rsi = the signal_pending byte.

@@ -14,8 +14,8 @@ pub const RED_ZONE: u64 = 128;
 pub const BLOCK_SIZE: usize = 256 << 10;
 /// Room for three nested frames, each with AMX state.
 pub const SIGNAL_STACK_SIZE: usize = 64 << 10;
-/// Leaves the top of the runtime stack in the page that the thread itself starts in.
-pub const CORE_OFFSET: usize = BLOCK_SIZE - 0x2400;
+/// The thread ends in the page that has the top of its runtime stack.
+pub const CORE_OFFSET: usize = BLOCK_SIZE - 0x2440;
 
 /// The GS base points this far into the [`Core`]. Its low 16 bits are then odd
 /// and always the same, which tells it from any pointer that a program sets.

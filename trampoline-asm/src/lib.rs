@@ -134,19 +134,26 @@ pub extern "C" fn syscomb_announce(state: u32) {
     core::arch::naked_asm!(".cfi_startproc", "nop", "ret", ".cfi_endproc")
 }
 
-#[repr(C)]
-pub struct Interruptible {
-    pub result: i64,
-    pub cancelled: u64,
+/// Makes a call for the program, and returns its result. `None` if a signal came first.
+///
+/// # Safety
+/// Whatever the call does to memory must be sound.
+#[inline(always)]
+pub unsafe fn interruptible(number: u64, args: &[u64; 6], pending: &AtomicBool) -> Option<i64> {
+    let (result, is_cancelled): (i64, u64);
+    // SAFETY: the caller's promise, and the routine's contract.
+    unsafe {
+        core::arch::asm!(
+            "lea r15, [rip + 2f]", "jmp syscomb_interruptible", "2:",
+            in("rdi") number, in("rsi") args, inout("rdx") pending.as_ptr() as u64 => is_cancelled,
+            lateout("rax") result, out("r15") _, clobber_abi("C"),
+        );
+    }
+    (is_cancelled == 0).then_some(result)
 }
 
 unsafe extern "C" {
     pub fn syscomb_syscall(number: u64, args: &[u64; 6]) -> i64;
-    pub fn syscomb_interruptible(
-        number: u64,
-        args: &[u64; 6],
-        signal_pending: &AtomicBool,
-    ) -> Interruptible;
     pub fn syscomb_sigreturn(context: &UserContext, signal_pending: &AtomicBool);
     pub fn syscomb_pretend_sigreturn(
         context: &mut UserContext,

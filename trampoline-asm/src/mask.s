@@ -19,7 +19,6 @@ routine syscomb_change_mask
     context_frame
     lea r12, [r11 - GS_SKEW]
     mov r14, [r12 + THREAD_MASK]
-    mov r15d, edi
     # The kernel's old mask is the program's only while no reserved signal is blocked.
     mov rbp, RESERVED_SET
     test r14, rbp
@@ -29,7 +28,7 @@ routine syscomb_change_mask
     jne 8f
     test rsi, rsi
     jz 8f
-    cmp r15d, SIG_SETMASK
+    cmp edi, SIG_SETMASK
     ja 8f
     push rax
     mov rcx, rsp
@@ -47,15 +46,16 @@ routine syscomb_change_mask
     mov edi, [rbx + CONTEXT_RAX]
     mov rsi, rsp
     lea rdx, [r12 + CORE_SIGNAL_PENDING + GS_SKEW]
-    call syscomb_interruptible
-    test edx, edx
+    lea r15, [rip + 5f]
+    jmp syscomb_interruptible
+5:  test edx, edx
     jnz 8f
     # A bad place for the old mask fails only after the change.
     test rax, rax
     jz 1f
     cmp rax, -EFAULT
     jne 4f
-1:  cmp r15d, SIG_UNBLOCK
+1:  cmp dword ptr [rbx + CONTEXT_RDI], SIG_UNBLOCK
     ja 3f
     je 2f
     or r13, r14

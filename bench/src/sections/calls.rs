@@ -46,7 +46,7 @@ pub fn getpid_with_hooks(settings: &Settings) -> Result<()> {
 }
 
 pub fn time_getpid(settings: &Settings, peers: &[Peer]) -> Result<Vec<Series>> {
-    let mut others = LAYERS.to_vec();
+    let mut others = [&LAYERS[..], &[Contender::ArmedSeccomp]].concat();
     others.extend(peers.iter().cloned().map(Contender::Preloaded));
     others.extend(Mechanism::ALL.map(Contender::Classic));
     compare(settings, &Workload::of(Operation::Getpid), &others)

@@ -1,18 +1,25 @@
 //! `python3 -c pass` as the first program of a run, under the policy learned from it.
+//! Root's runs are `auto`'s alone: with a library that it can write, bare `LD_PRELOAD` makes a copy.
 
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Result, ensure};
+use nix::unistd::geteuid;
 
+use super::launchers::Kit;
 use super::record::record;
 use crate::contender::{BOTH, Contender, LAYERS};
 use crate::launch;
-use crate::processes::{PYTHON, scratch, succeed};
+use crate::processes::{PYTHON, succeed};
 use crate::results::{Measurement, Unit};
 use crate::settings::Settings;
 use crate::turns::Turns;
 
+const NOBODY: u32 = 65534;
 const ROUNDS: usize = 200;
 /// Both layers under bare `LD_PRELOAD`.
 const PRELOADED: &str = "preloaded";
@@ -23,13 +30,15 @@ try: posix.mkdir('.')
 except OSError as error: posix._exit(error.errno)";
 
 pub fn as_first_program(settings: &Settings) -> Result<()> {
-    let directory = scratch()?;
-    let policy = directory.path().join("python.json");
+    let kit = Kit::new(settings)?;
+    let settings = &settings.with_syscomb(kit.path().join("syscomb"));
+    let policy = kit.path().join("python.json");
     let mut learn = Command::new(settings.syscomb()?);
     learn
         .args(["learn", "--exact", "--layers", BOTH, "-o"])
         .arg(&policy);
     launch::cost(learn.args(["--", PYTHON, "-c", "pass"]))?;
+    fs::set_permissions(&policy, Permissions::from_mode(0o644))?;
 
     let launchers = || launchers(settings, &policy);
     for (name, mut command, expected) in launchers()? {
@@ -81,6 +90,11 @@ fn launchers(settings: &Settings, policy: &Path) -> Result<Vec<(String, Command,
             .env("SYSCOMB_POLICY", policy)
             .env("SYSCOMB_LAYERS", BOTH);
         launchers.push((PRELOADED.into(), command, libc::EPERM));
+    }
+    for (name, command, _) in &mut launchers {
+        if geteuid().is_root() && name != Contender::Auto.name() {
+            command.uid(NOBODY).gid(NOBODY);
+        }
     }
     Ok(launchers)
 }

@@ -16,7 +16,6 @@ use nix::unistd::{ForkResult, Pid, fork};
 use syscomb_policy::seccomp::Instruction;
 
 use super::{points, proof};
-use crate::contender::Contender;
 use crate::filter;
 use crate::processes::PYTHON;
 use crate::workload::{Job, Operation, Sites};
@@ -39,8 +38,8 @@ impl<'a> Batches<'a> {
     pub fn prepare(job: &'a Job) -> Result<Self> {
         // SAFETY: the handler only adds to an atomic.
         unsafe { signal(Signal::SIGUSR1, SigHandler::Handler(count_delivery)) }?;
-        let is_plain = job.contender == Contender::PlainSeccomp;
-        let plain_filter = is_plain.then(|| filter::allow_list(&job.workload.allowed()));
+        let plain_filter =
+            (job.contender.is_plain()).then(|| filter::allow_list(&job.workload.allowed()));
         Ok(Self {
             job,
             sites: (job.workload.sites.as_ref()).map_or(Ok(Vec::new()), load)?,

@@ -3,6 +3,7 @@
 
 use std::ffi::c_void;
 use std::mem::{self, offset_of};
+use std::ops::Range;
 use std::ptr::{self, NonNull};
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
@@ -86,19 +87,20 @@ fn set_breakpoint() -> Result<()> {
 
 /// Only libc's return from a handler is exempt.
 fn turn_dispatch_on() -> Result<()> {
-    // SAFETY: an action is plain data, which the call fills in; the selector is static.
-    Errno::result(unsafe {
+    // SAFETY: an action is plain data, which the call fills in.
+    let action = unsafe {
         let mut action: libc::sigaction = mem::zeroed();
         libc::sigaction(libc::SIGSYS, ptr::null(), &raw mut action);
-        let restorer = action.sa_restorer.context("libc set no restorer")? as usize;
-        libc::prctl(
-            PR_SET_SYSCALL_USER_DISPATCH,
-            1_u64,
-            restorer,
-            16_u64,
-            SELECTOR.as_ptr(),
-        )
-    })?;
+        action
+    };
+    let restorer = action.sa_restorer.context("libc set no restorer")? as usize;
+    arm_dispatch(restorer..restorer + 16)
+}
+
+pub(super) fn arm_dispatch(exempt: Range<usize>) -> Result<()> {
+    let (option, selector) = (PR_SET_SYSCALL_USER_DISPATCH, SELECTOR.as_ptr());
+    // SAFETY: the selector is static.
+    Errno::result(unsafe { libc::prctl(option, 1_u64, exempt.start, exempt.len(), selector) })?;
     Ok(())
 }
 

@@ -36,8 +36,10 @@ pub fn run(job: &Job) -> Result<()> {
         "mkdir is denied in the first state"
     );
 
-    if let Contender::Classic(mechanism) = job.contender {
-        mechanism.arm()?;
+    match job.contender {
+        Contender::Classic(mechanism) => mechanism.arm()?,
+        Contender::ArmedSeccomp => mechanisms::arm_dispatch(0..1 << 47)?,
+        _ => {}
     }
     // That operation takes new threads through the point, so this one must stay before it.
     if job.workload.operation != Operation::Narrow {

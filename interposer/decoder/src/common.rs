@@ -154,9 +154,9 @@ fn format(opcode: u16, prefixes: &Prefixes, next: u8) -> Option<(Operands, usize
         // The control words, which `setcontext` and its relatives handle.
         (0xd9, _) if is_memory && group > 1 => (Group, 0),
         (0xfae, 0) if is_memory && matches!(group, 2 | 3) => (Group, 0),
-        // endbr64, and the vDSO's rdtscp, lfence and rdpid.
+        // xgetbv, rdpkru, wrpkru and rdtscp; endbr64 and rdpid; and the fences.
+        (0xf01, 0) if matches!(next, 0xd0 | 0xee | 0xef | 0xf9) => (Group, 0),
         (0xf1e | 0xfc7, 0xf3) if group == 7 && !is_memory => (Group, 0),
-        (0xf01, 0) if next == 0xf9 => (Group, 0),
         (0xfae, 0) if group > 4 && !is_memory => (Group, 0),
         // The SSE of copies, and of arithmetic.
         (0xf10 | 0xf11 | 0xf2a | 0xf2c | 0xf51 | 0xf58..=0xf5a | 0xf5c..=0xf5f, _)

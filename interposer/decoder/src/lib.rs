@@ -18,12 +18,19 @@ use decoded::LONGEST;
 pub use decoded::{Decoded, StepKind};
 
 /// The instruction that `bytes` begin with, if they were at `address`.
+#[inline]
 pub fn decode(bytes: &[u8], address: u64) -> Option<Decoded> {
+    // Without bytes there is none, which is no reason to build the tables.
+    bytes.first()?;
+    decode_common(bytes, address).or_else(|| any::decode(bytes, address))
+}
+
+/// The same, where a rare instruction is not worth the tables.
+pub fn decode_common(bytes: &[u8], address: u64) -> Option<Decoded> {
     let mut padded = [0; LONGEST];
     let whole = bytes.first_chunk().unwrap_or_else(|| {
         padded[..bytes.len()].copy_from_slice(bytes);
         &padded
     });
-    let decoded = common::decode(whole, address).or_else(|| any::decode(whole, address));
-    decoded.filter(|it| usize::from(it.length) <= bytes.len())
+    common::decode(whole, address).filter(|it| usize::from(it.length) <= bytes.len())
 }

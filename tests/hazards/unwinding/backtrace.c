@@ -21,8 +21,10 @@ HANDLER(sample) {
 }
 
 __attribute__((noinline)) static void make_calls(void) {
+    // First, as this passes stubs that a static program has no unwind tables for.
+    int wanted = scaled(500);
     caller = __builtin_return_address(0);
-    while (samples < scaled(500))
+    while (samples < wanted)
         for (int kind = 0; kind < KINDS; kind++)
             if (kind % FORMS != UNDESCRIBED)
                 sites[kind]((long)probe_path, 0700, 0);

@@ -41,13 +41,8 @@ pub fn clone(parent: &Thread, call: Syscall, _: &mut Context) -> SyscallResult {
         transition::start(parent);
         learning::record_call(parent, &call);
     }
-    // One may be a daemon detaching. More are workers, each of which would rewrite anew.
-    if !request.has(libc::CLONE_THREAD) && PROCESSES_CREATED.fetch_add(1, Relaxed) == 1 {
-        patching::sweep(parent);
-    }
-    if request.has(libc::CLONE_THREAD) {
-        patching::sweep_while_alone(parent);
-    } else if !request.has(libc::CLONE_VFORK) {
+    sweep_for(parent, request.has(libc::CLONE_THREAD));
+    if !request.has(libc::CLONE_THREAD) && !request.has(libc::CLONE_VFORK) {
         // Running a helper makes no master.
         parent.process().has_forked.store(true, SeqCst);
     }
@@ -73,6 +68,24 @@ pub fn clone(parent: &Thread, call: Syscall, _: &mut Context) -> SyscallResult {
         take_back(parent, child);
     }
     answer
+}
+
+/// Rewrites now what a new task could not, or each would anew.
+fn sweep_for(parent: &Thread, is_thread: bool) {
+    let config = &run::run().config;
+    if is_thread {
+        // Once a second thread runs, many sites can no longer be patched, and would trap for good.
+        if pool::is_alone(parent) {
+            patching::sweep_used(parent);
+        }
+    // One process may be a daemon detaching. More are workers.
+    } else if PROCESSES_CREATED.fetch_add(1, Relaxed) == 1 {
+        // Reading a file maps it, which slows each later fork. A worker that narrows would read them all.
+        match config.states.get(parent.state()) {
+            Some(state) if !state.next.is_empty() => patching::sweep(parent),
+            _ => patching::sweep_used(parent),
+        }
+    }
 }
 
 fn is_awaited(request: &Request) -> bool {

@@ -4,10 +4,10 @@ use libc::{Elf64_Phdr, PF_R, PF_W, PT_GNU_EH_FRAME, PT_LOAD, PT_NOTE};
 use spin::Once;
 use syscomb_symbols::{GoFunction, GoTable, is_go_wrapper};
 
+use super::breakpoints::INT3;
 use super::frames::Function;
 use crate::sys::memory;
 
-const INT3: u8 = 0xcc;
 /// How many frames of Go's own packages to pass over.
 const DEEPEST: usize = 32;
 
@@ -34,7 +34,8 @@ pub fn adopt(bias: u64, headers: &[Elf64_Phdr]) {
     };
     let has_note = |it: &Elf64_Phdr| {
         let notes = bytes_at(it.p_vaddr).and_then(|bytes| bytes.get(..it.p_filesz as usize));
-        notes.is_some_and(|notes| memchr::memmem::find(notes, b"\x04\0\0\0Go\0\0").is_some())
+        // Not by `memchr`, whose first use runs a dozen `cpuid`, each of which leaves a virtual machine.
+        notes.is_some_and(|notes| notes.windows(8).any(|it| it == b"\x04\0\0\0Go\0\0"))
     };
     // The search reads all its data, which other programs are spared.
     if headers.iter().any(|it| it.p_type == PT_GNU_EH_FRAME)

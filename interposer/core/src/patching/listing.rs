@@ -7,6 +7,7 @@ use core::ops::Range;
 
 use iced_x86::{Decoder, DecoderOptions, Instruction};
 pub use syscomb_decoder::StepKind;
+use syscomb_decoder::{decode, decode_common};
 
 use super::breakpoints::INT3;
 use super::objects::Object;
@@ -83,7 +84,12 @@ impl Listing {
         self.steps.reserve(self.bytes.len() / 3);
         while offset < self.bytes.len() {
             let address = start + offset as u64;
-            let Some(decoded) = syscomb_decoder::decode(&self.bytes[offset..], address) else {
+            // The tail is often cut in the middle of an instruction.
+            let decoded = match address < self.body.end {
+                true => decode(&self.bytes[offset..], address),
+                false => decode_common(&self.bytes[offset..], address),
+            };
+            let Some(decoded) = decoded else {
                 // Data in the body would make every boundary after it a guess.
                 return (address >= self.body.end).then_some(());
             };

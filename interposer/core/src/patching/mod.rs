@@ -22,5 +22,5 @@ mod strategy;
 
 pub use self::lock::{Code, lock, lock_for_fork, unlock_after_fork};
 pub use self::rewrite::{
-    can_rewrite_with, rewrite_site, rewrite_without_dispatch, sweep, sweep_while_alone,
+    can_rewrite_with, rewrite_site, rewrite_without_dispatch, sweep, sweep_used,
 };

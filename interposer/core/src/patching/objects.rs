@@ -52,6 +52,7 @@ pub struct Object {
     /// The program has changed its protection or mapping, and perhaps its bytes.
     pub is_disturbed: AtomicBool,
     pub is_swept: AtomicBool,
+    pub is_patched: AtomicBool,
     pub has_trapped: AtomicBool,
 }
 
@@ -171,7 +172,12 @@ pub fn register(
 fn insert(layout: Layout) {
     let is_gone = |object: &Object| !object.is_loaded.load(Relaxed);
     if let Some(object) = ever_loaded().find(|object| is_gone(object) && object.layout == layout) {
-        for flag in [&object.is_disturbed, &object.is_swept, &object.has_trapped] {
+        for flag in [
+            &object.is_disturbed,
+            &object.is_swept,
+            &object.is_patched,
+            &object.has_trapped,
+        ] {
             flag.store(false, Relaxed);
         }
         return object.is_loaded.store(true, Release);
@@ -189,6 +195,7 @@ fn insert(layout: Layout) {
             is_loaded: true.into(),
             is_disturbed: false.into(),
             is_swept: false.into(),
+            is_patched: false.into(),
             has_trapped: false.into(),
         };
         OBJECTS[slot].store(Box::into_raw(Box::new(object)), Release);

@@ -19,8 +19,8 @@ use crate::state::{Thread, pool};
 use crate::sys::{SITE_LENGTH, SYSCALL};
 use crate::sys::{Syscall, anonymous_memory, call, memory};
 
-/// A sweep reads a larger text only if one of its sites has trapped.
-const LARGEST_BLIND_SWEEP: u64 = 2 << 20;
+/// A larger text is swept only if one of its sites has trapped, and is never made writable as a whole.
+const SMALL_TEXT: u64 = 2 << 20;
 
 /// A site's patch, ready to be stored.
 struct Rewrite {
@@ -91,15 +91,12 @@ pub fn rewrite_site(thread: &Thread, context: &Context) {
 
 /// Rewrites every site that control flow from a function's start leads to.
 pub fn sweep(thread: &Thread) {
-    sweep_up_to(thread, LARGEST_BLIND_SWEEP);
+    sweep_up_to(thread, SMALL_TEXT);
 }
 
-/// Like [`sweep`], but only in the vDSO and the files that have made a call. Once a second
-/// thread runs, many sites can no longer be patched, and would trap for good.
-pub fn sweep_while_alone(thread: &Thread) {
-    if pool::is_alone(thread) {
-        sweep_up_to(thread, 0);
-    }
+/// Like [`sweep`], but only in the vDSO and the files that have made a call.
+pub fn sweep_used(thread: &Thread) {
+    sweep_up_to(thread, 0);
 }
 
 fn sweep_up_to(thread: &Thread, largest_blind: u64) {
@@ -172,6 +169,12 @@ pub fn rewrite_without_dispatch(
     Ok(())
 }
 
+/// Whether the bytes of a `syscall` seem to be the middle or the start of a 32-bit displacement.
+/// Decoding such a function is wasted, and may take the full decoder.
+fn is_displacement(bytes: &[u8]) -> bool {
+    matches!(bytes, [_, _, 0, ..] | [_, _, ..0x20, 0, ..])
+}
+
 /// Returns whether any site was rewritten.
 fn rewrite_all(
     thread: &Thread,
@@ -188,7 +191,10 @@ fn rewrite_all(
     let mut listing: Option<Listing> = None;
     for offset in memchr::memmem::find_iter(text, &SYSCALL) {
         let site = object.text.start + offset as u64;
-        if sites::get(site).is_some() || !is_wanted(&code.patches, site) {
+        if is_displacement(&text[offset..])
+            || sites::get(site).is_some()
+            || !is_wanted(&code.patches, site)
+        {
             continue;
         }
         if listing
@@ -286,27 +292,26 @@ fn apply(thread: &Thread, code: &mut Code, object: &Object, rewrites: &[Rewrite]
     let (Some(first), Some(last)) = (places().min(), places().max()) else {
         return false;
     };
-    let stored = patches::unprotected_text(
-        thread,
-        object,
-        first..(last + JUMP_LENGTH).min(object.text.end),
-        || {
-            // SAFETY: writable now, and dead until its site changes.
-            hops().for_each(|(padding, bytes)| unsafe { patches::store(*padding, bytes) });
-            code.thunks.commit(thread).ok()?;
-            let is_named = |&&Rewrite {
-                                site, becomes, hop, ..
-                            }: &&Rewrite| {
-                let names_hop = |(padding, _)| {
-                    sites::set(padding, Site::Hop(site.wrapping_sub(padding) as i16))
-                };
-                hop.is_none_or(names_hop) && sites::record(site, becomes)
-            };
-            // SAFETY: writable now; the strategy chose one store unless we are alone.
-            let store =
-                |rewrite: &Rewrite| unsafe { patches::store(rewrite.address, &rewrite.bytes) };
-            Some(rewrites.iter().filter(is_named).map(store).count())
-        },
-    );
+    // Parts that are first written one by one stay mappings of their own, each of which slows a fork.
+    let is_first = !object.is_patched.swap(true, Relaxed);
+    let range = match is_first && object.text.end - object.text.start <= SMALL_TEXT {
+        true => object.text.clone(),
+        false => first..(last + JUMP_LENGTH).min(object.text.end),
+    };
+    let stored = patches::unprotected_text(thread, object, range, || {
+        // SAFETY: writable now, and dead until its site changes.
+        hops().for_each(|(padding, bytes)| unsafe { patches::store(*padding, bytes) });
+        code.thunks.commit(thread).ok()?;
+        let is_named = |&&Rewrite {
+                            site, becomes, hop, ..
+                        }: &&Rewrite| {
+            let names_hop =
+                |(padding, _)| sites::set(padding, Site::Hop(site.wrapping_sub(padding) as i16));
+            hop.is_none_or(names_hop) && sites::record(site, becomes)
+        };
+        // SAFETY: writable now; the strategy chose one store unless we are alone.
+        let store = |rewrite: &Rewrite| unsafe { patches::store(rewrite.address, &rewrite.bytes) };
+        Some(rewrites.iter().filter(is_named).map(store).count())
+    });
     matches!(stored, Ok(Some(1..)))
 }

@@ -23,12 +23,13 @@ use crate::state::run::{self, region, run};
 use crate::state::{Thread, pool};
 use crate::sys::call;
 
-/// Places every point that `file` has. None of its code is running.
+/// Places every point that the file at `path` has, which `handle` opens. It is registered, and none of
+/// its code is running.
 /// Returns each state whose point it should have and that is not placed, with the words for that.
 pub fn place_in(
     thread: &Thread,
     code: &mut Code,
-    file: LoadedFile<'_>,
+    [path, handle]: [&[u8]; 2],
     bias: u64,
     role: Role,
     unwritable: Option<&str>,
@@ -41,16 +42,20 @@ pub fn place_in(
         Some(Point::Code(point)) => Some((id, point)),
         _ => None,
     };
-    let points = (0..states.len()).filter_map(point_of);
+    // The loader's private copies of libc's functions are not what anyone means.
+    let points = ((0..states.len()).filter_map(point_of))
+        .filter(|(_, point)| point.resolved.is_some() || role != Role::Loader);
+    let texts = objects::all().filter(|it| it.bias == bias && it.path == path);
+    let file = LoadedFile {
+        path,
+        handle,
+        code_size: texts.map(|it| it.text.end - it.text.start).sum(),
+    };
     let earlier = region().map(|region| region.point_files());
     let had_point = |id| earlier.is_some_and(|earlier| earlier.contains(id, file.path));
     let mut failures = Vec::new();
     for (id, found) in locate_points(&thread, points, file, had_point) {
         let is_pathless = point_of(id).is_some_and(|(_, point)| point.resolved.is_none());
-        // The loader's private copies of libc's functions are not what anyone means.
-        if is_pathless && role == Role::Loader {
-            continue;
-        }
         if let Some(earlier) = earlier.filter(|_| is_pathless) {
             earlier.insert(id, file.path);
         }

@@ -128,12 +128,12 @@ fn unblocked(thread: &Thread) -> u64 {
 /// Gives a new thread its signal stack and its mask.
 pub fn unblock_on_own_stack(thread: &Thread) {
     thread.signals.blocks_all.set(false);
-    if !pretend_sigreturn(thread, unblocked(thread)) {
+    // Two plain calls are quicker than a `sigreturn`.
+    match altstack::register(thread) {
+        Ok(_) => _ = set_real(thread, unblocked(thread)),
+        Err(_) if pretend_sigreturn(thread, unblocked(thread)) => {}
         // Without a stack, a signal could not find its thread.
-        if let Err(errno) = altstack::register(thread) {
-            give_up!(thread, "cannot give a thread its signal stack: {errno}");
-        }
-        set_real(thread, unblocked(thread));
+        Err(errno) => give_up!(thread, "cannot give a thread its signal stack: {errno}"),
     }
 }
 

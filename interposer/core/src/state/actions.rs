@@ -102,7 +102,10 @@ impl Actions {
 
     /// Where the writer, if there was one, is gone.
     pub fn unlock(&self) {
-        self.is_being_written.store(false, Relaxed);
+        // A needless store would copy the page in each child of a fork.
+        if self.is_being_written.load(Relaxed) {
+            self.is_being_written.store(false, Relaxed);
+        }
     }
 
     pub fn copy_from(&self, other: &Actions) {

@@ -235,8 +235,12 @@ impl<'a> syscomb_symbols::Files for &'a Thread {
 
     fn map(&self, path: &[u8]) -> Option<Mapping<'a>> {
         // Later only libraries are read, which the dynamic loader has just closed itself.
-        let at_start = self.is_exempt.get().then(|| self.version(path)).flatten();
-        let held = at_start.and_then(|it| File::held_by_program(self, (it.device, it.inode)));
+        let held = match self.is_exempt.get() {
+            true => {
+                File::held_by_program(self, self.version(path).map(|it| (it.device, it.inode))?)
+            }
+            false => None,
+        };
         let file = held.or_else(|| File::open(self, path, libc::O_RDONLY).ok());
         file?.map().ok()
     }
@@ -244,7 +248,10 @@ impl<'a> syscomb_symbols::Files for &'a Thread {
     fn version(&self, path: &[u8]) -> Option<FileVersion> {
         let name = [path, b"\0"].concat();
         let status = status_at(self, libc::AT_FDCWD, name.as_ptr() as u64, 0)
-            .or_else(|_| File::open(self, path, libc::O_RDONLY)?.status())
+            .or_else(|errno| match errno.0 {
+                libc::ENOENT => Err(errno),
+                _ => File::open(self, path, libc::O_RDONLY)?.status(),
+            })
             .ok()?;
         Some(FileVersion {
             device: status.st_dev,

@@ -4,7 +4,7 @@ use core::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
 
 use syscomb_config::{Table, Verdict};
 use syscomb_events::Task;
-use syscomb_trampoline::syscomb_interruptible;
+use syscomb_trampoline::interruptible;
 
 use super::Thread;
 use super::run::{self, run};
@@ -74,12 +74,11 @@ impl Thread {
         self.signals.take_needless_interruption();
         // SAFETY: the program answers for its calls; where we replace a
         // pointer, it is by one to a live local of the same type.
-        let outcome = unsafe {
-            syscomb_interruptible(call.number.into(), &call.args, &self.core.signal_pending)
-        };
-        let answer = match outcome.cancelled {
-            0 => Errno::check(outcome.result).map_err(Failure::Errno),
-            _ => Err(Failure::Cancelled),
+        let outcome =
+            unsafe { interruptible(call.number.into(), &call.args, &self.core.signal_pending) };
+        let answer = match outcome {
+            Some(result) => Errno::check(result).map_err(Failure::Errno),
+            None => Err(Failure::Cancelled),
         };
         let is_interrupted = [Err(Failure::Cancelled), Err(failure(libc::EINTR))].contains(&answer);
         (!is_interrupted || !self.signals.take_needless_interruption()).then_some(answer)

@@ -70,7 +70,7 @@ pub struct CloneInfo {
 
 /// Where a block keeps the handlers of a vfork child, which has its own.
 const ACTIONS_OFFSET: usize = BLOCK_SIZE - size_of::<Actions>();
-const _: () = assert!(CORE_OFFSET + size_of::<Thread>() <= ACTIONS_OFFSET);
+const _: () = assert!(CORE_OFFSET + size_of::<Thread>() <= ACTIONS_OFFSET & !0xfff);
 const _: () = {
     assert!(offset_of!(Thread, own_filters) == THREAD_OWN_FILTERS);
     assert!(offset_of!(Thread, signals.mask) == THREAD_MASK);

@@ -108,7 +108,7 @@ impl Display for Cause {
         match self {
             Cause::Program(reason) => write!(f, "it {reason}"),
             Cause::NoLauncher(why) => write!(f, "it needs the launcher, but {why}"),
-Cause::UnreadableLibrary => {
+            Cause::UnreadableLibrary => {
                 f.write_str("libsyscomb.so cannot be read by this user or from this root")
             }
             Cause::LostDescriptors => f.write_str(

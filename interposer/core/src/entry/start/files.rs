@@ -10,7 +10,6 @@ use libc::Elf64_Phdr;
 use syscomb_config::handover::Lineage;
 use syscomb_config::resources::{Access, name_of};
 use syscomb_events::AuditNote;
-use syscomb_symbols::LoadedFile;
 
 use crate::emulation::loading;
 use crate::events::{audit, learning};
@@ -104,8 +103,7 @@ pub fn adopt(
         let handle = link
             .filter(|_| exe == Some(index))
             .map_or(path, CStr::to_bytes);
-        let loaded = LoadedFile { path, handle };
-        points::place_in(thread, code, loaded, file.bias, file.role, None)
+        points::place_in(thread, code, [path, handle], file.bias, file.role, None)
     };
     files.iter().enumerate().flat_map(place).collect()
 }
