@@ -205,6 +205,22 @@ fn code_without_a_site_or_a_point_is_as_its_file_has_it() {
     }
 }
 
+/// Each further mapping would slow every fork.
+#[test]
+fn libcs_code_stays_one_mapping_as_its_sites_are_rewritten() {
+    let scratch = Scratch::new();
+    let policy = Policy::everything_but(&["mkdir"]).save(&scratch);
+    let outcome = enforce(&policy, &[])
+        .args(["cat", "/proc/self/smaps"])
+        .run();
+    let is_code = |line: &str| line.contains(" r-xp ") && line.ends_with("/libc.so.6");
+    let lines = outcome.assert_success().stdout.lines();
+    assert_eq!(lines.clone().filter(|line| is_code(line)).count(), 1);
+    let mut fields = lines.skip_while(|line| !is_code(line));
+    let patched = fields.find_map(|line| line.strip_prefix("Anonymous:"));
+    assert!(!["0 kB", "4 kB"].contains(&patched.unwrap().trim()));
+}
+
 #[test]
 fn an_exec_that_only_asks_is_no_exec() {
     let asking = |mut command: Command| command.arg(program()).arg("ask").arg(foreign()).run();

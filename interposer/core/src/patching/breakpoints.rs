@@ -8,8 +8,7 @@ use super::objects::Object;
 use super::patches::Patches;
 use crate::state::Thread;
 use crate::state::file::File;
-
-pub const INT3: u8 = 0xcc;
+use crate::sys::INT3;
 
 /// Where to hook in place of `address`: if that has a breakpoint, the next instruction.
 pub fn step_over(

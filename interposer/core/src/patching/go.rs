@@ -4,9 +4,8 @@ use libc::{Elf64_Phdr, PF_R, PF_W, PT_GNU_EH_FRAME, PT_LOAD, PT_NOTE};
 use spin::Once;
 use syscomb_symbols::{GoFunction, GoTable, is_go_wrapper};
 
-use super::breakpoints::INT3;
 use super::frames::Function;
-use crate::sys::memory;
+use crate::sys::{INT3, memory};
 
 /// How many frames of Go's own packages to pass over.
 const DEEPEST: usize = 32;

@@ -9,10 +9,9 @@ use iced_x86::{Decoder, DecoderOptions, Instruction};
 pub use syscomb_decoder::StepKind;
 use syscomb_decoder::{decode, decode_common};
 
-use super::breakpoints::INT3;
 use super::objects::Object;
 use super::patches::Patches;
-use crate::sys::memory;
+use crate::sys::{INT3, memory};
 
 /// Longer functions keep their sites on the slow path.
 const LONGEST_FUNCTION: u64 = 1 << 20;

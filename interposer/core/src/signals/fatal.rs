@@ -9,10 +9,9 @@ use crate::state::Thread;
 use crate::state::actions::Action;
 use crate::state::run::{self, region};
 use crate::state::signals::{Delivery, FAULTS, Info, SET_SIZE};
-use crate::sys::{self, bit, call, memory};
+use crate::sys::{self, INT3, bit, call, memory};
 
 const BREAKPOINT: u64 = 3;
-const INT3: u8 = 0xcc;
 const GENERAL_PROTECTION: u64 = 13;
 
 /// Whether the program can take a signal that it has no way to put off.

@@ -10,6 +10,7 @@ use syscomb_trampoline::{Context, syscomb_syscall};
 
 pub const PAGE: u64 = 4096;
 
+pub const INT3: u8 = 0xcc;
 pub const SYSCALL: [u8; 2] = [0x0f, 0x05];
 /// The length of `syscall`, and of all that replaces it.
 pub const SITE_LENGTH: u64 = 2;
