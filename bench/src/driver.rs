@@ -48,7 +48,7 @@ impl Contender {
         if *self != Self::PlainSeccomp {
             return self.command(settings, policy, program);
         }
-        let words = flat_launcher(&std::env::current_exe()?, policy);
+        let words = flat_launcher(&settings.bench()?, policy);
         let mut command = Command::new(&words[0]);
         command.args(&words[1..]).arg(program);
         Ok(command)

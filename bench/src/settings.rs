@@ -1,7 +1,7 @@
 //! The options that every section sees.
 #![forbid(unsafe_code)]
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use anyhow::{Context, Result};
@@ -32,6 +32,8 @@ pub struct Settings {
     /// The command to measure [default: the one beside this program]
     #[arg(long, value_name = "PATH", value_parser = |path: &str| fs::canonicalize(path))]
     syscomb: Option<PathBuf>,
+    #[arg(skip)]
+    bench: Option<PathBuf>,
 }
 
 impl Settings {
@@ -40,9 +42,15 @@ impl Settings {
         Ok((self.syscomb.clone()).unwrap_or(beside.with_file_name("syscomb")))
     }
 
-    pub fn with_syscomb(&self, path: PathBuf) -> Self {
+    pub fn bench(&self) -> Result<PathBuf> {
+        Ok(self.bench.clone().map_or_else(env::current_exe, Ok)?)
+    }
+
+    /// With the copies of the command and of this program that are in `folder`.
+    pub fn with_kit(&self, folder: &Path) -> Self {
         Self {
-            syscomb: Some(path),
+            syscomb: Some(folder.join("syscomb")),
+            bench: Some(folder.join("bench")),
             ..self.clone()
         }
     }

@@ -37,7 +37,7 @@ SECTIONS {
     .rodata.hot : {
         *(.rodata.cst* .rodata.*syscomb_core* .rodata.*syscomb_config* .rodata.*syscomb_on_*)
     }
-} INSERT BEFORE .rodata;
+} INSERT AFTER .rodata;
 
 /* The large tables go last, so that the many small variables share a page or two. */
 SECTIONS {

@@ -316,7 +316,7 @@ fn places(ability: Ability, table: &Table, resources: &Resources) -> Option<Stri
         },
         Ability::WriteFiles => format!("only {}", list(Access::Write)?),
         Ability::RunPrograms => format!(
-            "only {}, though a dynamic loader among them runs whatever it may read",
+            "only {}, though syscomb's launcher runs whatever it may read",
             list(Access::Execute)?
         ),
         Ability::Connect => format!(

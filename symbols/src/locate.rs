@@ -5,6 +5,7 @@ use alloc::string::String;
 use alloc::vec::Vec;
 use core::cell::LazyCell;
 
+use libc::{Elf64_Phdr, PF_X, PT_LOAD};
 use siphasher::sip::SipHasher13;
 use syscomb_config::resources::name_of;
 use syscomb_config::{Build, CodePoint, Resolved};
@@ -19,6 +20,17 @@ pub struct LoadedFile<'a> {
     pub handle: &'a [u8],
     /// As [`crate::code_size`] gives it.
     pub code_size: u64,
+}
+
+impl<'a> LoadedFile<'a> {
+    pub fn new(path: &'a [u8], handle: &'a [u8], headers: &[Elf64_Phdr]) -> Self {
+        let code = (headers.iter()).filter(|it| it.p_type == PT_LOAD && it.p_flags & PF_X != 0);
+        LoadedFile {
+            path,
+            handle,
+            code_size: code.map(|it| it.p_filesz).fold(0, u64::saturating_add),
+        }
+    }
 }
 
 /// Why a point is not found in a file that should hold it.

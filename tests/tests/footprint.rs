@@ -222,6 +222,23 @@ fn libcs_code_stays_one_mapping_as_its_sites_are_rewritten() {
 }
 
 #[test]
+fn data_in_the_last_page_of_code_stays_writable() {
+    let script = format!("-T{}", source_path("programs/shared_page.ld").display());
+    let flags = [
+        "-static",
+        "-nostdlib",
+        "-Wl,--eh-frame-hdr,--build-id=none",
+        &script,
+    ];
+    let program = Source::new("programs/shared_page.c")
+        .flags(&flags)
+        .compile();
+    let scratch = Scratch::new();
+    let policy = Policy::everything_but(&["mkdir"]).save(&scratch);
+    enforce(&policy, &[]).arg(program).run().assert_code(2);
+}
+
+#[test]
 fn an_exec_that_only_asks_is_no_exec() {
     let asking = |mut command: Command| command.arg(program()).arg("ask").arg(foreign()).run();
     let natively = asking(native("env"));

@@ -204,7 +204,12 @@ fn a_path_stands_for_its_links_and_copies() {
     );
 
     let script = "branch 0 mkdir before branch 1 mkdir after";
-    for program in [steps(), build(&["-Wl,--build-id=none"])] {
+    let writable_code = source_path("programs/writable_code.c");
+    let with_code_in_data = build(&[
+        writable_code.to_str().unwrap(),
+        "-Wl,--no-warn-rwx-segments",
+    ]);
+    for program in [steps(), build(&["-Wl,--build-id=none"]), with_code_in_data] {
         let copy = scratch.executable("copy", fs::read(&program).unwrap());
         let probe = json!({"path": copy, "symbol": "branch", "offset": 4});
         assert_fires(probe, &program, script);

@@ -31,7 +31,7 @@ except OSError as error: posix._exit(error.errno)";
 
 pub fn as_first_program(settings: &Settings) -> Result<()> {
     let kit = Kit::new(settings)?;
-    let settings = &settings.with_syscomb(kit.path().join("syscomb"));
+    let settings = &settings.with_kit(kit.path());
     let policy = kit.path().join("python.json");
     let mut learn = Command::new(settings.syscomb()?);
     learn
@@ -45,7 +45,7 @@ pub fn as_first_program(settings: &Settings) -> Result<()> {
         let output = command.args(["-c", PROOF]).output()?;
         let (status, messages) = (output.status, String::from_utf8_lossy(&output.stderr));
         ensure!(
-            status.code() == Some(expected),
+            status.code() == Some(expected) && !messages.contains("cannot be preloaded"),
             "under {name}, mkdir got a wrong verdict ({status}):\n{messages}"
         );
     }
@@ -92,8 +92,14 @@ fn launchers(settings: &Settings, policy: &Path) -> Result<Vec<(String, Command,
         launchers.push((PRELOADED.into(), command, libc::EPERM));
     }
     for (name, command, _) in &mut launchers {
-        if geteuid().is_root() && name != Contender::Auto.name() {
-            command.uid(NOBODY).gid(NOBODY);
+        // For `auto` too, as a command with ids is started in a slower way.
+        if geteuid().is_root() {
+            let id = if name == Contender::Auto.name() {
+                0
+            } else {
+                NOBODY
+            };
+            command.uid(id).gid(id);
         }
     }
     Ok(launchers)

@@ -1,6 +1,6 @@
 //! `libsyscomb.so`: starts the core in a program that glibc loads.
 //!
-//! This is all that knows glibc: the constructor, bare `LD_PRELOAD`, and hooks. The constructor
+//! This is all that calls glibc: the constructor, bare `LD_PRELOAD`, and hooks. The constructor
 //! runs before every other, libc's included. What the core calls later keeps to the core's rules.
 
 mod bare;

@@ -12,7 +12,7 @@ use crate::target::Target;
 
 const EXAMPLES: &str = "\
 Give a server at least one request. POINT is [PATH:]SYMBOL[+OFFSET],
-PATH:0xADDRESS or syscall:NAME.
+PATH:0xADDRESS, syscall:NAME or, with --auto, read:peer, read:client or exec:NAME.
 
 Learning ends when the command and all its descendants have ended. Ctrl-C and
 --duration end them, and the policy is still written.

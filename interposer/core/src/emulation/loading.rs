@@ -8,7 +8,7 @@ use alloc::vec::Vec;
 
 use libc::{Elf64_Ehdr, Elf64_Phdr};
 use spin::Mutex;
-use syscomb_symbols::Headers;
+use syscomb_symbols::{Headers, LoadedFile};
 
 use super::mappings;
 use crate::patching::objects::{self, Role};
@@ -90,7 +90,8 @@ fn adopt(thread: &Thread, code: &mut Code, loading: &mut Loading) {
     objects::register(&path, role, bias, &headers, None);
     let unwritable = has_text_relocations(bias, &headers)
         .then_some("the loader has yet to relocate this library's code");
-    for (state, text) in points::place_in(thread, code, [&path; 2], bias, role, unwritable) {
+    let file = LoadedFile::new(&path, &path, &headers);
+    for (state, text) in points::place_in(thread, code, file, bias, role, unwritable) {
         points::lose(thread, state, &text);
     }
 }
@@ -125,8 +126,8 @@ pub fn after_mapping(thread: &Thread, call: &Syscall, address: u64, site: u64) {
     let link = file.link();
     let path = linked_path(thread, link.bytes().as_ptr()).unwrap_or_default();
     objects::register(&path, Role::Program, bias, &headers, None);
-    let names = [&path, link.bytes()];
-    for (state, text) in points::place_in(thread, &mut code, names, bias, Role::Program, None) {
+    let file = LoadedFile::new(&path, link.bytes(), &headers);
+    for (state, text) in points::place_in(thread, &mut code, file, bias, Role::Program, None) {
         points::lose(thread, state, &text);
     }
 }

@@ -43,6 +43,8 @@ pub struct Layout {
     pub bias: u64,
     pub text: Range<u64>,
     pub protection: i32,
+    /// Another segment lies in its first or last page, and has decided that page's protection.
+    pub shares_page: bool,
     pub frames: Option<Frames>,
 }
 
@@ -156,7 +158,10 @@ pub fn register(
         if role == Role::Loader {
             LOADER.call_once(|| span(header));
         }
+        let pages = pages_of(&span(header));
+        let is_in_pages = |it: &Range<u64>| it.start < pages.end && pages.start < it.end;
         insert(Layout {
+            shares_page: segments().map(span).filter(is_in_pages).count() > 1,
             path: path.to_vec(),
             role,
             bias,

@@ -294,7 +294,8 @@ fn apply(thread: &Thread, code: &mut Code, object: &Object, rewrites: &[Rewrite]
     };
     // Parts that are first written one by one stay mappings of their own, each of which slows a fork.
     let is_first = !object.is_patched.swap(true, Relaxed);
-    let range = match is_first && object.text.end - object.text.start <= SMALL_TEXT {
+    let is_small = object.text.end - object.text.start <= SMALL_TEXT;
+    let range = match is_first && is_small && !object.shares_page {
         true => object.text.clone(),
         false => first..(last + JUMP_LENGTH).min(object.text.end),
     };

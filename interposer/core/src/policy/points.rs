@@ -23,13 +23,12 @@ use crate::state::run::{self, region, run};
 use crate::state::{Thread, pool};
 use crate::sys::call;
 
-/// Places every point that the file at `path` has, which `handle` opens. It is registered, and none of
-/// its code is running.
+/// Places every point that `file` has. None of its code is running.
 /// Returns each state whose point it should have and that is not placed, with the words for that.
 pub fn place_in(
     thread: &Thread,
     code: &mut Code,
-    [path, handle]: [&[u8]; 2],
+    file: LoadedFile<'_>,
     bias: u64,
     role: Role,
     unwritable: Option<&str>,
@@ -45,12 +44,6 @@ pub fn place_in(
     // The loader's private copies of libc's functions are not what anyone means.
     let points = ((0..states.len()).filter_map(point_of))
         .filter(|(_, point)| point.resolved.is_some() || role != Role::Loader);
-    let texts = objects::all().filter(|it| it.bias == bias && it.path == path);
-    let file = LoadedFile {
-        path,
-        handle,
-        code_size: texts.map(|it| it.text.end - it.text.start).sum(),
-    };
     let earlier = region().map(|region| region.point_files());
     let had_point = |id| earlier.is_some_and(|earlier| earlier.contains(id, file.path));
     let mut failures = Vec::new();

@@ -123,6 +123,7 @@ fn optional_calls() -> impl Iterator<Item = Syscall> {
             libc::MAP_PRIVATE | libc::MAP_ANONYMOUS
         ),
         call!(SYS_rt_sigprocmask, libc::SIG_SETMASK, 1, 0, 8),
+        call!(SYS_sigaltstack, 1),
         call!(SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, 0, 1, 0, OURS),
         call!(SYS_prctl, libc::PR_GET_NO_NEW_PRIVS),
         call!(SYS_clone, IN_OWN_NAMESPACES),
@@ -157,7 +158,6 @@ fn optional_calls() -> impl Iterator<Item = Syscall> {
         libc::SYS_rt_sigreturn,
         libc::SYS_rt_tgsigqueueinfo,
         libc::SYS_sched_yield,
-        libc::SYS_sigaltstack,
         libc::SYS_tgkill,
         libc::SYS_wait4,
     ];

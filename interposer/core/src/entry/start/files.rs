@@ -10,6 +10,7 @@ use libc::Elf64_Phdr;
 use syscomb_config::handover::Lineage;
 use syscomb_config::resources::{Access, name_of};
 use syscomb_events::AuditNote;
+use syscomb_symbols::LoadedFile;
 
 use crate::emulation::loading;
 use crate::events::{audit, learning};
@@ -103,7 +104,8 @@ pub fn adopt(
         let handle = link
             .filter(|_| exe == Some(index))
             .map_or(path, CStr::to_bytes);
-        points::place_in(thread, code, [path, handle], file.bias, file.role, None)
+        let loaded = LoadedFile::new(path, handle, file.headers);
+        points::place_in(thread, code, loaded, file.bias, file.role, None)
     };
     files.iter().enumerate().flat_map(place).collect()
 }
