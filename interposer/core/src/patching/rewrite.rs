@@ -293,7 +293,8 @@ fn apply(thread: &Thread, code: &mut Code, object: &Object, rewrites: &[Rewrite]
         return false;
     };
     // Parts that are first written one by one stay mappings of their own, each of which slows a fork.
-    let is_first = !object.is_patched.swap(true, Relaxed);
+    // Without dispatch no part is written later.
+    let is_first = thread.is_interposed() && !object.is_patched.swap(true, Relaxed);
     let is_small = object.text.end - object.text.start <= SMALL_TEXT;
     let range = match is_first && is_small && !object.shares_page {
         true => object.text.clone(),
