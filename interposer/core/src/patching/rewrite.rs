@@ -118,11 +118,18 @@ fn sweep_up_to(thread: &Thread, largest_blind: u64) {
             thread,
             &mut code,
             object,
-            may_be_allowed,
+            |patches, site| !is_displacement(site) && may_be_allowed(patches, site),
             pool::is_alone(thread),
         );
         object.is_swept.store(true, Relaxed);
     }
+}
+
+/// Whether the bytes of a `syscall` seem to be the middle or the start of a 32-bit displacement.
+/// Decoding such a function is wasted, and may take the full decoder. A wrong guess only traps.
+fn is_displacement(site: u64) -> bool {
+    let following = memory::read::<[u8; 2]>(site + SITE_LENGTH);
+    matches!(following, Ok([0, _] | [..0x20, 0]))
 }
 
 /// What the site's number seems to be, without decoding its function.
@@ -169,12 +176,6 @@ pub fn rewrite_without_dispatch(
     Ok(())
 }
 
-/// Whether the bytes of a `syscall` seem to be the middle or the start of a 32-bit displacement.
-/// Decoding such a function is wasted, and may take the full decoder.
-fn is_displacement(bytes: &[u8]) -> bool {
-    matches!(bytes, [_, _, 0, ..] | [_, _, ..0x20, 0, ..])
-}
-
 /// Returns whether any site was rewritten.
 fn rewrite_all(
     thread: &Thread,
@@ -191,10 +192,7 @@ fn rewrite_all(
     let mut listing: Option<Listing> = None;
     for offset in memchr::memmem::find_iter(text, &SYSCALL) {
         let site = object.text.start + offset as u64;
-        if is_displacement(&text[offset..])
-            || sites::get(site).is_some()
-            || !is_wanted(&code.patches, site)
-        {
+        if sites::get(site).is_some() || !is_wanted(&code.patches, site) {
             continue;
         }
         if listing
